@@ -1,0 +1,6 @@
+import sys
+
+from divcap.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

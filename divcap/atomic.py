@@ -1,0 +1,68 @@
+"""Files and folders that appear whole or not at all."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from divcap.errors import DivcapError
+
+
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(f".{path.stem[:60]}.{uuid.uuid4().hex[:8]}.partial{path.suffix[:16]}")
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise DivcapError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a draft path with the same suffix, which replaces `path` if the block succeeds."""
+    draft = _draft_beside(path)
+    try:
+        with _naming_failures(path):
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty draft folder, which replaces `path` if the block succeeds."""
+    draft, previous = _draft_beside(path), _draft_beside(path)
+    try:
+        with _naming_failures(path):
+            draft.mkdir()
+            yield draft
+            if path.exists():
+                path.rename(previous)
+            draft.rename(path)
+        shutil.rmtree(previous, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with atomic_file(path) as draft:
+        draft.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode("utf-8"))
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")

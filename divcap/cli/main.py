@@ -1,0 +1,65 @@
+"""`divcap COMMAND`: finds the command's module and turns errors into one message."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from divcap import __version__
+from divcap.errors import DivcapError
+
+# Each module has `main(arguments: list[str]) -> int`.
+COMMANDS = {
+    "caption": ("caption", "caption sound files or folders"),
+    "score": ("score", "score predictions against human captions"),
+    "run": ("run", "train an experiment's unfinished stages, then test it"),
+    "evaluate": ("evaluate", "test trained runs and print one table"),
+    "sweep": ("sweep", "run a W&B sweep definition locally"),
+    "study": ("study", "reproduce the paper's tables, with controls"),
+    "fit": ("lightning", "train one stage (LightningCLI)"),
+    "validate": ("lightning", "validate one stage (LightningCLI)"),
+    "test": ("lightning", "test one stage (LightningCLI)"),
+    "predict": ("lightning", "write one stage's predictions (LightningCLI)"),
+    "data": ("data", "download Clotho and the pretrained weights"),
+    "check": ("check", "report on a data set before training"),
+    "report": ("report", "write an HTML page about runs"),
+    "serve": ("serve", "try a model in the browser"),
+    "doctor": ("doctor", "report what is installed and what is missing"),
+    "install-metrics": ("install_metrics", "fetch what METEOR, SPICE and sentence similarity need"),
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="divcap",
+        description="Train and run audio captioners whose captions are accurate and varied.",
+        epilog="`divcap COMMAND --help` describes a command.",
+    )
+    parser.add_argument("--version", action="version", version=f"divcap {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    command = _parser().parse_args(arguments[:1]).command
+    module = COMMANDS[command][0]
+    try:
+        # LightningCLI reads its own subcommand.
+        return import_module(f"divcap.cli.{module}").main(arguments[module != "lightning" :])
+    except DivcapError as error:
+        print(f"divcap: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"divcap: {place}{error.strerror or error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("divcap: interrupted", file=sys.stderr)
+        return 130

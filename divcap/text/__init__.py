@@ -1,0 +1,1 @@
+"""Words, the vocabulary, and n-grams of token ids."""

@@ -1,0 +1,24 @@
+"""The one way that captions are split into words, for training and for scoring."""
+
+import re
+import unicodedata
+
+UNKNOWN_WORD = "<unk>"
+
+DANGLING_WORDS = frozenset(
+    ["a", "an", "the", "and", "or", "of", "with", "while", "as", "is", "are", "then", "to", "into"]
+)
+"""A caption that ends in one of these was cut short."""
+
+_ASCII_WORD = re.compile(r"<unk>|[a-z0-9]+(?:['-][a-z0-9]+)*")
+_SPACED_WORD = re.compile(r"<unk>|[^\s'<>-]+(?:['-][^\s'<>-]+)*")
+
+
+def split_words(caption: str) -> list[str]:
+    """Lower-case, and drop punctuation except hyphens and apostrophes inside a word."""
+    if caption.isascii():
+        return _ASCII_WORD.findall(caption.lower())
+    text = unicodedata.normalize("NFC", caption.lower()).replace("’", "'")
+    # `\w` would cut Indic and Thai words at their vowel signs, which are marks.
+    kept = (c if c in "'-<>\u200c\u200d" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
+    return _SPACED_WORD.findall("".join(kept))

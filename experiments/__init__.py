@@ -1,0 +1,1 @@
+"""Runs studies: the stage pipeline, sweeps and reports."""
