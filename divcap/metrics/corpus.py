@@ -1,0 +1,113 @@
+"""Predictions beside their references, with the per-clip work of each metric done once, on demand."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain, pairwise
+
+import numpy as np
+
+from divcap.errors import DivcapError
+from divcap.metrics.bleu import bleu, bleu_statistics, mutual_statistics
+from divcap.metrics.cider import cider_d
+from divcap.metrics.fluency import is_broken
+from divcap.metrics.ngrams import NgramTable, Words, count_ngrams
+from divcap.metrics.rouge import rouge_l
+from divcap.text.words import UNKNOWN_WORD, split_words
+
+Captions = Sequence[Sequence[str]]
+"""One inner sequence for each clip."""
+
+
+def split_clips(clips: Captions, role: str) -> list[list[Words]]:
+    if not len(clips):
+        raise DivcapError(f"there are no {role} to score")
+    for number, captions in enumerate(clips, 1):
+        # A string would pass for a sequence of one-letter captions.
+        if isinstance(captions, str) or not len(captions):
+            raise DivcapError(f"{role} of clip {number}: expected a list of captions, found {captions!r}")
+    return [[split_words(caption) for caption in captions] for captions in clips]
+
+
+class Corpus:
+    def __init__(self, predictions: Captions, references: Captions | None) -> None:
+        """Without references, only the metrics of the predictions themselves can be asked for."""
+        if references is not None and len(predictions) != len(references):
+            raise DivcapError(
+                f"{len(predictions):,} clips have predictions, but {len(references):,} have references"
+            )
+        self.predictions = split_clips(predictions, "predictions")
+        self.references: list[list[Words]] = (
+            [[] for _ in predictions] if references is None else split_clips(references, "references")
+        )
+        self.sizes = np.array([len(captions) for captions in self.predictions])
+        self.has_sets = bool(self.sizes.max() > 1)
+
+    @cached_property
+    def table(self) -> NgramTable:
+        return count_ngrams(
+            [own + other for own, other in zip(self.predictions, self.references, strict=True)]
+        )
+
+    @cached_property
+    def _predicted(self) -> np.ndarray:
+        return self.table.slot < self.sizes[self.table.clip]
+
+    @cached_property
+    def _in_sets(self) -> np.ndarray:
+        return self._predicted & (self.sizes[self.table.clip] > 1)
+
+    @cached_property
+    def bleu_statistics(self) -> np.ndarray:
+        return bleu_statistics(self.table, self.table.slot == 0, ~self._predicted)
+
+    @cached_property
+    def slot_statistics(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each caption slot: the clips that have it and another, and their mutual BLEU statistics."""
+        statistics = mutual_statistics(self.table, self._in_sets)
+        clip, slot = self.table.clip[self._in_sets], self.table.slot[self._in_sets]
+        rows = np.split(np.argsort(slot, kind="stable"), np.cumsum(np.bincount(slot))[:-1])
+        return [(clip[chosen], statistics[chosen]) for chosen in rows]
+
+    def mutual_bleu(self) -> np.ndarray:
+        """(clips, 4): the mean over a clip's captions of sentence BLEU; NaN for a single caption."""
+        totals = np.zeros((len(self.sizes), 4))
+        for clips, statistics in self.slot_statistics:
+            totals[clips] += bleu(statistics)
+        return np.where(self.sizes[:, None] > 1, totals / self.sizes[:, None], np.nan)
+
+    def cider(self) -> dict[str, np.ndarray]:
+        scores = cider_d(self.table, self._predicted, ~self._predicted)
+        firsts = np.cumsum(self.sizes) - self.sizes
+        if not self.has_sets:
+            return {"cider_d": scores}
+        return {
+            "cider_d": scores[firsts],
+            "cider_d_mean": np.add.reduceat(scores, firsts) / self.sizes,
+            "cider_d_best": np.maximum.reduceat(scores, firsts),
+        }
+
+    def rouge(self) -> np.ndarray:
+        pairs = zip(self.predictions, self.references, strict=True)
+        return np.array([rouge_l(own[0], other) for own, other in pairs])
+
+    @cached_property
+    def word_counts(self) -> np.ndarray:
+        return np.array([sum(map(len, captions)) for captions in self.predictions])
+
+    def distinct(self) -> dict[str, np.ndarray]:
+        unigrams = [len(set(chain.from_iterable(captions))) for captions in self.predictions]
+        bigrams = [len(set(chain.from_iterable(map(pairwise, captions)))) for captions in self.predictions]
+        words = np.maximum(self.word_counts, 1)
+        return {"div_1": np.array(unigrams) / words, "div_2": np.array(bigrams) / words}
+
+    def vocabulary_size(self) -> int:
+        return len(set(chain.from_iterable(chain.from_iterable(self.predictions))) - {UNKNOWN_WORD})
+
+    def duplicates(self) -> np.ndarray:
+        firsts = [tuple(captions[0]) for captions in self.predictions]
+        uses = Counter(firsts)
+        return np.array([uses[first] > 1 for first in firsts], np.float64)
+
+    def broken_counts(self) -> np.ndarray:
+        return np.array([sum(map(is_broken, captions)) for captions in self.predictions])

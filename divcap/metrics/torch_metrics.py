@@ -1,0 +1,92 @@
+"""torchmetrics wrappers. They keep the captions, since corpus scores cannot be averaged over batches or ranks."""
+
+import json
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.utilities import dim_zero_cat
+
+from divcap.errors import DivcapError
+from divcap.metrics.corpus import Captions
+from divcap.metrics.scores import METRICS, NEED_REFERENCES, score_captions
+
+
+class CaptionScores(Metric):
+    """Every key of `score_captions`, as float64 tensors on the CPU."""
+
+    is_differentiable = False
+    full_state_update = False
+    only: ClassVar[tuple[str, ...]] = METRICS
+    text: list[Tensor]
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.add_state("text", default=[], dist_reduce_fx="cat")
+
+    def update(self, predictions: Captions, references: Captions | None = None) -> None:
+        """One inner sequence for each clip. The diversity metrics need no references."""
+        if references is None:
+            if NEED_REFERENCES.intersection(self.only):
+                raise DivcapError(f"{type(self).__name__} needs references")
+            references = [[] for _ in predictions]
+        if len(predictions) != len(references):
+            raise DivcapError(
+                f"{len(predictions)} clips have predictions, but {len(references)} have references"
+            )
+        line = json.dumps([list(predictions), list(references)]) + "\n"
+        # Ranks exchange only tensors. One with no clips sends the metric's dtype, so all must; ASCII fits any.
+        codes = torch.frombuffer(bytearray(line, "ascii"), dtype=torch.uint8)
+        self.text.append(codes.to(self.device, self.dtype))
+
+    def compute(self) -> dict[str, Tensor]:
+        text = dim_zero_cat(self.text).to("cpu", torch.uint8).numpy().tobytes() if len(self.text) else b""
+        predictions, references = [], []
+        for own, other in map(json.loads, text.splitlines()):
+            predictions += own
+            references += other
+        scores = score_captions(predictions, references, only=self.only)
+        return {key: torch.tensor(value, dtype=torch.float64) for key, value in scores.items()}
+
+
+class Bleu(CaptionScores):
+    """`bleu_1` to `bleu_4` of each clip's first caption."""
+
+    higher_is_better = True
+    only = ("bleu",)
+
+
+class RougeL(CaptionScores):
+    """`rouge_l` of each clip's first caption."""
+
+    higher_is_better = True
+    only = ("rouge_l",)
+
+
+class CiderD(CaptionScores):
+    """`cider_d`, and with several captions a clip, `cider_d_mean` and `cider_d_best`."""
+
+    higher_is_better = True
+    only = ("cider_d",)
+
+
+class MutualBleu(CaptionScores):
+    """`mbleu_1` to `mbleu_4`; nothing with one caption a clip."""
+
+    higher_is_better = False
+    only = ("mbleu",)
+
+
+class DistinctNgrams(CaptionScores):
+    """`div_1` and `div_2`; nothing with one caption a clip."""
+
+    higher_is_better = True
+    only = ("div",)
+
+
+class VocabularySize(CaptionScores):
+    """`vocab_size`."""
+
+    higher_is_better = True
+    only = ("vocab_size",)

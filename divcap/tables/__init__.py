@@ -1,0 +1,15 @@
+"""Tables of captions, tags and predictions, in the forms that people save them in."""
+
+from divcap.tables.captions import CaptionedClip, read_captions, read_tags, split_named
+from divcap.tables.names import NameIndex
+from divcap.tables.predictions import read_predictions, write_predictions
+
+__all__ = [
+    "CaptionedClip",
+    "NameIndex",
+    "read_captions",
+    "read_predictions",
+    "read_tags",
+    "split_named",
+    "write_predictions",
+]

@@ -1,0 +1,63 @@
+"""Human captions, and the tags that stand in for audio."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from divcap.errors import DivcapError
+from divcap.tables.columns import CAPTIONS, TAGS, Row
+from divcap.tables.rows import check_count, read_rows
+
+_SPLITS = {
+    **dict.fromkeys(["train", "training", "development", "dev"], "train"),
+    **dict.fromkeys(["validation", "valid", "val"], "validation"),
+    **dict.fromkeys(["test", "testing", "evaluation", "eval"], "test"),
+}
+
+
+@dataclass(frozen=True)
+class CaptionedClip:
+    """`split` is "train", "validation" or "test", or None where the table gives none."""
+
+    file_name: str
+    captions: tuple[str, ...]
+    split: str | None = None
+
+
+def split_named(name: str, place: str) -> str:
+    """The usual name of a split. `place` says where an unknown one was found."""
+    if (split := _SPLITS.get(name.strip().lower())) is None:
+        raise DivcapError(f"{place}: unknown split {name!r}; use train, validation or test")
+    return split
+
+
+def read_captions(path: Path) -> list[CaptionedClip]:
+    """Clips in order of first appearance. One name in two splits is two clips."""
+    clips: dict[tuple[str | None, str], tuple[Row, list[str]]] = {}
+    for row in read_rows(path, CAPTIONS):
+        split = split_named(row.split, row.place) if row.split.strip() else None
+        first, captions = clips.setdefault((split, row.name), (row, []))
+        if row.start.partition(".")[0] != first.start.partition(".")[0]:
+            raise DivcapError(
+                f"{row.place}: {row.name!r} starts at both {first.start} and {row.start}; "
+                "add a file_name column that tells the two clips apart"
+            )
+        captions.extend(filter(None, row.values))
+        check_count(row, captions)
+    if bare := [row for row, captions in clips.values() if not captions]:
+        others = f" (nor have {len(bare) - 1:,} more clips)" if len(bare) > 1 else ""
+        raise DivcapError(
+            f"{bare[0].place}: {bare[0].name!r} has no caption{others}; add one or remove the row"
+        )
+    return [CaptionedClip(name, tuple(captions), split) for (split, name), (_, captions) in clips.items()]
+
+
+def read_tags(path: Path) -> dict[str, tuple[str, ...]]:
+    """Each clip's tags, from the columns file_name and tag_1 to tag_n."""
+    clips: dict[str, tuple[str, ...]] = {}
+    for row in read_rows(path, TAGS):
+        tags = tuple(filter(None, row.values))
+        if not tags:
+            raise DivcapError(f"{row.place}: {row.name!r} has no tag")
+        if clips.setdefault(row.name, tags) != tags:
+            raise DivcapError(f"{row.place}: {row.name!r} already has a row with other tags")
+    return clips

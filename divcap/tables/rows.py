@@ -1,0 +1,58 @@
+"""The checked rows of a table in any form."""
+
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from divcap.errors import DivcapError
+from divcap.tables.columns import Kind, Row
+from divcap.tables.delimited import delimited_rows
+from divcap.tables.encoding import read_text
+from divcap.tables.json_forms import is_json, json_rows
+
+MAX_CAPTION_CHARACTERS = 10_000
+MAX_CAPTIONS_PER_CLIP = 1_000
+
+# What a spreadsheet leaves of a name that begins with "-" or "=", as many YouTube ids do.
+_SPREADSHEET_ERRORS = ("#NAME?", "#VALUE!", "#REF!", "#N/A", "#ERROR!")
+
+
+def read_rows(path: Path, kind: Kind) -> Iterator[Row]:
+    """At least one row. Values are tidied, and all Unicode forms of a name become its first."""
+    path = Path(path)
+    text = read_text(path)
+    if not text.strip():
+        raise DivcapError(f"{path}: the file is empty")
+    spellings: dict[str, str] = {}
+    for row in (json_rows if is_json(path, text) else delimited_rows)(path, text, kind):
+        name = row.name.rstrip()
+        _check_name(row.place, name)
+        name = spellings.setdefault(unicodedata.normalize("NFC", name), name)
+        values = [_tidy_value(row.place, value) for value in row.values]
+        yield Row(row.place, name, values, row.split, row.start)
+    if not spellings:
+        raise DivcapError(f"{path}: the table has no rows")
+
+
+def check_count(row: Row, captions: list[str]) -> None:
+    if len(captions) > MAX_CAPTIONS_PER_CLIP:
+        raise DivcapError(
+            f"{row.place}: {row.name!r} has more than the limit of {MAX_CAPTIONS_PER_CLIP:,} captions"
+        )
+
+
+def _check_name(place: str, name: str) -> None:
+    if not name:
+        raise DivcapError(f"{place}: the file name is empty")
+    if name in _SPREADSHEET_ERRORS:
+        raise DivcapError(
+            f"{place}: a spreadsheet replaced the file name with {name}; import that column as text"
+        )
+
+
+def _tidy_value(place: str, value: str) -> str:
+    if len(value) > MAX_CAPTION_CHARACTERS:
+        raise DivcapError(
+            f"{place}: a cell is longer than the limit of {MAX_CAPTION_CHARACTERS:,} characters"
+        )
+    return unicodedata.normalize("NFC", " ".join(value.split()))
