@@ -1,0 +1,85 @@
+"""Sound files as mono waveforms, whole or window by window."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from divcap.audio.sound import Sound, check_rate, mix_down
+from divcap.audio.streams import FFMPEG_SUFFIXES, SOUNDFILE_SUFFIXES, Stream, open_stream
+from divcap.errors import DivcapError
+
+__all__ = ["AUDIO_SUFFIXES", "MAX_CLIP_SECONDS", "Sound", "read_sound", "read_windows", "sound_seconds"]
+
+AUDIO_SUFFIXES = SOUNDFILE_SUFFIXES | FFMPEG_SUFFIXES
+
+MAX_CLIP_SECONDS = 1800
+"""The most sound that is held in memory at once: a whole clip, or one window."""
+
+
+def read_sound(path: Path) -> Sound:
+    """The whole recording, of at most `MAX_CLIP_SECONDS`."""
+    stream = _open(path)
+    too_long = DivcapError(f"{path}: longer than {MAX_CLIP_SECONDS // 60} minutes, the limit for one clip")
+    if (stream.seconds or 0) > MAX_CLIP_SECONDS:
+        raise too_long
+    parts, length = [], 0
+    with closing(_mono_blocks(path, stream)) as blocks:
+        for block in blocks:
+            parts.append(block)
+            length += len(block)
+            if length > MAX_CLIP_SECONDS * stream.rate:
+                raise too_long
+    return Sound(np.concatenate(parts), stream.rate)
+
+
+def read_windows(path: Path, seconds: float) -> Iterator[tuple[float, Sound]]:
+    """Consecutive windows with their start times, in memory that does not grow with the recording.
+
+    A remainder under a quarter of a window is too short to describe, and joins the window before it.
+    """
+    if not 0 < seconds <= MAX_CLIP_SECONDS:
+        raise DivcapError(
+            f"a window must last more than 0 and at most {MAX_CLIP_SECONDS} seconds, not {seconds}"
+        )
+    stream = _open(path)
+    size = max(1, round(seconds * stream.rate))
+    enough = size + math.ceil(size / 4)
+    parts, length, start = [], 0, 0
+    with closing(_mono_blocks(path, stream)) as blocks:
+        for block in blocks:
+            parts.append(block)
+            length += len(block)
+            if length < enough:
+                continue
+            rest = np.concatenate(parts)
+            parts.clear()
+            while len(rest) >= enough:
+                yield start / stream.rate, Sound(rest[:size], stream.rate)
+                rest, start = rest[size:], start + size
+            parts, length = [rest.copy()], len(rest)
+    yield start / stream.rate, Sound(np.concatenate(parts), stream.rate)
+
+
+def sound_seconds(path: Path) -> float:
+    """The length that the header states. Only a file that states none is decoded."""
+    stream = _open(path)
+    return stream.seconds or sum(map(len, _mono_blocks(path, stream))) / stream.rate
+
+
+def _open(path: Path) -> Stream:
+    stream = open_stream(Path(path))
+    check_rate(stream.rate, path)
+    return stream
+
+
+def _mono_blocks(path: Path, stream: Stream) -> Generator[np.ndarray, None, None]:
+    empty = True
+    with closing(stream.blocks()) as blocks:
+        for block in blocks:
+            empty = False
+            yield mix_down(block, path)
+    if empty:
+        raise DivcapError(f"{path}: the file holds no samples")

@@ -1,0 +1,197 @@
+"""Downloads that resume, retry and are checked before they take their name."""
+
+import hashlib
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from divcap.errors import DivcapError
+
+if TYPE_CHECKING:
+    import requests
+
+CONNECT_SECONDS = 4.0
+STALL_SECONDS = 30.0
+FIRST_PAUSE_SECONDS = 1.0
+ATTEMPTS = 6
+"""Failures in a row that end a download. A transfer that gains ground starts the count again."""
+
+_CHUNK_BYTES = 1 << 16
+
+
+class DownloadError(DivcapError):
+    """The source is at fault, so a copy from elsewhere would help."""
+
+
+class _InterruptedError(Exception):
+    """A failure that another attempt may mend."""
+
+
+def download(url: str, target: Path, *, checksum: str | None, size: int | None) -> None:
+    """Fetch `url` to `target`, unless that exists. `checksum` is "md5:…", "sha1:…" or "sha256:…"."""
+    if checksum is not None and checksum.partition(":")[0] not in ("md5", "sha1", "sha256"):
+        raise DivcapError(f"{target}: the checksum {checksum!r} must start with md5:, sha1: or sha256:")
+    if target.is_file():
+        return verify(target, checksum=checksum, size=size)
+    with locked(target):
+        if target.is_file():
+            return verify(target, checksum=checksum, size=size)
+        partial = partial_path(target)
+        if checksum is None:
+            # Nothing could show that the bytes of an earlier run belong to this file.
+            partial.unlink(missing_ok=True)
+        for _ in range(2):
+            try:
+                _transfer(url, partial, target.name, size)
+            except OSError as error:
+                raise DivcapError(f"{target}: cannot write: {error.strerror or error}") from error
+            if (fault := _fault(partial, checksum, size)) is None:
+                partial.replace(target)
+                return None
+            partial.unlink()
+        raise DownloadError(f"{_shown(url)}: arrived damaged twice: {fault}")
+
+
+def verify(path: Path, *, checksum: str | None, size: int | None) -> None:
+    if fault := _fault(path, checksum, size):
+        raise DivcapError(f"{path}: damaged or not the official file: {fault}. Delete or replace it")
+
+
+def partial_path(target: Path) -> Path:
+    """Where the bytes wait until they are whole, also between runs."""
+    return target.with_name(f"{target.name}.part")
+
+
+def require_space(folder: Path, needed: int, purpose: str) -> None:
+    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if free < needed:
+        raise DivcapError(
+            f"{folder}: {purpose} needs {show_bytes(needed)}, but only {show_bytes(free)} is free"
+        )
+
+
+def show_bytes(count: float) -> str:
+    scale, unit = (1e9, "GB") if count >= 1e9 else (1e6, "MB") if count >= 1e6 else (1e3, "kB")
+    return f"{count / scale:,.1f} {unit}"
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Let one process at a time make `path`. A process that dies lets go."""
+    lock = FileLock(path.absolute().with_name(f".{path.absolute().name}.lock"))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            print(f"Waiting for another process that is writing {path}", file=sys.stderr)
+            lock.acquire()
+    except OSError as error:
+        raise DivcapError(f"{path}: cannot write: {error.strerror or error}") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _fault(path: Path, checksum: str | None, size: int | None) -> str | None:
+    if size is not None and path.stat().st_size != size:
+        return f"it has {path.stat().st_size:,} bytes, not {size:,}"
+    if checksum is None:
+        return None
+    algorithm, _, expected = checksum.lower().partition(":")
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+    return None if found == expected else f"its {algorithm} is {found}, not {expected}"
+
+
+def _shown(url: str) -> str:
+    """Without the password or token that a mirror's address may hold."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
+
+def _length(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _transfer(url: str, partial: Path, name: str, size: int | None) -> None:
+    import requests
+    from urllib3.exceptions import HTTPError
+
+    furthest, failures, answered = _length(partial), 0, False
+    require_space(partial.parent, (size or 0) - furthest, name)
+    with tqdm(desc=name, total=size, unit="B", unit_scale=True, disable=None, leave=False) as bar:
+        if bar.disable:
+            print(f"Downloading {name}", file=sys.stderr)
+        while not (size and _length(partial) == size):
+            headers = {"Accept-Encoding": "identity"}
+            if _length(partial):
+                headers["Range"] = f"bytes={_length(partial)}-"
+            try:
+                timeout = (CONNECT_SECONDS, STALL_SECONDS)
+                with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
+                    answered = True
+                    return _receive(response, partial, name, size, bar)
+            except ValueError as error:
+                raise DownloadError(f"{_shown(url)}: not a valid address") from error
+            except (requests.RequestException, HTTPError, _InterruptedError) as error:
+                failures = 1 if _length(partial) > furthest else failures + 1
+                furthest = max(furthest, _length(partial))
+                # A host that has never answered means no network, and waiting would not help.
+                if failures >= (ATTEMPTS if answered else 1 if isinstance(error, requests.Timeout) else 2):
+                    raise DownloadError(f"{_shown(url)}: {_cause(error, answered, furthest)}") from error
+                time.sleep(FIRST_PAUSE_SECONDS * 2 ** (failures - 1))
+
+
+def _cause(error: BaseException, answered: bool, kept: int) -> str:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    reason = getattr(error, "strerror", None) or str(error)
+    if not answered:
+        return f"cannot be reached ({reason})"
+    resume = f"; {show_bytes(kept)} is kept for the next try" if kept else ""
+    return f"failed {ATTEMPTS} times in a row ({reason}){resume}"
+
+
+def _receive(response: "requests.Response", partial: Path, name: str, size: int | None, bar: tqdm) -> None:
+    status, have = response.status_code, _length(partial)
+    answer = f"the server answered {status} {response.reason}"
+    content_range = response.headers.get("Content-Range", "")
+    if status == 416 and content_range == f"bytes */{have}":
+        return
+    if status == 416 or (status == 206 and not content_range.startswith(f"bytes {have}-")):
+        partial.unlink(missing_ok=True)
+        raise _InterruptedError("the server cannot resume at the right place")
+    if status in (408, 429) or status >= 500:
+        raise _InterruptedError(answer)
+    if status not in (200, 206):
+        raise DownloadError(f"{_shown(response.url)}: {answer}")
+    start = have if status == 206 else 0
+    if (coming := response.headers.get("Content-Length", "")).isdigit():
+        total = start + int(coming)
+        if size is not None and total != size and "Content-Encoding" not in response.headers:
+            raise DownloadError(f"{_shown(response.url)}: the server offers {total:,} bytes, not {size:,}")
+        require_space(partial.parent, total - have, name)
+        bar.total = total
+    bar.update(start - bar.n)
+    with partial.open("ab" if start else "wb") as file:
+        for chunk in response.iter_content(_CHUNK_BYTES):
+            file.write(chunk)
+            bar.update(len(chunk))
+            if size is not None and file.tell() > size:
+                break
+        file.flush()
+        os.fsync(file.fileno())
+    if size is not None and _length(partial) < size:
+        raise _InterruptedError("the connection closed early")
