@@ -50,13 +50,13 @@ def estimators(corpus: Corpus, metric: str) -> dict[str, Estimator]:
             everywhere = [(np.arange(len(corpus.sizes)), corpus.bleu_statistics)]
             return {f"bleu_{n}": _slot_bleu(everywhere, n) for n in (1, 2, 3, 4)}
         case "rouge_l":
-            return {metric: _mean(corpus.rouge())}
+            return {metric: mean_estimator(corpus.rouge())}
         case "cider_d":
-            return {key: _mean(scores) for key, scores in corpus.cider().items()}
+            return {key: mean_estimator(scores) for key, scores in corpus.cider().items()}
         case "mbleu" if corpus.has_sets:
             return {f"mbleu_{n}": _slot_bleu(corpus.slot_statistics, n) for n in (1, 2, 3, 4)}
         case "div" if corpus.has_sets:
-            return {key: _mean(scores) for key, scores in corpus.distinct().items()}
+            return {key: mean_estimator(scores) for key, scores in corpus.distinct().items()}
         case "broken_share":
             return {metric: _ratio(corpus.broken_counts(), corpus.sizes)}
         case "mean_length":
@@ -64,7 +64,7 @@ def estimators(corpus: Corpus, metric: str) -> dict[str, Estimator]:
     return {}
 
 
-def _mean(scores: np.ndarray) -> Estimator:
+def mean_estimator(scores: np.ndarray) -> Estimator:
     return _ratio(scores, np.ones(len(scores)))
 
 

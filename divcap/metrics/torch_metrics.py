@@ -1,4 +1,4 @@
-"""torchmetrics wrappers. They keep the captions, since corpus scores cannot be averaged over batches or ranks."""
+"""torchmetrics wrappers. They keep the captions: corpus scores cannot be averaged over batches or ranks."""
 
 import json
 from typing import Any, ClassVar
@@ -36,7 +36,7 @@ class CaptionScores(Metric):
                 f"{len(predictions)} clips have predictions, but {len(references)} have references"
             )
         line = json.dumps([list(predictions), list(references)]) + "\n"
-        # Ranks exchange only tensors. One with no clips sends the metric's dtype, so all must; ASCII fits any.
+        # Ranks exchange only tensors, and an idle rank sends the metric's dtype. ASCII is exact in any.
         codes = torch.frombuffer(bytearray(line, "ascii"), dtype=torch.uint8)
         self.text.append(codes.to(self.device, self.dtype))
 

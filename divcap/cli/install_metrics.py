@@ -1,0 +1,54 @@
+"""`divcap install-metrics`: fetch what the metrics of `divcap score --full` lack."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from divcap.errors import DivcapError
+from divcap.metrics import installing
+from divcap.metrics.full import FULL_METRICS, choose_metrics, unavailable_metrics
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="divcap install-metrics",
+        description="Install what is missing of Java 11, CoreNLP 3.6.0 and the sentence model, into your "
+        "caches. The exit status is 0 when every chosen metric can run.",
+    )
+    parser.add_argument(
+        "metrics", nargs="*", metavar="METRIC", help=f"any of {', '.join(FULL_METRICS)} (default: all)"
+    )
+    parser.add_argument("--check", action="store_true", help="only report what is missing")
+    parser.add_argument(
+        "--maven",
+        metavar="URL",
+        default=installing.MAVEN_CENTRAL,
+        help="a mirror of Maven Central, for CoreNLP",
+    )
+    options = parser.parse_args(arguments)
+    wanted = choose_metrics(options.metrics or None)
+    if not options.check:
+        for name, install in _steps(set(unavailable_metrics(wanted)), options.maven).items():
+            # One source being down should not keep the other metrics from working.
+            try:
+                install()
+            except DivcapError as error:
+                print(f"divcap: cannot install {name}: {error}", file=sys.stderr)
+    unavailable = unavailable_metrics(wanted)
+    for metric in wanted:
+        print(f"{metric}: {'unavailable: ' + unavailable[metric] if metric in unavailable else 'ready'}")
+    return 1 if unavailable else 0
+
+
+def _steps(missing: set[str], maven: str) -> dict[str, Callable[[], None]]:
+    steps: dict[str, Callable[[], None]] = {}
+    # A Java that the user chose would be used whatever is installed here.
+    if missing & {"meteor", "spice", "spider"} and not os.environ.get("DIVCAP_JAVA"):
+        steps["Java"] = installing.install_java
+    if missing & {"spice", "spider"}:
+        steps["CoreNLP"] = partial(installing.install_corenlp, maven)
+    if "sentence_similarity" in missing:
+        steps["the sentence model"] = installing.install_sentence_model
+    return steps
