@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from divcap.audio.containers import is_cut_short, mp3_states_length
+from divcap.audio.containers import is_chained_ogg, is_cut_short, measure_mp3
 from divcap.errors import DivcapError
 
 SOUNDFILE_SUFFIXES = frozenset(
@@ -41,6 +41,7 @@ FFMPEG_SUFFIXES = frozenset(
 
 _BLOCK_SAMPLES = 1 << 18
 _UNKNOWN_FRAMES = 1 << 62
+_CODEC_PADDING = 4 * 1152  # samples by which a lossy file may differ from its stated length
 # Playlist formats are left out, because they make ffmpeg open whatever they name.
 _LOCAL_INPUT = [
     *("-v", "error", "-protocol_whitelist", "file", "-format_whitelist"),
@@ -81,7 +82,7 @@ def open_stream(path: Path) -> Stream:
         raise DivcapError(f"{path}: cannot read: {error.strerror}") from error
     try:
         with _open_sndfile(path) as file:
-            rate, frames, is_mp3 = file.samplerate, file.frames, file.format == "MP3"
+            rate, frames, container, codec = file.samplerate, file.frames, file.format, file.subtype
     except soundfile.SoundFileError as error:
         if has_ffmpeg():
             return _probe(path)
@@ -90,10 +91,15 @@ def open_stream(path: Path) -> Stream:
                 f"{path}: reading {path.suffix} files needs ffmpeg, which is not installed"
             ) from error
         raise DivcapError(f"{path}: not a sound file, or damaged, or in a form that needs ffmpeg") from error
-    known = frames < _UNKNOWN_FRAMES and (not is_mp3 or mp3_states_length(path))
-    return Stream(
-        rate, frames / rate if known else None, partial(_sndfile_blocks, path, frames if known else 0)
-    )
+    counted, stated = measure_mp3(path) if container == "MP3" else (0, False)
+    # libsndfile stops at the length that it expects: too early for joined files and some variable bit rates.
+    if counted > frames + _CODEC_PADDING or (container == "OGG" and is_chained_ogg(path)):
+        if has_ffmpeg():
+            return _probe(path)
+        raise DivcapError(f"{path}: its header covers only a part of it; reading the rest needs ffmpeg")
+    if frames >= _UNKNOWN_FRAMES or (codec.startswith("MPEG") and not stated):
+        return Stream(rate, None, partial(_sndfile_blocks, path, counted))
+    return Stream(rate, frames / rate, partial(_sndfile_blocks, path, frames))
 
 
 @contextmanager
@@ -115,8 +121,7 @@ def _sndfile_blocks(path: Path, promised_frames: int) -> Generator[np.ndarray, N
                 yield block
     except soundfile.SoundFileError as error:
         raise DivcapError(f"{path}: the file is damaged or truncated: {error}") from error
-    # Lossy codecs pad their ends by up to a frame or two.
-    if frames < promised_frames - 2304:
+    if frames < promised_frames - _CODEC_PADDING:
         raise DivcapError(
             f"{path}: the file is damaged or truncated: {frames:,} of {promised_frames:,} samples"
         )
@@ -124,17 +129,24 @@ def _sndfile_blocks(path: Path, promised_frames: int) -> Generator[np.ndarray, N
 
 def _probe(path: Path) -> Stream:
     command = ["ffprobe", *_LOCAL_INPUT, "-select_streams", "a:0", "-of", "json"]
-    command += ["-show_entries", "stream=sample_rate,channels,duration", f"file:{path.absolute()}"]
+    command += [
+        "-show_entries",
+        "stream=sample_rate,channels,duration:format=format_name",
+        f"file:{path.absolute()}",
+    ]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if result.returncode:
         raise DivcapError(f"{path}: not a sound file, or damaged")
-    tracks = json.loads(result.stdout).get("streams")
+    facts = json.loads(result.stdout)
+    tracks = facts.get("streams")
     if not tracks:
         raise DivcapError(f"{path}: the file has no sound track")
     rate, channels = int(tracks[0].get("sample_rate", 0)), int(tracks[0].get("channels", 0))
     if not rate or not channels:
         raise DivcapError(f"{path}: not a sound file, or damaged")
-    seconds = float(tracks[0].get("duration", 0)) or None
+    # For these formats ffprobe only guesses the length, and can be several times off.
+    guessed = facts["format"]["format_name"] in ("aac", "amr", "mp3", "ogg")
+    seconds = None if guessed else float(tracks[0].get("duration", 0)) or None
     return Stream(rate, seconds, partial(_ffmpeg_blocks, path, rate, channels))
 
 
@@ -149,7 +161,8 @@ def _ffmpeg_blocks(path: Path, rate: int, channels: int) -> Generator[np.ndarray
         "-map",
         "0:a:0",
     ]
-    command += ["-ar", str(rate), "-ac", str(channels), "-f", "f32le", "pipe:1"]
+    # Fresh time stamps, because those of joined files start again, which -xerror would take for damage.
+    command += ["-af", "asetpts=N/SR/TB", "-ar", str(rate), "-ac", str(channels), "-f", "f32le", "pipe:1"]
     frame_bytes = 4 * channels
     # The log goes to a file, because a second pipe could fill up and stall the decoder.
     with (

@@ -1,0 +1,1 @@
+"""Searching for captions, through the decoder interface alone."""

@@ -1,0 +1,72 @@
+"""How captions are decoded."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from divcap.errors import DivcapError
+
+Method = Literal["beam", "noise", "greedy", "sample", "diverse_beam", "select"]
+MAX_CAPTIONS = 1000
+
+
+@dataclass(frozen=True)
+class DecodingOptions:
+    """How captions are decoded.
+
+    Args:
+        method: `beam` gives the best beams of one search. `noise` runs a beam search for each draw of z,
+            and `greedy` a greedy one. `sample` samples. `diverse_beam` penalises words that earlier beams
+            chose. `select` samples many candidates and chooses a set.
+        captions: Captions per clip.
+        beam_size: Beams in each search.
+        sigma: Standard deviation of z.
+        noise_per_step: Draw z for every word rather than once per caption.
+        temperature: Divides the logits when sampling.
+        top_k: Sample among this many likeliest words; 0 allows all.
+        top_p: Sample among the likeliest words that make up this probability.
+        beam_penalty: What `diverse_beam` takes from a word's log-probability for each earlier use.
+        candidates: How many captions `select` samples.
+        diversity: From 0 to 1, how much `select` prefers captions that differ from those already chosen.
+        semantic_weight: How much `select` weighs the semantic evaluator.
+    """
+
+    method: Method = "beam"
+    captions: int = 5
+    beam_size: int = 5
+    sigma: float = 0.0
+    noise_per_step: bool = False
+    temperature: float = 0.7
+    top_k: int = 0
+    top_p: float = 1.0
+    beam_penalty: float = 0.5
+    candidates: int = 128
+    diversity: float = 0.5
+    semantic_weight: float = 0.0
+
+    def __post_init__(self) -> None:
+        ranges = {
+            "captions": (1, MAX_CAPTIONS),
+            "beam_size": (1, MAX_CAPTIONS),
+            "candidates": (2, 2 * MAX_CAPTIONS),
+            "sigma": (0, 1000),
+            "temperature": (0.01, 100),
+            "top_k": (0, 1_000_000),
+            "top_p": (0.001, 1),
+            "beam_penalty": (0, 1000),
+            "diversity": (0, 1),
+            "semantic_weight": (0, 1000),
+        }
+        for name, (low, high) in ranges.items():
+            if not low <= getattr(self, name) <= high:
+                raise DivcapError(f"{name} is {getattr(self, name)}, and must be from {low} to {high}")
+        if self.method not in Method.__args__:  # type: ignore[attr-defined]
+            raise DivcapError(f"there is no decoding method {self.method!r}")
+
+    def adjusted(
+        self, *, captions: int | None = None, sigma: float | None = None, diversity: float | None = None
+    ) -> "DecodingOptions":
+        """Turn a user's dials. Giving `diversity` selects a set; giving `sigma` draws z for each caption."""
+        options = self if captions is None else replace(self, captions=captions)
+        if sigma is not None:
+            options = replace(options, sigma=sigma, method="noise" if self.method == "beam" and sigma else self.method)
+        return options if diversity is None else replace(options, method="select", diversity=diversity)

@@ -1,0 +1,100 @@
+"""Decoding one word at a time with one hypothesis per caption: greedy, sampled, or both in one batch."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from divcap.decoding.wide import sample_words, top_words
+from divcap.models.generator import Generator, trim
+from divcap.models.interfaces import Memory
+from divcap.text.vocabulary import EOS
+
+Choose = Callable[[Tensor, Tensor, int], Tensor]
+"""(logits, the rows they belong to, step) -> the next token of each."""
+
+
+@torch.no_grad()
+def roll_out(generator: Generator, memory: Memory, choose: Choose, *, drop_finished: bool = True) -> Tensor:
+    """(clips, captions per clip, tokens). A CPU drops finished rows; other devices run every step on
+    every row, so that the loop never waits for the host."""
+    clips, captions = memory.offsets.shape[:2]
+    device = memory.frames.device
+    rows = torch.arange(clips * captions, device=device)
+    tokens = torch.full((len(rows), generator.max_tokens), EOS, device=device)
+    latest = torch.full_like(rows, generator.start_token)
+    cache = generator.decoder.start(memory, generator.max_tokens)
+    for step in range(generator.max_tokens):
+        logits = generator.output(generator.decoder.step(latest, cache)).float()
+        latest = choose(logits, rows, step).masked_fill(latest == EOS, EOS)
+        tokens[rows, step] = latest
+        if device.type == "cpu":
+            live = latest.nonzero().squeeze(1)
+            if not len(live):
+                break
+            # Dropping rows copies the cache, so wait until it saves more than it costs.
+            if drop_finished and len(live) <= 0.85 * len(rows):
+                cache, rows, latest = generator.decoder.select(cache, live), rows[live], latest[live]
+    return tokens.view(clips, captions, -1)
+
+
+def _likeliest(logits: Tensor) -> Tensor:
+    return top_words(logits, 1)[1].squeeze(1)
+
+
+def _sampled(logits: Tensor, uniforms: Tensor, temperature: float, top_k: int = 0, top_p: float = 1.0) -> Tensor:
+    probabilities = (logits if temperature == 1 else logits / temperature).softmax(dim=-1)
+    if not top_k and top_p == 1:
+        return sample_words(probabilities, uniforms)
+    kept, words = top_words(probabilities, min(top_k or logits.shape[1], logits.shape[1]))
+    kept = kept * (kept.cumsum(dim=1) - kept < top_p)
+    return words.gather(1, sample_words(kept, uniforms)[:, None]).squeeze(1)
+
+
+def greedy(generator: Generator, memory: Memory) -> Tensor:
+    return trim(roll_out(generator, memory, lambda logits, rows, step: _likeliest(logits)))
+
+
+def sample(
+    generator: Generator, memory: Memory, uniforms: Tensor, *, temperature: float = 1.0, top_k: int = 0, top_p: float = 1.0
+) -> Tensor:
+    """`uniforms` is (clips, captions per clip, max_tokens): a caption depends on its own row alone."""
+    draws = uniforms.flatten(0, 1).to(memory.frames.device)
+
+    def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
+        return _sampled(logits, draws[rows, step], temperature, top_k, top_p)
+
+    return trim(roll_out(generator, memory, choose))
+
+
+def sample_and_greedy(
+    generator: Generator, memory: Memory, uniforms: Tensor, *, temperature: float = 1.0
+) -> tuple[Tensor, Tensor]:
+    """A sample and its greedy baseline for each z, decoded as one batch."""
+    draws = uniforms.flatten(0, 1).to(memory.frames.device)
+
+    def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
+        return torch.where(rows % 2 == 0, _sampled(logits, draws[rows // 2, step], temperature), _likeliest(logits))
+
+    both = roll_out(generator, memory.repeat(2), choose)
+    return trim(both[:, 0::2]), trim(both[:, 1::2])
+
+
+def diverse_beams(generator: Generator, memory: Memory, penalty: float) -> Tensor:
+    """Diverse beam search (Vijayakumar et al., 2018) with one beam per group: at each step, a caption
+    pays `penalty` for each earlier caption that chose the same word."""
+    clips, captions = memory.offsets.shape[:2]
+    running = torch.ones(clips, captions, device=memory.frames.device)
+
+    def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
+        by_slot = logits.view(clips, captions, -1)
+        paid = torch.zeros_like(by_slot[:, 0])
+        chosen = []
+        for slot in range(captions):
+            words = _likeliest(by_slot[:, slot] - paid)
+            paid.scatter_add_(1, words[:, None], penalty * running[:, slot, None])
+            running[:, slot] *= words != EOS
+            chosen.append(words)
+        return torch.stack(chosen, dim=1).flatten()
+
+    return trim(roll_out(generator, memory, choose, drop_finished=False))

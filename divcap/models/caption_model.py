@@ -1,0 +1,87 @@
+"""Everything that captioning needs, as one module."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import nn
+
+from divcap.decoding.options import DecodingOptions
+from divcap.models.critics import SemanticEvaluator
+from divcap.models.generator import Generator
+from divcap.models.interfaces import Encoder, TrainingData
+from divcap.models.weights import load_strictly
+from divcap.registry import DECODERS, ENCODERS, Registry
+from divcap.text.cider import DocumentFrequencies
+from divcap.text.vocabulary import Vocabulary
+
+
+def _with_defaults(registry: Registry, spec: Mapping[str, Any]) -> dict[str, Any]:
+    """Spell out every option, so that a stored model outlives a change of defaults."""
+    parameters = inspect.signature(registry.find(spec.get("name"))).parameters.values()
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    return {"name": spec["name"], **defaults, **spec}
+
+
+class CaptionModel(nn.Module):
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        frequencies: DocumentFrequencies,
+        *,
+        encoder: Mapping[str, Any],
+        decoder: Mapping[str, Any],
+        noise_width: int = 64,
+        max_tokens: int = 30,
+    ) -> None:
+        super().__init__()
+        self.vocabulary, self.frequencies = vocabulary, frequencies
+        self.architecture: dict[str, Any] = {
+            "encoder": _with_defaults(ENCODERS, encoder),
+            "decoder": _with_defaults(DECODERS, decoder),
+            "noise_width": noise_width,
+            "max_tokens": max_tokens,
+        }
+        self.encoder: Encoder = ENCODERS.build(encoder)
+        self.generator = Generator(
+            vocabulary, self.encoder.width, decoder=decoder, noise_width=noise_width, max_tokens=max_tokens
+        )
+        self.semantic: SemanticEvaluator | None = None
+        self.decoding = DecodingOptions()
+        self.training_facts: dict[str, Any] = {}
+        """What the model card says about the data and the stages."""
+
+    @classmethod
+    def initial(
+        cls,
+        data: TrainingData,
+        vocabulary: Vocabulary,
+        frequencies: DocumentFrequencies,
+        *,
+        encoder: Mapping[str, Any],
+        **architecture: Any,
+    ) -> "CaptionModel":
+        """A model to train, with its encoder's pretrained weights in place."""
+        options = dict(encoder)
+        name = options.pop("name", None)
+        options, pretrained = ENCODERS.find(name).initial(data, **options)
+        model = cls(vocabulary, frequencies, encoder={"name": name, **options}, **architecture)
+        if pretrained is not None:
+            load_strictly(model.encoder, pretrained, encoder.get("weights", f"the pretrained {name}"))
+        return model
+
+    def with_vocabulary(self, vocabulary: Vocabulary, frequencies: DocumentFrequencies) -> "CaptionModel":
+        """A copy to fine-tune. `vocabulary` starts with this model's words; its new words start untrained."""
+        grown = CaptionModel(vocabulary, frequencies, **self.architecture)
+        known = self.vocabulary.output_size
+        ours = self.state_dict()
+        with torch.no_grad():
+            for key, value in grown.state_dict().items():
+                if value.shape == ours[key].shape:
+                    value.copy_(ours[key])
+                    continue
+                value[:known] = ours[key][:known]
+                if len(value) == len(vocabulary):
+                    value[-2:] = ours[key][-2:]  # <unk> and <sos> stay last.
+        return grown

@@ -1,0 +1,81 @@
+"""The networks that judge captions: the discriminator and the semantic evaluator."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from divcap.models.generator import real_tokens
+from divcap.text.vocabulary import EOS
+
+
+class CaptionReader(nn.Module):
+    """A single-layer GRU's state at each token, with the mask of real tokens."""
+
+    def __init__(self, vocabulary_size: int, width: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(vocabulary_size, width)
+        nn.init.normal_(self.embedding.weight, std=0.1)
+        self.gru = nn.GRU(width, width, batch_first=True)
+
+    def forward(self, captions: Tensor) -> tuple[Tensor, Tensor]:
+        # cuDNN refuses a backward pass in eval mode, and a single layer has no dropout to turn off.
+        self.gru.train()
+        states, _ = self.gru(self.embedding(captions.flatten(0, -2)))
+        return states.unflatten(0, captions.shape[:-1]), real_tokens(captions)
+
+
+class Discriminator(nn.Module):
+    """The logit that a person wrote a caption."""
+
+    def __init__(self, vocabulary_size: int, *, width: int = 128) -> None:
+        super().__init__()
+        self.options = {"width": width}
+        self.reader = CaptionReader(vocabulary_size, width)
+        self.verdict = nn.Linear(width, 1)
+
+    def forward(self, captions: Tensor) -> Tensor:
+        states, real = self.reader(captions)
+        last = real.sum(dim=-1, keepdim=True) - 1
+        return self.verdict(states).squeeze(-1).gather(-1, last).squeeze(-1).float()
+
+
+class SemanticEvaluator(nn.Module):
+    """The cosine between a clip (a CNN over the encoder's frames) and a caption (a GRU)."""
+
+    def __init__(self, vocabulary_size: int, frame_width: int, *, width: int = 128, dropout: float = 0.2) -> None:
+        super().__init__()
+        self.options = {"width": width, "dropout": dropout}
+        self.norm = nn.LayerNorm(frame_width)
+        self.reduce = nn.Linear(frame_width, width)
+        self.convolution = nn.Conv1d(width, width, kernel_size=3, padding=1)
+        self.clip_head = nn.Linear(width, width)
+        self.reader = CaptionReader(vocabulary_size, width)
+        self.caption_head = nn.Linear(width, width)
+        self.dropout = nn.Dropout(dropout)
+
+    def embed_clips(self, frames: Tensor, padding: Tensor) -> Tensor:
+        visible = ~padding[..., None]
+        states = self.reduce(self.dropout(self.norm(frames))) * visible
+        states = F.relu(states + self.convolution(states.transpose(1, 2)).transpose(1, 2)) * visible
+        pooled = states.sum(dim=1) / visible.sum(dim=1) + states.amax(dim=1)
+        return F.normalize(self.clip_head(self.dropout(pooled)).float(), dim=-1)
+
+    def embed_captions(self, captions: Tensor) -> Tensor:
+        states, real = self.reader(captions)
+        pooled = (states * real[..., None]).sum(dim=-2) / real.sum(dim=-1, keepdim=True)
+        return F.normalize(self.caption_head(self.dropout(pooled)).float(), dim=-1)
+
+    def forward(self, frames: Tensor, padding: Tensor, captions: Tensor) -> Tensor:
+        return (self.embed_clips(frames, padding)[:, None] * self.embed_captions(captions)).sum(dim=-1)
+
+    def pairing_loss(
+        self, frames: Tensor, padding: Tensor, captions: Tensor, clip_ids: Tensor, temperature: float = 0.1
+    ) -> tuple[Tensor, Tensor]:
+        """Cross-entropy of finding each caption's clip among the batch's clips, and how often it is found."""
+        present = captions[..., 0] != EOS
+        owners = present.nonzero()[:, 0]
+        logits = self.embed_captions(captions[present]) @ self.embed_clips(frames, padding).T / temperature
+        # A clip that is in the batch twice is not its own negative.
+        twins = (clip_ids[:, None] == clip_ids) & ~torch.eye(len(clip_ids), dtype=torch.bool, device=frames.device)
+        logits = logits.float().masked_fill(twins[owners], -torch.inf)
+        return F.cross_entropy(logits, owners), (logits.argmax(dim=1) == owners).float().mean()

@@ -1,0 +1,105 @@
+"""The caption generator: frames joined with noise, a decoder, and the output layer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from divcap.models.interfaces import Decoder, Memory
+from divcap.registry import DECODERS
+from divcap.text.vocabulary import EOS, Vocabulary
+
+
+def real_tokens(captions: Tensor) -> Tensor:
+    """True up to and including each caption's first <eos>."""
+    ended = captions == EOS
+    return ended.cumsum(dim=-1) == ended
+
+
+def trim(captions: Tensor) -> Tensor:
+    """Drop the columns that are padding in every caption."""
+    return captions[..., : int(real_tokens(captions).sum(dim=-1).max())]
+
+
+def join_captions(*groups: Tensor) -> Tensor:
+    """Concatenate (clips, captions, tokens) along the captions, padding the tokens."""
+    width = max(group.shape[-1] for group in groups)
+    return torch.cat([F.pad(group, (0, width - group.shape[-1]), value=EOS) for group in groups], dim=1)
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    log_probability: Tensor
+    """(clips, captions), summed over the tokens."""
+    entropy: Tensor
+    """The mean over all tokens, in nats, without a gradient."""
+
+
+class Generator(nn.Module):
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        frame_width: int,
+        *,
+        decoder: Mapping[str, Any],
+        noise_width: int = 64,
+        max_tokens: int = 30,
+    ) -> None:
+        super().__init__()
+        self.start_token, self.noise_width, self.max_tokens = vocabulary.start, noise_width, max_tokens
+        self.decoder: Decoder = DECODERS.build(decoder, len(vocabulary))
+        width = self.decoder.width
+        self.adapter = nn.Sequential(
+            nn.Linear(frame_width, frame_width),
+            nn.ReLU(),
+            nn.Linear(frame_width, width),
+            nn.ReLU(),
+            nn.LayerNorm(width, elementwise_affine=False),  # So that σ means the same for every encoder.
+        )
+        # One linear layer over [frames; z], kept as its two halves.
+        joined = nn.Linear(width + noise_width, width)
+        self.frame_weight = nn.Parameter(joined.weight.detach()[:, :width].clone())
+        self.noise_weight = nn.Parameter(joined.weight.detach()[:, width:].clone())
+        self.join_bias = joined.bias
+        self.output = nn.Linear(width, vocabulary.output_size)
+
+    def draw_noise(self, clips: int, captions: int, *, per_step: bool, rng: torch.Generator | None = None) -> Tensor:
+        """Standard normal z, on the CPU so that it is the same on every device."""
+        return torch.randn(clips, captions, self.max_tokens if per_step else 1, self.noise_width, generator=rng)
+
+    def join(self, frames: Tensor, padding: Tensor, noise: Tensor) -> Memory:
+        """`noise` is (clips, captions per clip, 1 or max_tokens, noise width)."""
+        offsets = F.linear(noise.to(frames.device), self.noise_weight, self.join_bias)
+        return Memory(F.linear(self.adapter(frames), self.frame_weight), padding, offsets)
+
+    def logits(self, captions: Tensor, real: Tensor, memory: Memory) -> Tensor:
+        """Teacher forcing: (real tokens, words), the logits for `captions[real]`."""
+        inputs = F.pad(captions[..., :-1], (1, 0), value=self.start_token)
+        return self.output(self.decoder(inputs, real, memory)).float()
+
+    def likelihood(self, captions: Tensor, memory: Memory, temperature: float = 1.0) -> Likelihood:
+        real = real_tokens(captions)
+        logits = self.logits(captions, real, memory)
+        log_probabilities = (logits if temperature == 1 else logits / temperature).log_softmax(dim=-1)
+        chosen = -F.nll_loss(log_probabilities, captions[real], reduction="none")
+        with torch.no_grad():
+            sparse = log_probabilities[::8]  # Only logged, so every eighth token is enough.
+            entropy = -(sparse.exp() * sparse).sum(dim=-1).mean()
+        return Likelihood(chosen.new_zeros(real.shape).masked_scatter(real, chosen).sum(dim=-1), entropy)
+
+    def cross_entropy(self, captions: Tensor, memory: Memory, label_smoothing: float) -> tuple[Tensor, Tensor]:
+        """The summed loss on human captions, and how many tokens it covers. Empty rows and <unk> count for nothing."""
+        real = real_tokens(captions) & (captions[..., :1] != EOS)
+        unknown = self.output.out_features
+        targets = captions[real]
+        loss = F.cross_entropy(
+            self.logits(captions, real, memory),
+            targets,
+            ignore_index=unknown,
+            label_smoothing=label_smoothing,
+            reduction="sum",
+        )
+        return loss, (targets != unknown).sum()

@@ -1,0 +1,49 @@
+"""A GRU decoder that reads the mean of the frames at every step."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from divcap.models.interfaces import Decoder, Memory, offsets_at
+from divcap.registry import register_decoder
+
+
+@dataclass
+class _Cache:
+    context: Tensor  # (rows, 1 or steps, width)
+    state: Tensor | None = None
+    step: int = 0
+
+
+@register_decoder("gru")
+class GruDecoder(Decoder):
+    def __init__(self, vocabulary_size: int, *, width: int = 256, dropout: float = 0.2) -> None:
+        super().__init__()
+        self.width = width
+        self.embedding = nn.Embedding(vocabulary_size, width)
+        self.gru = nn.GRU(2 * width, width, batch_first=True)
+        self.dropout = nn.Dropout(dropout)
+
+    def _context(self, memory: Memory) -> Tensor:
+        visible = ~memory.padding[..., None]
+        mean = (memory.frames * visible).sum(dim=1) / visible.sum(dim=1)
+        return (mean[:, None, None] + memory.offsets).flatten(0, 1)
+
+    def forward(self, tokens: Tensor, real: Tensor, memory: Memory) -> Tensor:
+        words = self.dropout(self.embedding(tokens.flatten(0, 1)))
+        context = offsets_at(self._context(memory), slice(tokens.shape[-1])).expand_as(words)
+        states, _ = self.gru(torch.cat([words, context], dim=-1))
+        return self.dropout(states[real.flatten(0, 1)])
+
+    def start(self, memory: Memory, max_tokens: int) -> _Cache:
+        return _Cache(self._context(memory))
+
+    def step(self, tokens: Tensor, cache: _Cache) -> Tensor:
+        inputs = torch.cat([self.embedding(tokens), offsets_at(cache.context, cache.step)], dim=-1)
+        states, cache.state = self.gru(inputs[:, None], cache.state)
+        cache.step += 1
+        return states[:, 0]
+
+    def select(self, cache: _Cache, rows: Tensor) -> _Cache:
+        return _Cache(cache.context[rows], None if cache.state is None else cache.state[:, rows], cache.step)

@@ -1,0 +1,108 @@
+"""What an encoder and a decoder must offer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import torch
+from torch import Tensor, nn
+
+
+class TrainingData(Protocol):
+    """What an encoder may ask about the data when training starts."""
+
+    def training_sources(self) -> Sequence[Any]:
+        """Each training clip's path, or its tags."""
+
+    def pretrained_weights(self, name: str) -> Path:
+        """The official checkpoint of that name, downloaded if need be."""
+
+
+class Encoder(nn.Module):
+    """Input and lengths -> frames and a padding mask.
+
+    The constructor takes JSON options and reads nothing, because a stored model calls it too.
+    """
+
+    input_kind: ClassVar[str] = "audio"
+    """`audio`, `tags` or `frames`."""
+    width: int
+    """Channels in a frame."""
+    sample_rate: int = 44_100
+    window_seconds: float = 30.0
+    """Longer recordings are captioned window by window."""
+
+    @classmethod
+    def initial(cls, data: TrainingData, **options: Any) -> tuple[dict[str, Any], dict[str, Tensor] | None]:
+        """Turn a config's options into the constructor's, and give the pretrained weights, if any."""
+        return options, None
+
+    def prepare(self, source: Any) -> Tensor:
+        """The front end, on the CPU: one clip (mono samples at `sample_rate`) -> (time, ...)."""
+        return source
+
+    def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Zero-padded (clips, time, ...) -> (clips, frames, width) and a mask that is true on padding."""
+        raise NotImplementedError
+
+
+def padding_mask(lengths: Tensor, extent: int) -> Tensor:
+    return torch.arange(extent, device=lengths.device) >= lengths[:, None]
+
+
+def pad_clips(clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """A zero-padded batch, and the lengths."""
+    return nn.utils.rnn.pad_sequence(list(clips), batch_first=True), torch.tensor([len(c) for c in clips])
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The frames joined with z, unexpanded: caption k of a clip reads `frames + offsets[:, k]`.
+
+    Joining is a linear layer, so z only shifts every frame by the same vector.
+    """
+
+    frames: Tensor
+    """(clips, frames, width)"""
+    padding: Tensor
+    """(clips, frames), true on padding."""
+    offsets: Tensor
+    """(clips, captions per clip, 1 or steps, width)"""
+
+    def repeat(self, times: int) -> "Memory":
+        """Each caption's z `times` in a row."""
+        return Memory(self.frames, self.padding, self.offsets.repeat_interleave(times, dim=1))
+
+
+def offsets_at(offsets: Tensor, steps: int | slice) -> Tensor:
+    """The offsets of some steps, from (..., 1 or steps, width)."""
+    if offsets.shape[-2] == 1 and isinstance(steps, int):
+        steps = 0
+    return offsets[..., steps, :]
+
+
+class Decoder(nn.Module):
+    """Token ids -> hidden states. The constructor takes the vocabulary's size, then JSON options.
+
+    While decoding, a row is one caption: row = clip × captions per clip + slot.
+    """
+
+    width: int
+    embedding: nn.Embedding
+
+    def forward(self, tokens: Tensor, real: Tensor, memory: Memory) -> Tensor:
+        """(clips, captions, steps) -> (real tokens, width): the states where `real` is true, in order."""
+        raise NotImplementedError
+
+    def start(self, memory: Memory, max_tokens: int) -> Any:
+        """A new cache."""
+        raise NotImplementedError
+
+    def step(self, tokens: Tensor, cache: Any) -> Tensor:
+        """(rows,) -> (rows, width). Advances the cache."""
+        raise NotImplementedError
+
+    def select(self, cache: Any, rows: Tensor) -> Any:
+        """The cache of these rows. They stay grouped by clip, in order, and no clip gains rows."""
+        raise NotImplementedError

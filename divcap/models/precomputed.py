@@ -1,0 +1,52 @@
+"""Frames that another model computed: one `.npy` array of (frames, channels) per clip."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from divcap.errors import DivcapError
+from divcap.models.interfaces import Encoder, TrainingData, padding_mask
+from divcap.registry import register_encoder
+
+MAX_FRAMES = 100_000
+
+
+def read_frames(source: Path | np.ndarray, width: int | None = None) -> np.ndarray:
+    name = "the array" if isinstance(source, np.ndarray) else source
+    try:
+        frames = source if isinstance(source, np.ndarray) else np.lib.format.open_memmap(source, mode="r")
+    except Exception as error:  # NumPy's header parser raises many kinds.
+        raise DivcapError(f"{name}: not a readable .npy array ({error})") from error
+    if frames.ndim != 2 or frames.dtype.kind not in "fiu" or not 0 < len(frames) <= MAX_FRAMES:
+        raise DivcapError(
+            f"{name}: expected numbers shaped (1 to {MAX_FRAMES:,} frames, channels), "
+            f"found {frames.dtype} shaped {frames.shape}"
+        )
+    if width not in (None, frames.shape[1]):
+        raise DivcapError(f"{name}: has {frames.shape[1]} channels, and the model reads {width}")
+    frames = np.array(frames, dtype=np.float32, order="C")
+    if not np.isfinite(frames).all():
+        raise DivcapError(f"{name}: holds values that are not finite")
+    return frames
+
+
+@register_encoder("precomputed")
+class PrecomputedEncoder(Encoder):
+    input_kind = "frames"
+
+    def __init__(self, *, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    @classmethod
+    def initial(cls, data: TrainingData, **options: Any) -> tuple[dict[str, Any], None]:
+        return {"width": read_frames(data.training_sources()[0]).shape[1], **options}, None
+
+    def prepare(self, source: Path | np.ndarray) -> Tensor:
+        return torch.from_numpy(read_frames(source, self.width))
+
+    def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        return inputs, padding_mask(lengths, inputs.shape[1])

@@ -1,0 +1,102 @@
+"""The `model/` folder and the discriminator's: safetensors and JSON, with no pickle and no outside path."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from divcap import __version__
+from divcap.atomic import atomic_folder, write_json, write_text
+from divcap.decoding.options import DecodingOptions
+from divcap.errors import DivcapError
+from divcap.formats import check_format_version
+from divcap.models.caption_model import CaptionModel
+from divcap.models.card import model_card
+from divcap.models.critics import Discriminator, SemanticEvaluator
+from divcap.models.weights import load_strictly, read_tensors, write_tensors
+from divcap.text.cider import DocumentFrequencies
+from divcap.text.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+MODEL_FILES = ("model.json", "weights.safetensors", "ngrams.safetensors")
+
+
+@contextmanager
+def _description(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield a JSON description, and blame the file for whatever cannot be built from it."""
+    if not path.is_file():
+        inner = path.parent / "model"
+        hint = f"; did you mean {inner}?" if (inner / path.name).is_file() else ""
+        raise DivcapError(f"{path.parent}: not a {path.stem} folder: it has no {path.name}{hint}")
+    try:
+        description = json.loads(path.read_bytes())
+        check_format_version(description, FORMAT_VERSION, path)
+        yield description
+    except DivcapError as error:
+        if str(path.parent) in str(error):
+            raise
+        raise DivcapError(f"{path}: {error}") from error
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError, ArithmeticError) as error:
+        raise DivcapError(f"{path}: damaged ({type(error).__name__}: {error})") from error
+
+
+def save_model(model: CaptionModel, folder: Path, scores: dict[str, Any] | None = None) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "divcap_version": __version__,
+        "input": model.encoder.input_kind,
+        "architecture": model.architecture,
+        "semantic_evaluator": None if model.semantic is None else model.semantic.options,
+        "decoding": asdict(model.decoding),
+        "training": model.training_facts,
+        "ngram_clips": model.frequencies.clips,
+        "tokenizer": "words",
+        "vocabulary": model.vocabulary.words,
+    }
+    ngrams = {
+        "ngrams": torch.from_numpy(model.frequencies.ngrams.view(np.int64)),
+        "counts": torch.from_numpy(model.frequencies.counts),
+    }
+    with atomic_folder(folder) as draft:
+        write_json(draft / "model.json", description)
+        write_tensors(draft / "weights.safetensors", model.state_dict())
+        write_tensors(draft / "ngrams.safetensors", ngrams)
+        write_text(draft / "README.md", model_card(description, scores))
+
+
+def load_model(folder: Path) -> CaptionModel:
+    with _description(folder / "model.json") as description, torch.random.fork_rng(devices=[]):
+        if description["tokenizer"] != "words":
+            raise DivcapError(f"unknown tokenizer {description['tokenizer']!r}")
+        vocabulary = Vocabulary(description["vocabulary"])
+        ngrams = read_tensors(folder / "ngrams.safetensors")
+        frequencies = DocumentFrequencies(
+            ngrams["ngrams"].numpy().view(np.uint64), ngrams["counts"].numpy(), description["ngram_clips"]
+        )
+        model = CaptionModel(vocabulary, frequencies, **description["architecture"])
+        if (options := description["semantic_evaluator"]) is not None:
+            model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, **options)
+        model.decoding = DecodingOptions(**description["decoding"])
+        model.training_facts = dict(description["training"])
+    weights = folder / "weights.safetensors"
+    load_strictly(model, read_tensors(weights), weights)
+    return model.eval()
+
+
+def save_discriminator(discriminator: Discriminator, folder: Path) -> None:
+    with atomic_folder(folder) as draft:
+        write_json(draft / "discriminator.json", {"format_version": FORMAT_VERSION, "options": discriminator.options})
+        write_tensors(draft / "weights.safetensors", discriminator.state_dict())
+
+
+def load_discriminator(folder: Path, vocabulary: Vocabulary) -> Discriminator:
+    with _description(folder / "discriminator.json") as description:
+        discriminator = Discriminator(len(vocabulary), **description["options"])
+    weights = folder / "weights.safetensors"
+    load_strictly(discriminator, read_tensors(weights), weights)
+    return discriminator

@@ -1,0 +1,63 @@
+"""Reading and writing weights without running anything that a file names."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from divcap.atomic import write_bytes
+from divcap.errors import DivcapError, name_some
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise DivcapError(f"{path}: no such checkpoint")
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # A damaged archive fails in many ways.
+        raise DivcapError(
+            f"{path}: damaged, or holds Python objects besides tensors and plain values, which divcap never loads"
+        ) from error
+    if not isinstance(content, dict):
+        raise DivcapError(f"{path}: not a checkpoint")
+    return content
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load(path.read_bytes())
+    except OSError as error:
+        raise DivcapError(f"{path}: {error.strerror}") from error
+    except safetensors.SafetensorError as error:
+        raise DivcapError(f"{path}: damaged safetensors file ({error})") from error
+
+
+def serialise(tensors: Mapping[str, Tensor]) -> bytes:
+    return safetensors.torch.save({key: value.detach().cpu().contiguous() for key, value in tensors.items()})
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    write_bytes(path, serialise(tensors))
+
+
+def weights_digest(network: nn.Module) -> str:
+    return hashlib.sha256(serialise(network.state_dict())).hexdigest()
+
+
+def load_strictly(network: nn.Module, state: Mapping[str, Tensor], origin: object) -> None:
+    expected = network.state_dict()
+    faults = {
+        "missing": [key for key in expected if key not in state],
+        "unexpected": [key for key in state if key not in expected],
+        "of another shape": [
+            key for key in expected if key in state and getattr(state[key], "shape", None) != expected[key].shape
+        ],
+    }
+    if any(faults.values()):
+        causes = "; ".join(f"{fault}: {name_some(keys, 3)}" for fault, keys in faults.items() if keys)
+        raise DivcapError(f"{origin}: the weights do not fit the architecture ({causes})")
+    network.load_state_dict(state)

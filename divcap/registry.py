@@ -1,0 +1,77 @@
+"""Encoders, decoders and rewards by name. Configs and stored models hold names, never import paths."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import Any, TypeVar
+
+from divcap.errors import DivcapError
+
+Part = TypeVar("Part", bound=type)
+
+
+class Registry:
+    def __init__(self, kind: str, built_in_modules: tuple[str, ...]) -> None:
+        self.kind = kind
+        self._built_in_modules = built_in_modules
+        self._parts: dict[str, Any] = {}
+
+    def register(self, name: str) -> Callable[[Part], Part]:
+        """A class decorator that makes the class available as `name`."""
+
+        def add(part: Part) -> Part:
+            known = self._parts.setdefault(name, part)
+            if (known.__module__, known.__qualname__) != (part.__module__, part.__qualname__):
+                raise DivcapError(f"the {self.kind} name {name!r} is taken by {known.__qualname__}")
+            self._parts[name] = part
+            return part
+
+        return add
+
+    def find(self, name: object) -> Any:
+        for module in self._built_in_modules:
+            import_module(module)
+        if name not in self._parts:
+            _load_plugins()
+        if name not in self._parts:
+            raise DivcapError(
+                f"no {self.kind} is named {name!r} (known: {', '.join(sorted(self._parts))}). "
+                "If a plugin defines it, install the plugin or name its module in DIVCAP_PLUGINS"
+            )
+        return self._parts[str(name)]
+
+    def build(self, spec: Mapping[str, Any], *arguments: Any) -> Any:
+        """Make the part that `spec["name"]` names. The other keys are its options."""
+        options = dict(spec)
+        name = options.pop("name", None)
+        part = self.find(name)
+        try:
+            inspect.signature(part).bind(*arguments, **options)
+        except TypeError as error:
+            raise DivcapError(f"the {self.kind} {name!r}: {error}") from error
+        return part(*arguments, **options)
+
+
+@cache
+def _load_plugins() -> None:
+    """Import what the user installed or named. Nothing that a stored file says reaches this."""
+    modules = [point.module for point in entry_points(group="divcap.plugins")]
+    for module in modules + os.environ.get("DIVCAP_PLUGINS", "").replace(",", " ").split():
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise DivcapError(f"the plugin {module!r} cannot be imported: {error}") from error
+
+
+ENCODERS = Registry(
+    "encoder", tuple(f"divcap.models.{name}" for name in ("panns", "tags", "precomputed", "huggingface"))
+)
+DECODERS = Registry("decoder", ("divcap.models.transformer", "divcap.models.gru"))
+REWARDS = Registry("reward", ("divcap.rewards.language", "divcap.rewards.critics"))
+
+register_encoder = ENCODERS.register
+register_decoder = DECODERS.register
+register_reward = REWARDS.register

@@ -1,0 +1,51 @@
+"""Rewards that only count words."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from divcap.registry import register_reward
+from divcap.rewards.interfaces import EncodedBatch, Reward, RewardContext
+from divcap.text.cider import CiderReferences, DocumentFrequencies
+from divcap.text.flaws import dangles, repeats_ngram
+from divcap.text.ngrams import shared_ngrams
+
+
+def _beside(scores: np.ndarray, captions: Tensor) -> Tensor:
+    return torch.from_numpy(scores.astype(np.float32)).view(captions.shape[:2]).to(captions.device)
+
+
+@register_reward("cider")
+class CiderReward(Reward):
+    """The paper's c: CIDEr-D against all of a clip's references, with the training split's frequencies."""
+
+    def __init__(self, context: RewardContext) -> None:
+        super().__init__(context)
+        frequencies = DocumentFrequencies.of(context.references, context.reference_clips)
+        self.references = CiderReferences(context.references, context.reference_clips, frequencies)
+
+    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
+        clips = batch.clip_ids.cpu().numpy().repeat(captions.shape[1])
+        return _beside(self.references.score(captions.flatten(0, 1).cpu().numpy(), clips), captions)
+
+
+@register_reward("distinctness")
+class DistinctnessReward(Reward):
+    """The share of a caption's 2-, 3- and 4-grams that no other caption of its clip has."""
+
+    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
+        return _beside(1 - shared_ngrams(captions.cpu().numpy())[..., 1:].mean(axis=-1), captions)
+
+
+@register_reward("fluency")
+class FluencyReward(Reward):
+    """1, less a half for a repeated bigram, a half for a repeated trigram, and 1 for a dangling end."""
+
+    def __init__(self, context: RewardContext) -> None:
+        super().__init__(context)
+        self.vocabulary = context.model.vocabulary
+
+    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
+        tokens = captions.cpu().numpy()
+        repeats = 0.5 * repeats_ngram(tokens, 2) + 0.5 * repeats_ngram(tokens, 3)
+        return _beside(1 - repeats - dangles(tokens, self.vocabulary), captions)

@@ -1,0 +1,46 @@
+"""A weighted sum of rewards."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from divcap.errors import DivcapError
+from divcap.registry import REWARDS
+from divcap.rewards.interfaces import Critic, EncodedBatch, RewardContext, Verdict
+
+
+def paper_weights(lambda_: float) -> dict[str, float]:
+    """Equation 3: r = λ(n + s) + (1 − λ)c."""
+    return {"naturalness": lambda_, "semantic": lambda_, "cider": 1 - lambda_}
+
+
+class RewardMixture(nn.Module):
+    """A reward of weight 0 is still computed and logged; one of weight None is left out."""
+
+    def __init__(
+        self, context: RewardContext, weights: Mapping[str, float | None], options: Mapping[str, Mapping[str, Any]]
+    ) -> None:
+        super().__init__()
+        self.weights = {name: weight for name, weight in weights.items() if weight is not None}
+        if not any(self.weights.values()):
+            raise DivcapError("every reward's weight is 0, so there is nothing to learn from")
+        if strays := options.keys() - weights.keys():
+            raise DivcapError(f"reward_options names {sorted(strays)}, which reward_weights does not")
+        self.parts = nn.ModuleDict(
+            {name: REWARDS.build({"name": name, **options.get(name, {})}, context) for name in self.weights}
+        )
+        self.critics = {name: part for name, part in self.parts.items() if isinstance(part, Critic)}
+        for name, part in self.parts.items():
+            part.requires_grad_(name in self.critics)
+
+    @torch.no_grad()
+    def forward(self, batch: EncodedBatch, captions: Tensor) -> dict[str, Tensor]:
+        """Each reward by name, and their weighted sum as `total`."""
+        scores = {name: part(batch, captions).float() for name, part in self.parts.items()}
+        total = torch.stack([self.weights[name] * score for name, score in scores.items()]).sum(dim=0)
+        return {**scores, "total": total}
+
+    def verdicts(self, batch: EncodedBatch, sampled: Tensor, greedy: Tensor) -> dict[str, Verdict]:
+        return {name: critic.loss(batch, sampled, greedy) for name, critic in self.critics.items()}

@@ -1,0 +1,94 @@
+"""CIDEr-D on token ids, against references that are prepared once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from divcap.text.ngrams import ORDERS, NgramCounts
+
+_LENGTH_SIGMA = 6.0
+
+
+def _join_keys(ngrams: np.ndarray, clips: np.ndarray) -> np.ndarray:
+    """One sortable integer for (clip, n-gram). The n-gram is scrambled, so adding the clip cannot collide
+    with a neighbouring n-gram."""
+    scrambled = ngrams * np.uint64(0x9E3779B97F4A7C15)
+    scrambled = (scrambled ^ (scrambled >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+    return scrambled + clips.astype(np.uint64)
+
+
+def _look_up(sorted_keys: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each key is, and whether it is there."""
+    places = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
+    return places, sorted_keys[places] == keys
+
+
+@dataclass(frozen=True)
+class DocumentFrequencies:
+    """In how many training clips' captions each n-gram occurs."""
+
+    ngrams: np.ndarray
+    counts: np.ndarray
+    clips: int
+
+    @classmethod
+    def of(cls, tokens: np.ndarray, clips: np.ndarray) -> "DocumentFrequencies":
+        """`tokens` is (captions, tokens), and `clips` gives each caption's clip."""
+        entries = NgramCounts.of(tokens)
+        _, once_per_clip = np.unique(_join_keys(entries.ngram, clips[entries.caption]), return_index=True)
+        ngrams, counts = np.unique(entries.ngram[once_per_clip], return_counts=True)
+        return cls(ngrams, counts.astype(np.int32), len(np.unique(clips)))
+
+    def inverse(self, ngrams: np.ndarray) -> np.ndarray:
+        places, found = _look_up(self.ngrams, ngrams)
+        return np.log(self.clips) - np.log(np.where(found, self.counts[places], 1))
+
+
+class _Vectors:
+    """The tf-idf vectors of captions, with their norms and lengths."""
+
+    def __init__(self, tokens: np.ndarray, frequencies: DocumentFrequencies) -> None:
+        self.entries = entries = NgramCounts.of(tokens)
+        self.weights = entries.count * frequencies.inverse(entries.ngram)
+        vector = entries.caption * ORDERS + entries.order
+        norms = np.sqrt(np.bincount(vector, self.weights**2, minlength=len(tokens) * ORDERS))
+        self.inverse_norms = 1 / np.where(norms > 0, norms, 1)[vector]
+        self.bigrams = np.bincount(entries.caption, entries.count * (entries.order == 1), len(tokens))
+
+
+class CiderReferences:
+    def __init__(self, tokens: np.ndarray, clips: np.ndarray, frequencies: DocumentFrequencies) -> None:
+        """`tokens` is (references, tokens), and `clips` gives each one's clip, in rising order."""
+        self._frequencies = frequencies
+        vectors = _Vectors(tokens, frequencies)
+        self._counts = np.bincount(clips)
+        self._firsts = np.cumsum(self._counts) - self._counts
+        self._bigrams = vectors.bigrams
+        owners = clips[vectors.entries.caption]
+        keys = _join_keys(vectors.entries.ngram, owners)
+        by_key = np.argsort(keys, kind="stable")
+        self._keys, self._starts, self._sizes = np.unique(keys[by_key], return_index=True, return_counts=True)
+        self._slots = (vectors.entries.caption - self._firsts[owners])[by_key]
+        self._weights = vectors.weights[by_key]
+        self._unit_weights = (vectors.weights * vectors.inverse_norms)[by_key]
+
+    def score_pairs(self, tokens: np.ndarray, clips: np.ndarray) -> np.ndarray:
+        """(captions, references): each caption against each reference of its clip; 0 past a clip's last."""
+        vectors = _Vectors(tokens, self._frequencies)
+        captions = vectors.entries.caption
+        places, found = _look_up(self._keys, _join_keys(vectors.entries.ngram, clips[captions]))
+        # Pair each n-gram of a caption with every reference of its clip that has it.
+        sizes = self._sizes[places] * found
+        ours = np.repeat(np.arange(len(sizes)), sizes)
+        theirs = np.arange(len(ours)) + (self._starts[places] - np.cumsum(sizes) + sizes)[ours]
+        products = np.minimum(vectors.weights[ours], self._weights[theirs]) * self._unit_weights[theirs]
+        width = self._counts[clips].max()
+        cells = captions[ours] * width + self._slots[theirs]
+        cosines = np.bincount(cells, products * vectors.inverse_norms[ours], len(tokens) * width)
+        references = np.minimum(self._firsts[clips, None] + np.arange(width), len(self._bigrams) - 1)
+        gaps = vectors.bigrams[:, None] - self._bigrams[references]
+        return cosines.reshape(-1, width) * np.exp(-(gaps**2) / (2 * _LENGTH_SIGMA**2)) * (10 / ORDERS)
+
+    def score(self, tokens: np.ndarray, clips: np.ndarray) -> np.ndarray:
+        """CIDEr-D of each caption against all references of its clip."""
+        return self.score_pairs(tokens, clips).sum(axis=1) / self._counts[clips]

@@ -1,0 +1,27 @@
+"""Signs of a broken caption, found on token ids."""
+
+import numpy as np
+
+from divcap.text.ngrams import pack_ngrams
+from divcap.text.vocabulary import EOS, Vocabulary
+from divcap.text.words import DANGLING_WORDS
+
+
+def word_counts(tokens: np.ndarray) -> np.ndarray:
+    return (tokens != EOS).sum(axis=-1)
+
+
+def repeats_ngram(tokens: np.ndarray, order: int) -> np.ndarray:
+    ngrams = np.sort(pack_ngrams(tokens)[..., order - 1, :], axis=-1)
+    return ((ngrams[..., 1:] == ngrams[..., :-1]) & (ngrams[..., 1:] != 0)).any(axis=-1)
+
+
+def dangles(tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+    """Empty, or ends in a word such as "and"."""
+    last = np.take_along_axis(tokens, np.maximum(word_counts(tokens) - 1, 0)[..., None], axis=-1)[..., 0]
+    return np.isin(last, [vocabulary.ids.get(word, EOS) for word in DANGLING_WORDS] + [EOS])
+
+
+def broken_captions(tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+    """What `broken_share` counts."""
+    return dangles(tokens, vocabulary) | repeats_ngram(tokens, 3)

@@ -1,0 +1,56 @@
+"""Words to token ids and back."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from divcap.errors import DivcapError
+from divcap.text.words import UNKNOWN_WORD, split_words
+
+EOS = 0
+"""Ends a caption and pads it, so a caption's tokens run up to and include its first 0."""
+
+MAX_WORDS = 65_000
+"""N-grams are packed at 16 bits a token."""
+
+
+class Vocabulary:
+    """Ids are <eos>, the words, <unk>, <sos>. The output layer stops before <unk>, so it is never generated."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        if len(words) > MAX_WORDS:
+            raise DivcapError(
+                f"the captions hold {len(words):,} different words and the limit is {MAX_WORDS:,}; "
+                "raise model.min_word_count"
+            )
+        self.words = list(words)
+        self.tokens = ["<eos>", *words, UNKNOWN_WORD, "<sos>"]
+        self.unknown = self.output_size = len(words) + 1
+        self.start = self.unknown + 1
+        self.ids = {word: index for index, word in enumerate(words, start=1)}
+
+    @classmethod
+    def from_captions(
+        cls, captions: Iterable[str], *, min_count: int = 1, known: Sequence[str] = ()
+    ) -> "Vocabulary":
+        """`known` words keep their ids; new ones follow, the most frequent first."""
+        counts = Counter(word for caption in captions for word in split_words(caption))
+        taken = {*known, UNKNOWN_WORD}
+        new = [word for word, count in counts.items() if count >= min_count and word not in taken]
+        return cls([*known, *sorted(new, key=lambda word: (-counts[word], word))])
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def encode(self, captions: Sequence[str], max_tokens: int) -> np.ndarray:
+        """(captions, tokens), as wide as the longest. A long caption is cut to leave room for <eos>."""
+        rows = [split_words(caption)[: max_tokens - 1] for caption in captions]
+        tokens = np.full((len(rows), max(map(len, rows), default=0) + 1), EOS, dtype=np.int64)
+        for row, words in zip(tokens, rows, strict=True):
+            row[: len(words)] = [self.ids.get(word, self.unknown) for word in words]
+        return tokens
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        end = tokens.index(EOS) if EOS in tokens else len(tokens)
+        return " ".join(self.tokens[token] for token in tokens[:end])
