@@ -13,3 +13,39 @@ def real_data():
     if not os.environ.get("DIVCAP_TEST_DATA"):
         pytest.skip("set DIVCAP_TEST_DATA to a folder with Clotho's captions, its tags and ESC-10")
     return Path(os.environ["DIVCAP_TEST_DATA"]).resolve()
+
+
+def _save_untrained_model(folder, encoder):
+    import numpy as np
+    import torch
+
+    from divcap.decoding.options import DecodingOptions
+    from divcap.models.caption_model import CaptionModel
+    from divcap.models.critics import SemanticEvaluator
+    from divcap.models.storage import save_model
+    from divcap.text.cider import DocumentFrequencies
+    from divcap.text.vocabulary import Vocabulary
+
+    captions = ["a dog barks in the rain", "rain falls on a roof", "birds sing while an engine idles"]
+    vocabulary = Vocabulary.from_captions(captions)
+    frequencies = DocumentFrequencies.of(vocabulary.encode(captions, 10), np.arange(3))
+    torch.manual_seed(0)
+    decoder = {"name": "transformer", "width": 16, "heads": 2, "feed_forward": 32}
+    model = CaptionModel(vocabulary, frequencies, encoder=encoder, decoder=decoder, max_tokens=10)
+    model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, width=8)
+    model.decoding = DecodingOptions(method="noise", sigma=2.0, candidates=16)
+    save_model(model, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def audio_model(tmp_path_factory):
+    """An untrained model folder that reads audio."""
+    return _save_untrained_model(tmp_path_factory.mktemp("audio") / "model", {"name": "cnn10", "width": 2})
+
+
+@pytest.fixture(scope="session")
+def tags_model(tmp_path_factory):
+    """An untrained model folder that reads the tags dog, rain and roof."""
+    encoder = {"name": "tags", "tags": ["dog", "rain", "roof"], "width": 8}
+    return _save_untrained_model(tmp_path_factory.mktemp("tags") / "model", encoder)
