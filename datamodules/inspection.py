@@ -64,7 +64,9 @@ def clotho_clips(root: Path) -> list[Clip]:
             paths = locate_audio([row.file_name for row in rows], folder / split)
             clips += [Clip(split, row.file_name, row.captions, paths.get(row.file_name)) for row in rows]
     if not clips:
-        raise DivcapError(f"{root}: holds no clotho/clotho_captions_<split>.csv; `divcap data` fetches Clotho")
+        raise DivcapError(
+            f"{root}: holds no clotho/clotho_captions_<split>.csv; `divcap data` fetches Clotho"
+        )
     return clips
 
 
@@ -115,7 +117,9 @@ def _inspect_captions(clips: Sequence[Clip], seconds: dict[Clip, float], finding
     words = {clip: [tuple(split_words(caption)) for caption in clip.captions] for clip in clips}
     findings.wordless_captions = [clip.label for clip in clips if not all(words[clip])]
     findings.repeated_captions = [clip.label for clip in clips if len(set(words[clip])) < len(words[clip])]
-    learnt = {w for clip in clips if clip.split in _TRAINING_SPLITS for caption in words[clip] for w in caption}
+    learnt = {
+        w for clip in clips if clip.split in _TRAINING_SPLITS for caption in words[clip] for w in caption
+    }
     for split in dict.fromkeys(clip.split for clip in clips):
         members = [clip for clip in clips if clip.split == split]
         captions = [caption for clip in members for caption in words[clip]]

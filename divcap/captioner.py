@@ -32,6 +32,10 @@ class TimedCaptions:
     captions: list[str]
 
 
+def kind_of_file(path: Path) -> str:
+    return "frames" if path.suffix.lower() == ".npy" else "audio"
+
+
 def _find_model(name: str | PathLike[str]) -> Path:
     folder = Path(name)
     if folder.is_dir():
@@ -42,12 +46,16 @@ def _find_model(name: str | PathLike[str]) -> Path:
     try:
         from huggingface_hub import snapshot_download
     except ImportError as error:
-        raise DivcapError(f"{name}: no such folder, and loading from the hub needs divcap's `hf` extra") from error
+        raise DivcapError(
+            f"{name}: no such folder, and loading from the hub needs divcap's `hf` extra"
+        ) from error
     try:
         return Path(snapshot_download(name, allow_patterns=list(MODEL_FILES)))
     except Exception as error:  # The hub client's errors share no base class.
-        cause = str(error).strip().splitlines()[0]
-        raise DivcapError(f"{name}: no such folder, and the Hugging Face hub did not give it ({cause})") from error
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise DivcapError(
+            f"{name}: no such folder, and the Hugging Face hub did not give it ({cause})"
+        ) from error
 
 
 class Captioner:
@@ -57,7 +65,7 @@ class Captioner:
         try:
             self._device = torch.device(device)
             self._model = model.to(self._device).eval()
-        except (RuntimeError, AssertionError) as error:
+        except (RuntimeError, AssertionError, ImportError) as error:
             raise DivcapError(f"cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
 
     @classmethod
@@ -69,6 +77,12 @@ class Captioner:
     def input_kind(self) -> str:
         """`audio`, `tags` or `frames`."""
         return self._model.encoder.input_kind
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """The tags that the model knows, if it reads tags."""
+        encoder = self._model.encoder
+        return tuple(encoder.ids) if isinstance(encoder, TagEncoder) else ()
 
     @property
     def window_seconds(self) -> float:
@@ -126,11 +140,16 @@ class Captioner:
     def _read(self, source: Source, sample_rate: int | None) -> Content:
         encoder = self._model.encoder
         if isinstance(source, str | PathLike):
-            self.require("frames" if Path(source).suffix.lower() == ".npy" else "audio")
+            self.require(kind_of_file(Path(source)))
             return read_content(Path(source), encoder)
         if isinstance(source, torch.Tensor):
             source = (source.float() if source.is_floating_point() else source).numpy(force=True)
         if not isinstance(source, np.ndarray):
+            if not isinstance(source, Sequence) or not all(isinstance(tag, str) for tag in source):
+                raise DivcapError(
+                    f"cannot caption this {type(source).__name__}: "
+                    "give a path, an array, a tensor or a list of tags"
+                )
             self.require("tags")
             tags = tuple(source)
             if isinstance(encoder, TagEncoder):

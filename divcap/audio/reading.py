@@ -17,6 +17,7 @@ AUDIO_SUFFIXES = SOUNDFILE_SUFFIXES | FFMPEG_SUFFIXES
 
 MAX_CLIP_SECONDS = 1800
 """The most sound that is held in memory at once: a whole clip, or one window."""
+MIN_WINDOW_SECONDS = 0.1
 
 
 def read_sound(path: Path) -> Sound:
@@ -40,10 +41,7 @@ def read_windows(path: Path, seconds: float) -> Iterator[tuple[float, Sound]]:
 
     A remainder under a quarter of a window is too short to describe, and joins the window before it.
     """
-    if not 0 < seconds <= MAX_CLIP_SECONDS:
-        raise DivcapError(
-            f"a window must last more than 0 and at most {MAX_CLIP_SECONDS} seconds, not {seconds}"
-        )
+    check_window(seconds)
     stream = _open(path)
     size = max(1, round(seconds * stream.rate))
     enough = size + math.ceil(size / 4)
@@ -61,6 +59,13 @@ def read_windows(path: Path, seconds: float) -> Iterator[tuple[float, Sound]]:
                 rest, start = rest[size:], start + size
             parts, length = [rest.copy()], len(rest)
     yield start / stream.rate, Sound(np.concatenate(parts), stream.rate)
+
+
+def check_window(seconds: float) -> None:
+    if not MIN_WINDOW_SECONDS <= seconds <= MAX_CLIP_SECONDS:
+        raise DivcapError(
+            f"a window must last from {MIN_WINDOW_SECONDS} to {MAX_CLIP_SECONDS} seconds, not {seconds}"
+        )
 
 
 def sound_seconds(path: Path) -> float:

@@ -43,7 +43,12 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("table", nargs="?", type=Path, metavar="TABLE", help="a table of file names and captions")
     add("--audio", type=Path, metavar="DIR", help="the folder with the table's audio (default: the table's)")
-    add("--data-root", type=Path, metavar="DIR", help="check Clotho's layout under DIR instead (default: data)")
+    add(
+        "--data-root",
+        type=Path,
+        metavar="DIR",
+        help="check Clotho's layout under DIR instead (default: data)",
+    )
     add("--json", action="store_true", help="print every finding as JSON")
     return parser
 
