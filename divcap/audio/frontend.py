@@ -47,3 +47,12 @@ def spec_augment(features: Tensor, lengths: Tensor) -> Tensor:
     in_time = random_stripes(lengths, time, stripes=2, widest=(lengths // 8).clamp(max=64))
     in_frequency = random_stripes(torch.full_like(lengths, mels), mels, stripes=2, widest=8)
     return features.masked_fill(in_time[:, :, None] | in_frequency[:, None, :], 0)
+
+
+def mask_frames(frames: Tensor, lengths: Tensor) -> Tensor:
+    """SpecAugment's counterpart on an encoder's (clips, frames, channels): two stretches of up to an
+    eighth of the clip or 4 frames, and two bands of up to an eighth of the channels."""
+    _, time, channels = frames.shape
+    in_time = random_stripes(lengths, time, stripes=2, widest=(lengths // 8).clamp(max=4))
+    in_channels = random_stripes(torch.full_like(lengths, channels), channels, stripes=2, widest=channels // 8)
+    return frames * ~in_time[:, :, None] * ~in_channels[:, None, :]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
@@ -15,7 +16,8 @@ from divcap.rewards.corruption import corrupt
 from divcap.rewards.interfaces import Critic, EncodedBatch, Reward, RewardContext, Verdict
 from divcap.text.vocabulary import EOS
 
-FAKES = ("sampled", "greedy", "corrupted")
+Fake = Literal["sampled", "greedy", "corrupted"]
+FAKES = get_args(Fake)
 
 
 def _clip_means(values: Tensor, present: Tensor) -> Tensor:

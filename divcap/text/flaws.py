@@ -25,3 +25,12 @@ def dangles(tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
 def broken_captions(tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
     """What `broken_share` counts."""
     return dangles(tokens, vocabulary) | repeats_ngram(tokens, 3)
+
+
+def flaw_rates(tokens: np.ndarray, vocabulary: Vocabulary) -> dict[str, float]:
+    """The early signs of a gamed reward."""
+    return {
+        "length": float(word_counts(tokens).mean()),
+        "repeated_bigram": float(repeats_ngram(tokens, 2).mean()),
+        "dangling_end": float(dangles(tokens, vocabulary).mean()),
+    }

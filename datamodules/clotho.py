@@ -1,0 +1,112 @@
+"""Clotho in its official layout, with its audio or with tags in the audio's place."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from datamodules.base import CaptionDataModule
+from datamodules.clips import Clip, Split
+from datamodules.locating import locate_audio
+from datamodules.scenes import write_scenes
+from datamodules.sources import fetch_clotho, fetch_tags
+from divcap.errors import DivcapError
+from divcap.tables import NameIndex, read_captions, read_tags
+
+ClothoSplit = Literal["development", "validation", "evaluation"]
+_LABELS = {
+    "audio": "Clotho",
+    "tags": "tagged Clotho (tags stand in for the audio)",
+    "frames": "Clotho (precomputed frames)",
+}
+
+
+class ClothoDataModule(CaptionDataModule):
+    """Clotho v2.1, under `<root>/clotho/`.
+
+    Args:
+        input: `audio`; `tags`, from `<root>/clotho-tags/`; or `frames`, one `.npy` for each clip under
+            `<root>/clotho-frames/<split>/`.
+        train_split: The split to train on.
+        validation_split: The split to validate on, if any.
+        test_split: The split to test on.
+    """
+
+    def __init__(
+        self,
+        *,
+        input: Literal["audio", "tags", "frames"] = "audio",
+        train_split: ClothoSplit = "development",
+        validation_split: ClothoSplit | None = "validation",
+        test_split: ClothoSplit = "evaluation",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.input_kind, self.label = input, _LABELS[input]
+        if self.allow_missing:
+            self.label += ", only the clips present"
+        self.folder = self.root / "clotho"
+        self._names = {"train": train_split, "validation": validation_split, "test": test_split}
+        if self.merge_splits and test_split == validation_split:
+            raise DivcapError("with data.merge_splits the validation split is trained on, so it cannot be tested on")
+
+    def split_name(self, split: Split) -> str:
+        return self._names[split] or split
+
+    def fetch(self) -> None:
+        if not self.download:
+            return
+        # Fetch every split in use at once, so that someone offline is told of all the files together.
+        splits = [name for name in self._names.values() if name]
+        audio = self.input_kind == "audio" and not self.allow_missing
+        fetch_clotho(self.root, splits=splits, audio=audio, mirror=self.mirror)
+        if self.input_kind == "tags":
+            fetch_tags(self.root, mirror=self.mirror)
+
+    def _sources(self, split: str, names: list[str]) -> tuple[Path, dict[str, Any]]:
+        if self.input_kind == "audio":
+            return self.folder / split, locate_audio(names, self.folder / split)
+        if self.input_kind == "frames":
+            folder = self.root / "clotho-frames" / split
+            return folder, locate_frames(names, folder)
+        table = self.root / "clotho-tags" / f"clotho_tags_{split}.csv"
+        tags = read_tags(table)
+        known = NameIndex(tags)
+        return table, {name: tags[found] for name in names if (found := known.find(name)) is not None}
+
+    def read_split(self, split: Split) -> list[Clip]:
+        if (name := self._names[split]) is None:
+            return []
+        self.fetch()
+        rows = read_captions(self.folder / f"clotho_captions_{name}.csv")
+        place, sources = self._sources(name, [row.file_name for row in rows])
+        self.report_missing([row.file_name for row in rows if row.file_name not in sources], len(rows), place)
+        return [Clip(row.file_name, row.captions, sources[row.file_name]) for row in rows if row.file_name in sources]
+
+
+def locate_frames(names: list[str], folder: Path) -> dict[str, Path]:
+    """`rain.wav` has its frames in `rain.wav.npy` or `rain.npy`."""
+    stems = {name: name.rpartition(".")[0] or name for name in names}
+    found = locate_audio([*names, *stems.values()], folder, suffixes={".npy"})
+    return {name: path for name in names if (path := found.get(name) or found.get(stems[name]))}
+
+
+class SceneDataModule(ClothoDataModule):
+    """Synthetic sound scenes, written to `folder` in Clotho's layout and read as Clotho is.
+
+    Args:
+        folder: Where to write them. The default lies in `cache_dir`.
+        scenes: How many to make for training, validation and testing.
+        scene_seed: Seeds the scenes and their captions.
+    """
+
+    def __init__(
+        self, *, folder: str | None = None, scenes: tuple[int, int, int] = (640, 48, 100), scene_seed: int = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(input="audio", **kwargs)
+        self.label = "synthetic scenes"
+        name = "-".join(map(str, ("synthetic-scenes", *scenes, scene_seed)))
+        self.folder = Path(folder).expanduser() if folder else self.cache_dir / name
+        self._counts = dict(zip(("development", "validation", "evaluation"), scenes, strict=True))
+        self._seed = scene_seed
+
+    def fetch(self) -> None:
+        write_scenes(self.folder, clips=self._counts, seed=self._seed)

@@ -1,0 +1,133 @@
+"""Each clip's input to the model: the encoder's cached frames, or the front end's output."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from datamodules.clips import Clip
+from divcap.atomic import atomic_file, write_text
+from divcap.errors import DivcapError
+from divcap.models.inputs import content_digest, prepare_content, read_content
+from divcap.models.interfaces import Encoder, pad_clips
+from divcap.models.weights import weights_digest
+
+CACHE_VERSION = 1
+_KEPT_BYTES = 2**29
+
+
+def _visit_all(clips: Sequence[Clip], visit: Callable[[int], tuple[int, str]], label: str, quiet: bool) -> list[tuple[int, str]]:
+    """Each clip's length and digest. Every unreadable file is found before any is reported."""
+    found, faults = [], []
+    for index in tqdm(range(len(clips)), label, unit="clip", delay=2, mininterval=1, disable=quiet):
+        try:
+            found.append(visit(index))
+        except _Unreadable as error:
+            faults.append(str(error))
+    if faults:
+        listed = "\n  ".join(faults[:5])
+        raise DivcapError(f"{len(faults):,} of {len(clips):,} files cannot be read:\n  {listed}")
+    return found
+
+
+class _Unreadable(DivcapError):
+    """One bad input file, as opposed to a fault, such as a full disk, that would hit every clip."""
+
+
+def _prepare(clip: Clip, encoder: Encoder) -> tuple[Tensor, str]:
+    try:
+        content = read_content(clip.source, encoder)
+    except DivcapError as error:
+        raise _Unreadable(str(error)) from error
+    return prepare_content(content, encoder), content_digest(content)
+
+
+class PreparedInputs:
+    """The front end's output, for an encoder that runs in every step. The first 512 MB stay in memory."""
+
+    encoded = False
+
+    def __init__(self, clips: Sequence[Clip], encoder: Encoder, *, quiet: bool = False) -> None:
+        self._clips, self._encoder = clips, encoder
+        self._kept: dict[int, Tensor] = {}
+        self._room = _KEPT_BYTES
+        found = _visit_all(clips, self._read, "Reading", quiet)
+        self.lengths = np.array([length for length, _ in found])
+        self.digests = [digest for _, digest in found]
+
+    def _read(self, index: int) -> tuple[int, str]:
+        prepared, digest = _prepare(self._clips[index], self._encoder)
+        self._room -= prepared.nbytes
+        if self._room > 0:
+            self._kept[index] = prepared
+        return len(prepared), digest
+
+    def __getitem__(self, index: int) -> Tensor:
+        return self._kept[index] if index in self._kept else _prepare(self._clips[index], self._encoder)[0]
+
+
+class FrameCache:
+    """A frozen encoder's frames, one `.npy` per sound. Each file appears whole and is the same whoever
+    writes it, so runs and ranks share the folder without locks."""
+
+    def __init__(self, folder: Path, encoder: Encoder, spec: Mapping[str, Any], device: torch.device) -> None:
+        identity = json.dumps([CACHE_VERSION, spec, weights_digest(encoder)], sort_keys=True, default=str)
+        self._frames = folder / f"frames-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+        self._digests = folder / "digests"
+        self._encoder, self._device = encoder, device
+
+    def path(self, digest: str) -> Path:
+        return self._frames / f"{digest}.npy"
+
+    def _note_about(self, path: Path) -> Path:
+        """Holds a file's digest for as long as the file is untouched, which saves decoding it again."""
+        status = path.stat()
+        state = ascii((str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return self._digests / hashlib.sha256(state.encode()).hexdigest()[:32]
+
+    def _length(self, digest: str) -> int:
+        """0 if the frames are absent or damaged."""
+        try:
+            return len(np.lib.format.open_memmap(self.path(digest), mode="r"))
+        except Exception:  # NumPy's header parser raises many kinds.
+            return 0
+
+    def ensure(self, clip: Clip) -> tuple[int, str]:
+        assert isinstance(clip.source, Path)
+        note = self._note_about(clip.source)
+        with suppress(OSError, ValueError):
+            digest = note.read_text(encoding="ascii")
+            if length := self._length(digest):
+                return length, digest
+        prepared, digest = _prepare(clip, self._encoder)
+        if not self._length(digest):
+            inputs, lengths = pad_clips([prepared])
+            with torch.no_grad():
+                frames, padding = self._encoder(inputs.to(self._device), lengths.to(self._device))
+            with atomic_file(self.path(digest)) as draft:
+                np.save(draft, frames[0, ~padding[0]].float().cpu().numpy())
+        write_text(note, digest)
+        return self._length(digest), digest
+
+    def fill(self, clips: Sequence[Clip], *, quiet: bool) -> list[tuple[int, str]]:
+        return _visit_all(clips, lambda index: self.ensure(clips[index]), "Encoding", quiet)
+
+
+class CachedInputs:
+    encoded = True
+
+    def __init__(self, clips: Sequence[Clip], cache: FrameCache, *, quiet: bool = False) -> None:
+        found = cache.fill(clips, quiet=quiet)
+        self.lengths = np.array([length for length, _ in found])
+        self.digests = [digest for _, digest in found]
+        self._paths = [cache.path(digest) for digest in self.digests]
+
+    def __getitem__(self, index: int) -> Tensor:
+        return torch.from_numpy(np.lib.format.open_memmap(self._paths[index], mode="c"))

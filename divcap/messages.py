@@ -1,0 +1,17 @@
+"""Progress messages, said once however many processes train."""
+
+import os
+import sys
+
+
+def is_first_process() -> bool:
+    """Decided as Lightning does, before any process group exists."""
+    for variable in ("RANK", "LOCAL_RANK", "SLURM_PROCID"):
+        if variable in os.environ:
+            return os.environ[variable] == "0"
+    return True
+
+
+def tell(message: str) -> None:
+    if is_first_process():
+        print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,156 @@
+"""Stage 4: adversarial training with self-critical policy gradients."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from datamodules.base import CaptionDataModule
+from datamodules.batches import Batch, encode_captions
+from divcap.decoding.options import DecodingOptions
+from divcap.decoding.rollout import sample, sample_and_greedy
+from divcap.errors import DivcapError
+from divcap.models.interfaces import Memory
+from divcap.models.storage import load_discriminator, load_model
+from divcap.rewards.interfaces import EncodedBatch, RewardContext
+from divcap.rewards.mixture import RewardMixture, paper_weights
+from divcap.rewards.policy import mean_of_others, policy_loss
+from divcap.text.flaws import flaw_rates
+from lightning_modules.stage import Values
+from lightning_modules.training import TrainingModule, require_range
+
+GENERATOR, CRITICS = 0, 1
+
+
+class GANCaptionModule(TrainingModule):
+    """The paper's conditional GAN: one discriminator step, then one generator step.
+
+    Args:
+        generator: The model folder that the semantic stage wrote.
+        discriminator: The folder that the discriminator stage wrote.
+        sigma: The standard deviation of z.
+        lambda_: λ in r = λ(n + s) + (1 − λ)c.
+        learning_rate: The generator's.
+        critic_learning_rate: The discriminator's, and any other critic's.
+        reward_weights: Weights that replace or add to those of λ. A null drops the reward.
+        reward_options: Each reward's options, such as `{naturalness: {fakes: [sampled, greedy]}}`.
+        noise_per_step: Draw z for every word rather than once per caption.
+        draws: Noise draws, and so sampled captions, for each clip.
+        baseline: The `greedy` caption of the same z, or the mean reward of the clip's `other_draws`.
+        temperature: Of the policy that is sampled and trained.
+        mle_weight: Adds this much cross-entropy on a human caption at z = 0, as an anchor.
+    """
+
+    stage = "gan"
+
+    def __init__(
+        self,
+        *,
+        generator: str,
+        discriminator: str | None = None,
+        sigma: float = 1.0,
+        lambda_: float = 1.0,
+        learning_rate: float = 1e-4,
+        critic_learning_rate: float = 1e-4,
+        reward_weights: dict[str, float | None] | None = None,
+        reward_options: dict[str, dict[str, Any]] | None = None,
+        noise_per_step: bool = False,
+        draws: int = 1,
+        baseline: Literal["greedy", "other_draws"] = "greedy",
+        temperature: float = 1.0,
+        mle_weight: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        require_range("sigma", sigma, 0, 1000)
+        require_range("lambda_", lambda_, 0, 1)
+        require_range("critic_learning_rate", critic_learning_rate, 0)
+        require_range("draws", draws, 2 if baseline == "other_draws" else 1)
+        require_range("temperature", temperature, 0.01)
+        require_range("mle_weight", mle_weight, 0)
+        self.learning_rates.append(critic_learning_rate)
+        self.generator_folder, self.discriminator_folder = generator, discriminator
+        self.reward_weights = paper_weights(lambda_) | (reward_weights or {})
+        self.reward_options = reward_options or {}
+        if self.reward_weights.get("distinctness") and draws < 2:
+            raise DivcapError("the distinctness reward compares a clip's draws, so model.draws must be at least 2")
+        self.sigma, self.noise_per_step, self.draws = sigma, noise_per_step, draws
+        self.baseline, self.temperature, self.mle_weight = baseline, temperature, mle_weight
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Values:
+        generator, clips = self.model.generator, self.encode_for_training(batch)
+        noise, uniforms = self.draw(len(clips.frames))
+        memory = generator.join(clips.frames, clips.padding, noise)
+        sampled, greedy = self.roll_out(memory, uniforms)
+
+        # Equation 5: the discriminator learns to tell human captions from these.
+        verdicts = self.rewards.verdicts(clips, sampled, greedy)
+        if verdicts:
+            self.update(torch.stack([verdict.loss for verdict in verdicts.values()]).sum(), CRITICS)
+
+        # Equation 3: r = λ(n + s) + (1 − λ)c, for the sample and for its baseline.
+        rewards = self.rewards(clips, sampled)
+        baselines = self.rewards(clips, greedy) if self.baseline == "greedy" else mean_of_others(rewards)
+        self.require_finite({f"{name} reward": rewards[name] + baselines[name] for name in rewards})
+
+        # Equation 4: ∇ = (r(sample) − r(baseline)) ∇ log p(sample).
+        likelihood = generator.likelihood(sampled, memory, self.temperature)
+        loss = policy_loss(likelihood.log_probability, rewards["total"] - baselines["total"])
+        self.update(loss + self.anchor(clips), GENERATOR)
+
+        return {
+            "loss": loss.detach(),
+            "entropy": likelihood.entropy,
+            **{f"reward/{name}/sample": value.mean() for name, value in rewards.items()},
+            **{f"reward/{name}/baseline": value.mean() for name, value in baselines.items()},
+            **{f"accuracy/{name}": verdict.accuracy for name, verdict in verdicts.items()},
+            **{f"critic_loss/{name}": verdict.loss.detach() for name, verdict in verdicts.items()},
+            **flaw_rates(sampled.cpu().numpy(), self.model.vocabulary),
+        }
+
+    def draw(self, clips: int) -> tuple[Tensor, Tensor]:
+        """z, and the uniform numbers that choose the sampled words."""
+        generator = self.model.generator
+        noise = self.sigma * generator.draw_noise(clips, self.draws, per_step=self.noise_per_step)
+        return noise, torch.rand(clips, self.draws, generator.max_tokens)
+
+    def roll_out(self, memory: Memory, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+        """Sampled and greedy captions, without gradients. If nothing reads the greedy ones, they are skipped."""
+        generator = self.model.generator
+        if self.baseline == "greedy" or self.rewards.critics:
+            captions = sample_and_greedy(generator, memory, uniforms, temperature=self.temperature)
+        else:
+            captions = (sample(generator, memory, uniforms, temperature=self.temperature),) * 2
+        torch.clear_autocast_cache()  # It holds weights that were cast without a gradient.
+        return captions
+
+    def anchor(self, clips: EncodedBatch) -> Tensor | float:
+        if not self.mle_weight:
+            return 0.0
+        generator = self.model.generator
+        turn = self.current_epoch % (clips.captions[..., 0] != 0).sum(dim=1)
+        human = clips.captions.take_along_dim(turn[:, None, None], dim=1)
+        memory = generator.join(clips.frames, clips.padding, self.no_noise(human))
+        return self.mle_weight * generator.cross_entropy(human, memory, 0.0)[0] / len(human)
+
+    def build(self, data: CaptionDataModule) -> None:
+        self.model = model = load_model(Path(self.generator_folder))
+        folder = self.discriminator_folder
+        discriminator = load_discriminator(Path(folder), model.vocabulary) if folder else None
+        references = encode_captions(data.clips("train"), model.vocabulary, model.generator.max_tokens)
+        context = RewardContext(model, discriminator, *references)
+        self.rewards = RewardMixture(context, self.reward_weights, self.reward_options)
+        model.decoding = DecodingOptions(method="noise", sigma=self.sigma, noise_per_step=self.noise_per_step)
+        terms = " + ".join(f"{weight:g} {name}" for name, weight in self.rewards.weights.items() if weight)
+        model.training_facts["method"] = f"maximum likelihood, then reward {terms} at σ={self.sigma:g}"
+
+    def trained_parts(self) -> list[nn.Module]:
+        critics = self.rewards.critics
+        return [self.model.generator, nn.ModuleDict(critics)] if critics else [self.model.generator]
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        # The gradient must come from the distribution that was sampled, so neither pass has dropout.
+        for part in self.modules():
+            part.training = isinstance(part, nn.RNNBase) and not part.dropout  # cuDNN's backward needs it.

@@ -1,0 +1,103 @@
+"""Stage 1: the generator learns from human captions by maximum likelihood, with z = 0."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from datamodules.base import CaptionDataModule
+from datamodules.batches import Batch, encode_captions
+from divcap.models.caption_model import CaptionModel
+from divcap.models.storage import load_model
+from divcap.rewards.interfaces import EncodedBatch
+from divcap.text.cider import DocumentFrequencies
+from divcap.text.vocabulary import Vocabulary
+from lightning_modules.stage import Values
+from lightning_modules.training import TrainingModule, require_range
+
+
+class MLECaptionModule(TrainingModule):
+    """Maximum-likelihood training of the generator.
+
+    Args:
+        encoder: The encoder's `name` and options.
+        decoder: The decoder's `name` and options.
+        freeze_encoder: Keep the encoder as it is, and cache its frames.
+        noise_width: The dimensions of z.
+        max_tokens: The longest caption, with its end token.
+        min_word_count: Rarer words become `<unk>`.
+        label_smoothing: Of the cross-entropy.
+        init_from: A model folder to fine-tune. It sets the architecture, and gains the new words.
+    """
+
+    stage = "mle"
+
+    def __init__(
+        self,
+        *,
+        encoder: dict[str, Any] | None = None,
+        decoder: dict[str, Any] | None = None,
+        freeze_encoder: bool = True,
+        noise_width: int = 64,
+        max_tokens: int = 30,
+        min_word_count: int = 1,
+        label_smoothing: float = 0.1,
+        init_from: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require_range("noise_width", noise_width, 1)
+        require_range("max_tokens", max_tokens, 2, 1000)
+        require_range("label_smoothing", label_smoothing, 0, 1)
+        self.architecture: dict[str, Any] = {
+            "encoder": encoder or {"name": "cnn10"},
+            "decoder": decoder or {"name": "transformer"},
+            "noise_width": noise_width,
+            "max_tokens": max_tokens,
+        }
+        self.trains_encoder, self.init_from = not freeze_encoder, init_from
+        self.min_word_count, self.label_smoothing = min_word_count, label_smoothing
+
+    def build(self, data: CaptionDataModule) -> None:
+        clips = data.clips("train")
+        earlier = load_model(Path(self.init_from)) if self.init_from else None
+        vocabulary = Vocabulary.from_captions(
+            (caption for clip in clips for caption in clip.captions),
+            min_count=self.min_word_count,
+            known=earlier.vocabulary.words if earlier else (),
+        )
+        frequencies = DocumentFrequencies.of(*encode_captions(clips, vocabulary, self.architecture["max_tokens"]))
+        if earlier:
+            self.model = earlier.with_vocabulary(vocabulary, frequencies)
+            start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
+        else:
+            self.model = CaptionModel.initial(data, vocabulary, frequencies, **self.architecture)
+            random = self.architecture["encoder"].get("weights") == "random"
+            start = "random encoder weights" if random else "the encoder's defaults"
+        self.model.training_facts = {
+            "data": data.label,
+            "training clips": len(clips),
+            "started from": start,
+            "encoder in training": "trained" if self.trains_encoder else "frozen",
+            "method": "maximum likelihood",
+        }
+
+    def trained_parts(self) -> list[nn.Module]:
+        return [self.model if self.trains_encoder else self.model.generator]
+
+    def _cross_entropy(self, clips: EncodedBatch, label_smoothing: float) -> tuple[Tensor, Tensor]:
+        generator = self.model.generator
+        memory = generator.join(clips.frames, clips.padding, self.no_noise(clips.captions))
+        return generator.cross_entropy(clips.captions, memory, label_smoothing)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Values:
+        total, tokens = self._cross_entropy(self.encode_for_training(batch), self.label_smoothing)
+        # DDP averages over ranks, so this is the mean over the joined batch's tokens.
+        loss = total * self.trainer.world_size / self.sum_over_ranks(tokens)
+        self.update(loss)
+        return {"loss": loss.detach()}
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> Values:
+        clips = self.encode(batch)
+        total, tokens = self._cross_entropy(clips, 0.0)
+        return {"loss": total / tokens, **self.caption(clips, batch)}

@@ -1,0 +1,55 @@
+"""Stage 3: the semantic evaluator learns which captions belong to which clips."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from datamodules.base import CaptionDataModule
+from datamodules.batches import Batch
+from divcap.models.critics import SemanticEvaluator
+from divcap.models.storage import load_model
+from divcap.rewards.interfaces import EncodedBatch
+from lightning_modules.stage import Values
+from lightning_modules.training import TrainingModule, require_range
+
+
+class SemanticEvaluatorModule(TrainingModule):
+    """Training of the semantic evaluator. It exports the generator with the evaluator inside.
+
+    Args:
+        generator: The model folder that the MLE stage wrote. The evaluator reads its encoder's frames.
+        width: Of the space that clips and captions share.
+        dropout: In the evaluator.
+    """
+
+    stage = "semantic"
+
+    def __init__(self, *, generator: str, width: int = 128, dropout: float = 0.2, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        require_range("width", width, 1)
+        require_range("dropout", dropout, 0, 1)
+        self.generator_folder, self.width, self.dropout = Path(generator), width, dropout
+
+    def build(self, data: CaptionDataModule) -> None:
+        self.model = load_model(self.generator_folder)
+        self.model.semantic = SemanticEvaluator(
+            len(self.model.vocabulary), self.model.encoder.width, width=self.width, dropout=self.dropout
+        )
+
+    def trained_parts(self) -> list[nn.Module]:
+        assert self.model.semantic is not None
+        return [self.model.semantic]
+
+    def _pair(self, clips: EncodedBatch) -> Values:
+        assert self.model.semantic is not None
+        loss, accuracy = self.model.semantic.pairing_loss(clips.frames, clips.padding, clips.captions, clips.clip_ids)
+        return {"loss": loss, "accuracy": accuracy}
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Values:
+        values = self._pair(self.encode_for_training(batch))
+        self.update(values["loss"])
+        return {name: value.detach() for name, value in values.items()}
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> Values:
+        return self._pair(self.encode(batch))

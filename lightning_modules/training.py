@@ -1,0 +1,163 @@
+"""Manual optimization with what the Trainer then refuses to do: schedules, clipping and accumulation."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import torch
+from lightning.pytorch.strategies import DDPStrategy
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
+
+from datamodules.batches import Batch
+from divcap.audio.frontend import mask_frames
+from divcap.errors import DivcapError
+from divcap.rewards.interfaces import EncodedBatch
+from lightning_modules.stage import StageModule
+
+
+class TrainingModule(StageModule):
+    """A stage that trains.
+
+    Args:
+        learning_rate: The peak learning rate.
+        schedule: After the warm-up, the rate stays `constant`, falls tenfold every ten epochs (`steps`),
+            or falls to zero (`cosine`).
+        warmup_epochs: The rate rises linearly for this long.
+        weight_decay: AdamW's. It spares vectors and the weights that read z.
+        gradient_clip_val: The largest gradient norm, for each optimizer.
+        accumulate_grad_batches: Batches in each update.
+        frame_masking: Mask random stretches and channels of cached frames, in place of SpecAugment.
+    """
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 1e-3,
+        schedule: Literal["constant", "steps", "cosine"] = "constant",
+        warmup_epochs: float = 0.0,
+        weight_decay: float = 0.0,
+        gradient_clip_val: float | None = 2.0,
+        accumulate_grad_batches: int = 1,
+        frame_masking: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require_range("learning_rate", learning_rate, 0)
+        require_range("warmup_epochs", warmup_epochs, 0)
+        require_range("weight_decay", weight_decay, 0)
+        require_range("gradient_clip_val", gradient_clip_val or 0, 0)
+        require_range("accumulate_grad_batches", accumulate_grad_batches, 1)
+        self.automatic_optimization = False
+        self.learning_rates = [learning_rate]
+        """One for each optimizer."""
+        self.schedule, self.warmup_epochs, self.weight_decay = schedule, warmup_epochs, weight_decay
+        self.largest_norm, self.accumulation = gradient_clip_val, accumulate_grad_batches
+        self.frame_masking = frame_masking
+
+    def trained_parts(self) -> list[nn.Module]:
+        """One for each optimizer. The first one's updates are the Trainer's steps."""
+        raise NotImplementedError
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        # Before DDP wraps the module: it never synchronises what is unfrozen later.
+        self.requires_grad_(False).eval()
+        for part in self.trained_parts():
+            part.requires_grad_(True).train()
+        if isinstance(self.trainer.strategy, DDPStrategy):
+            self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        # A fused optimizer unscales inside its step, too late for clipping.
+        fused = self.device.type in ("cpu", "cuda") and not self._scales_gradients
+        optimizers: list[Optimizer] = []
+        for part in self.trained_parts():
+            groups: list[list[Tensor]] = [[], []]
+            for name, parameter in part.named_parameters():
+                groups[parameter.ndim < 2 or name.endswith("noise_weight")].append(parameter)
+            optimizers.append(AdamW([{"params": group} for group in groups], fused=fused))
+        return optimizers
+
+    @property
+    def _scales_gradients(self) -> bool:
+        return getattr(self.trainer.precision_plugin, "scaler", None) is not None
+
+    @property
+    def _total_batches(self) -> float:
+        trainer = self.trainer
+        by_epochs = trainer.num_training_batches * (trainer.max_epochs or 0) if trainer.max_epochs != -1 else 0
+        by_steps = max(0, trainer.max_steps) * self.accumulation
+        return min(by_epochs or math.inf, by_steps or math.inf)
+
+    def rate_factor(self) -> float:
+        """A function of the batch's number alone, so it needs no state in the checkpoint."""
+        per_epoch = self.trainer.num_training_batches
+        warmup = self.warmup_epochs * per_epoch
+        if self.batches_done < warmup:
+            return min(1.0, (self.batches_done + 1) / warmup)
+        if self.schedule == "steps":
+            return 0.1 ** (self.batches_done // (10 * per_epoch))
+        if self.schedule == "cosine":
+            return (1 + math.cos(math.pi * (self.batches_done - warmup) / (self._total_batches - warmup))) / 2
+        return 1.0
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        self.reseed(self.batches_done, self.global_rank)
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        self.batches_done += 1
+
+    def encode_for_training(self, batch: Batch) -> EncodedBatch:
+        clips = self.encode(batch)
+        if self.frame_masking and (batch.encoded or self.model.encoder.input_kind == "frames"):
+            return replace(clips, frames=mask_frames(clips.frames, batch.lengths))
+        return clips
+
+    def sum_over_ranks(self, values: Tensor) -> Tensor:
+        return self.trainer.strategy.reduce(values.detach().clone(), reduce_op="sum")
+
+    def require_finite(self, values: Mapping[str, Tensor]) -> None:
+        """Every rank stops together, before the weights are touched."""
+        sums = self.sum_over_ranks(torch.stack([value.detach().float().sum() for value in values.values()]))
+        for name, total in zip(values, sums.tolist(), strict=True):
+            if not math.isfinite(total):
+                raise DivcapError(
+                    f"{self.trainer.default_root_dir}: the {name} is not finite at batch {self.batches_done:,}. "
+                    "Training stopped, and the last checkpoint is as it was"
+                )
+
+    def update(self, loss: Tensor, optimizer_index: int = 0) -> None:
+        self.require_finite({"loss": loss})
+        self.manual_backward(loss / self.accumulation)  # loss.backward() would skip DDP's averaging.
+        batches = self.batches_done + 1
+        if batches % self.accumulation and batches != self._total_batches:
+            return
+        optimizer = self.trainer.strategy._lightning_optimizers[optimizer_index]
+        for group, decay in zip(optimizer.param_groups, (self.weight_decay, 0.0), strict=True):
+            group.update(lr=self.learning_rates[optimizer_index] * self.rate_factor(), weight_decay=decay)
+        if optimizer_index == 0:
+            optimizer.step()
+        else:  # Past the wrapper that counts steps, so that max_steps does not count double.
+            self.trainer.strategy.optimizer_step(optimizer.optimizer, lambda: None)
+        optimizer.zero_grad()
+        torch.clear_autocast_cache()
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+        norm = nn.utils.clip_grad_norm_(parameters, self.largest_norm or math.inf, foreach=True)
+        if not self._scales_gradients:  # A scaler expects overflows, and skips those steps.
+            self.require_finite({"gradient": norm})
+
+    def on_validation_start(self) -> None:
+        # Each rank has its own batch-norm statistics, and the first rank's are the ones that are saved.
+        if self.trainer.world_size > 1 and self.trains_encoder:
+            for buffer in self.model.encoder.buffers():
+                torch.distributed.broadcast(buffer, src=0)
+
+
+def require_range(name: str, value: float, low: float, high: float = math.inf) -> None:
+    if not (low <= value <= high and math.isfinite(value)):
+        bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise DivcapError(f"model.{name} is {value}, and must be {bounds}")
