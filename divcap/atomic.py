@@ -12,7 +12,7 @@ from divcap.errors import DivcapError
 
 
 def _draft_beside(path: Path) -> Path:
-    return path.with_name(f".{path.stem[:60]}.{uuid.uuid4().hex[:8]}.partial{path.suffix[:16]}")
+    return path.parent / f".{path.stem[:40]}.{uuid.uuid4().hex[:8]}.partial{path.suffix[:16]}"
 
 
 @contextmanager
@@ -27,13 +27,16 @@ def _naming_failures(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a draft path with the same suffix, which replaces `path` if the block succeeds."""
-    draft = _draft_beside(path)
+    target = Path(os.path.realpath(path)) if os.path.islink(path) else path  # noqa: PTH114 (it never raises)
+    draft = _draft_beside(target)
     try:
         with _naming_failures(path):
+            if path.exists() and not path.is_file():
+                raise OSError("it is not a regular file")
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
-            draft.replace(path)
+            draft.replace(target)
     finally:
         with suppress(OSError):
             draft.unlink()
@@ -45,11 +48,18 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     draft, previous = _draft_beside(path), _draft_beside(path)
     try:
         with _naming_failures(path):
+            if path.exists() and not path.is_dir():
+                raise OSError("it is not a folder")
             draft.mkdir()
             yield draft
             if path.exists():
                 path.rename(previous)
-            draft.rename(path)
+            try:
+                draft.rename(path)
+            except BaseException:
+                with suppress(OSError):
+                    previous.rename(path)
+                raise
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

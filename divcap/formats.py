@@ -10,4 +10,6 @@ def check_format_version(content: object, newest: int, path: Path) -> None:
     if type(version) is not int or version < 1:
         raise DivcapError(f"{path}: has no format_version, so divcap did not write it")
     if version > newest:
-        raise DivcapError(f"{path}: has format version {version}, and this divcap reads up to {newest}; upgrade divcap")
+        raise DivcapError(
+            f"{path}: has format version {version}, and this divcap reads up to {newest}; upgrade divcap"
+        )

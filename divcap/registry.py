@@ -34,9 +34,9 @@ class Registry:
     def find(self, name: object) -> Any:
         for module in self._built_in_modules:
             import_module(module)
-        if name not in self._parts:
+        if str(name) not in self._parts:
             _load_plugins()
-        if name not in self._parts:
+        if str(name) not in self._parts:
             raise DivcapError(
                 f"no {self.kind} is named {name!r} (known: {', '.join(sorted(self._parts))}). "
                 "If a plugin defines it, install the plugin or name its module in DIVCAP_PLUGINS"

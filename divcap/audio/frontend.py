@@ -54,5 +54,7 @@ def mask_frames(frames: Tensor, lengths: Tensor) -> Tensor:
     eighth of the clip or 4 frames, and two bands of up to an eighth of the channels."""
     _, time, channels = frames.shape
     in_time = random_stripes(lengths, time, stripes=2, widest=(lengths // 8).clamp(max=4))
-    in_channels = random_stripes(torch.full_like(lengths, channels), channels, stripes=2, widest=channels // 8)
+    in_channels = random_stripes(
+        torch.full_like(lengths, channels), channels, stripes=2, widest=channels // 8
+    )
     return frames * ~in_time[:, :, None] * ~in_channels[:, None, :]

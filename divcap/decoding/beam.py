@@ -29,7 +29,9 @@ def beam_search(generator: Generator, memory: Memory, beam_size: int) -> tuple[T
     latest = torch.full((totals.numel(),), generator.start_token, device=device)
     cache = generator.decoder.start(memory.repeat(beam_size), limit)
     for step in range(limit):
-        log_probabilities = generator.output(generator.decoder.step(latest, cache)).float().log_softmax(dim=-1)
+        log_probabilities = (
+            generator.output(generator.decoder.step(latest, cache)).float().log_softmax(dim=-1)
+        )
         gains, options = top_words(log_probabilities, min(beam_size, log_probabilities.shape[1]))
         totals, best = (totals.view(-1, 1) + gains).view(len(searches), -1).topk(beam_size)
         chosen, parent = options.view(len(searches), -1).gather(1, best), best // gains.shape[1]

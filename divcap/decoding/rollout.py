@@ -42,7 +42,9 @@ def _likeliest(logits: Tensor) -> Tensor:
     return top_words(logits, 1)[1].squeeze(1)
 
 
-def _sampled(logits: Tensor, uniforms: Tensor, temperature: float, top_k: int = 0, top_p: float = 1.0) -> Tensor:
+def _sampled(
+    logits: Tensor, uniforms: Tensor, temperature: float, top_k: int = 0, top_p: float = 1.0
+) -> Tensor:
     probabilities = (logits if temperature == 1 else logits / temperature).softmax(dim=-1)
     if not top_k and top_p == 1:
         return sample_words(probabilities, uniforms)
@@ -56,7 +58,13 @@ def greedy(generator: Generator, memory: Memory) -> Tensor:
 
 
 def sample(
-    generator: Generator, memory: Memory, uniforms: Tensor, *, temperature: float = 1.0, top_k: int = 0, top_p: float = 1.0
+    generator: Generator,
+    memory: Memory,
+    uniforms: Tensor,
+    *,
+    temperature: float = 1.0,
+    top_k: int = 0,
+    top_p: float = 1.0,
 ) -> Tensor:
     """`uniforms` is (clips, captions per clip, max_tokens): a caption depends on its own row alone."""
     draws = uniforms.flatten(0, 1).to(memory.frames.device)
@@ -74,7 +82,9 @@ def sample_and_greedy(
     draws = uniforms.flatten(0, 1).to(memory.frames.device)
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
-        return torch.where(rows % 2 == 0, _sampled(logits, draws[rows // 2, step], temperature), _likeliest(logits))
+        return torch.where(
+            rows % 2 == 0, _sampled(logits, draws[rows // 2, step], temperature), _likeliest(logits)
+        )
 
     both = roll_out(generator, memory.repeat(2), choose)
     return trim(both[:, 0::2]), trim(both[:, 1::2])

@@ -5,7 +5,10 @@ from typing import Any
 
 _READS = {
     "audio": ("sound", "divcap caption sound.wav --model ."),
-    "tags": ("tags, not sound: they stand in for an audio encoder", "divcap caption --tags rain,roof --model ."),
+    "tags": (
+        "tags, not sound: they stand in for an audio encoder",
+        "divcap caption --tags rain,roof --model .",
+    ),
     "frames": ("frames computed by another model", "divcap caption frames.npy --model ."),
 }
 

@@ -42,7 +42,9 @@ class Discriminator(nn.Module):
 class SemanticEvaluator(nn.Module):
     """The cosine between a clip (a CNN over the encoder's frames) and a caption (a GRU)."""
 
-    def __init__(self, vocabulary_size: int, frame_width: int, *, width: int = 128, dropout: float = 0.2) -> None:
+    def __init__(
+        self, vocabulary_size: int, frame_width: int, *, width: int = 128, dropout: float = 0.2
+    ) -> None:
         super().__init__()
         self.options = {"width": width, "dropout": dropout}
         self.norm = nn.LayerNorm(frame_width)
@@ -76,6 +78,8 @@ class SemanticEvaluator(nn.Module):
         owners = present.nonzero()[:, 0]
         logits = self.embed_captions(captions[present]) @ self.embed_clips(frames, padding).T / temperature
         # A clip that is in the batch twice is not its own negative.
-        twins = (clip_ids[:, None] == clip_ids) & ~torch.eye(len(clip_ids), dtype=torch.bool, device=frames.device)
+        twins = (clip_ids[:, None] == clip_ids) & ~torch.eye(
+            len(clip_ids), dtype=torch.bool, device=frames.device
+        )
         logits = logits.float().masked_fill(twins[owners], -torch.inf)
         return F.cross_entropy(logits, owners), (logits.argmax(dim=1) == owners).float().mean()

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from divcap.errors import DivcapError
 from divcap.models.interfaces import Decoder, Memory
 from divcap.registry import DECODERS
 from divcap.text.vocabulary import EOS, Vocabulary
@@ -49,6 +50,8 @@ class Generator(nn.Module):
         max_tokens: int = 30,
     ) -> None:
         super().__init__()
+        if not isinstance(max_tokens, int) or not 1 <= max_tokens <= 1000:
+            raise DivcapError(f"max_tokens is {max_tokens!r}, and must be from 1 to 1000")
         self.start_token, self.noise_width, self.max_tokens = vocabulary.start, noise_width, max_tokens
         self.decoder: Decoder = DECODERS.build(decoder, len(vocabulary))
         width = self.decoder.width
@@ -66,9 +69,13 @@ class Generator(nn.Module):
         self.join_bias = joined.bias
         self.output = nn.Linear(width, vocabulary.output_size)
 
-    def draw_noise(self, clips: int, captions: int, *, per_step: bool, rng: torch.Generator | None = None) -> Tensor:
+    def draw_noise(
+        self, clips: int, captions: int, *, per_step: bool, rng: torch.Generator | None = None
+    ) -> Tensor:
         """Standard normal z, on the CPU so that it is the same on every device."""
-        return torch.randn(clips, captions, self.max_tokens if per_step else 1, self.noise_width, generator=rng)
+        return torch.randn(
+            clips, captions, self.max_tokens if per_step else 1, self.noise_width, generator=rng
+        )
 
     def join(self, frames: Tensor, padding: Tensor, noise: Tensor) -> Memory:
         """`noise` is (clips, captions per clip, 1 or max_tokens, noise width)."""
@@ -90,8 +97,10 @@ class Generator(nn.Module):
             entropy = -(sparse.exp() * sparse).sum(dim=-1).mean()
         return Likelihood(chosen.new_zeros(real.shape).masked_scatter(real, chosen).sum(dim=-1), entropy)
 
-    def cross_entropy(self, captions: Tensor, memory: Memory, label_smoothing: float) -> tuple[Tensor, Tensor]:
-        """The summed loss on human captions, and how many tokens it covers. Empty rows and <unk> count for nothing."""
+    def cross_entropy(
+        self, captions: Tensor, memory: Memory, label_smoothing: float
+    ) -> tuple[Tensor, Tensor]:
+        """The summed loss on human captions, and how many tokens it covers. Skips empty rows and <unk>."""
         real = real_tokens(captions) & (captions[..., :1] != EOS)
         unknown = self.output.out_features
         targets = captions[real]

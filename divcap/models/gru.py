@@ -33,6 +33,7 @@ class GruDecoder(Decoder):
     def forward(self, tokens: Tensor, real: Tensor, memory: Memory) -> Tensor:
         words = self.dropout(self.embedding(tokens.flatten(0, 1)))
         context = offsets_at(self._context(memory), slice(tokens.shape[-1])).expand_as(words)
+        self.gru.train()  # cuDNN refuses a backward pass in eval mode, and one layer has no dropout.
         states, _ = self.gru(torch.cat([words, context], dim=-1))
         return self.dropout(states[real.flatten(0, 1)])
 

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from divcap.audio.frontend import FRONT_ENDS, MELS, WINDOW, LogMel, spec_augment
 from divcap.errors import DivcapError
@@ -37,10 +36,10 @@ class _ConvBlock(nn.Module):
 def _folded(maps: Tensor, conv: nn.Conv2d, norm: nn.BatchNorm2d) -> Tensor:
     """Convolution and batch norm as one convolution."""
     assert norm.running_mean is not None and norm.running_var is not None
-    weight, bias = fuse_conv_bn_weights(
-        conv.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    return F.conv2d(
+        maps, conv.weight * scale.view(-1, 1, 1, 1), norm.bias - scale * norm.running_mean, padding=1
     )
-    return F.conv2d(maps, weight, bias, padding=1)
 
 
 @register_encoder("cnn10")
@@ -78,7 +77,7 @@ class Cnn10(Encoder):
         state = read_checkpoint(path).get("model")
         if not isinstance(state, dict):
             raise DivcapError(f"{path}: not a PANNs checkpoint: it has no 'model' entry")
-        return options, {key: value for key, value in state.items() if not key.startswith(_UNUSED_PARTS)}
+        return options, {key: value for key, value in state.items() if not str(key).startswith(_UNUSED_PARTS)}
 
     def prepare(self, source: Tensor) -> Tensor:
         return self.log_mel(F.pad(source, (0, max(0, self.shortest - len(source)))))

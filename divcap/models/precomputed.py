@@ -20,14 +20,15 @@ def read_frames(source: Path | np.ndarray, width: int | None = None) -> np.ndarr
         frames = source if isinstance(source, np.ndarray) else np.lib.format.open_memmap(source, mode="r")
     except Exception as error:  # NumPy's header parser raises many kinds.
         raise DivcapError(f"{name}: not a readable .npy array ({error})") from error
-    if frames.ndim != 2 or frames.dtype.kind not in "fiu" or not 0 < len(frames) <= MAX_FRAMES:
+    if frames.ndim != 2 or frames.dtype.kind not in "fiu" or not frames.size or len(frames) > MAX_FRAMES:
         raise DivcapError(
             f"{name}: expected numbers shaped (1 to {MAX_FRAMES:,} frames, channels), "
             f"found {frames.dtype} shaped {frames.shape}"
         )
     if width not in (None, frames.shape[1]):
         raise DivcapError(f"{name}: has {frames.shape[1]} channels, and the model reads {width}")
-    frames = np.array(frames, dtype=np.float32, order="C")
+    with np.errstate(over="ignore"):
+        frames = np.array(frames, dtype=np.float32, order="C")
     if not np.isfinite(frames).all():
         raise DivcapError(f"{name}: holds values that are not finite")
     return frames

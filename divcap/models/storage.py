@@ -38,10 +38,12 @@ def _description(path: Path) -> Iterator[dict[str, Any]]:
         check_format_version(description, FORMAT_VERSION, path)
         yield description
     except DivcapError as error:
-        if str(path.parent) in str(error):
+        if any(str(error).startswith(f"{path.parent / name}:") for name in (path.name, *MODEL_FILES)):
             raise
         raise DivcapError(f"{path}: {error}") from error
-    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError, ArithmeticError) as error:
+    except OSError as error:
+        raise DivcapError(f"{path}: {error.strerror}") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError) as error:
         raise DivcapError(f"{path}: damaged ({type(error).__name__}: {error})") from error
 
 
@@ -69,15 +71,25 @@ def save_model(model: CaptionModel, folder: Path, scores: dict[str, Any] | None 
         write_text(draft / "README.md", model_card(description, scores))
 
 
+def _read_frequencies(path: Path, clips: int) -> DocumentFrequencies:
+    tensors = read_tensors(path)
+    found = {key: (value.dtype, value.shape) for key, value in tensors.items()}
+    shape = (max(1, tensors["counts"].numel()) if "counts" in tensors else 1,)
+    if found != {"ngrams": (torch.int64, shape), "counts": (torch.int32, shape)}:
+        raise DivcapError(f"{path}: does not hold n-grams and their counts")
+    return DocumentFrequencies(tensors["ngrams"].numpy().view(np.uint64), tensors["counts"].numpy(), clips)
+
+
 def load_model(folder: Path) -> CaptionModel:
     with _description(folder / "model.json") as description, torch.random.fork_rng(devices=[]):
         if description["tokenizer"] != "words":
             raise DivcapError(f"unknown tokenizer {description['tokenizer']!r}")
+        if not all(isinstance(word, str) for word in description["vocabulary"]):
+            raise ValueError("the vocabulary is not a list of words")
+        if description["ngram_clips"] < 1:
+            raise ValueError("ngram_clips is not positive")
         vocabulary = Vocabulary(description["vocabulary"])
-        ngrams = read_tensors(folder / "ngrams.safetensors")
-        frequencies = DocumentFrequencies(
-            ngrams["ngrams"].numpy().view(np.uint64), ngrams["counts"].numpy(), description["ngram_clips"]
-        )
+        frequencies = _read_frequencies(folder / "ngrams.safetensors", description["ngram_clips"])
         model = CaptionModel(vocabulary, frequencies, **description["architecture"])
         if (options := description["semantic_evaluator"]) is not None:
             model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, **options)
@@ -90,7 +102,9 @@ def load_model(folder: Path) -> CaptionModel:
 
 def save_discriminator(discriminator: Discriminator, folder: Path) -> None:
     with atomic_folder(folder) as draft:
-        write_json(draft / "discriminator.json", {"format_version": FORMAT_VERSION, "options": discriminator.options})
+        write_json(
+            draft / "discriminator.json", {"format_version": FORMAT_VERSION, "options": discriminator.options}
+        )
         write_tensors(draft / "weights.safetensors", discriminator.state_dict())
 
 

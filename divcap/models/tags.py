@@ -34,7 +34,9 @@ class TagEncoder(Encoder):
 
     def check(self, tags: Sequence[str]) -> None:
         if not any(tag in self.ids for tag in tags):
-            raise DivcapError(f"this model knows none of the tags given; it knows {name_some(list(self.ids))}")
+            raise DivcapError(
+                f"this model knows none of the tags given; it knows {name_some(list(self.ids))}"
+            )
 
     def prepare(self, source: Sequence[str]) -> Tensor:
         return torch.tensor([self.ids.get(tag, 0) for tag in source])

@@ -111,6 +111,8 @@ class TransformerDecoder(Decoder):
         dropout: float = 0.2,
     ) -> None:
         super().__init__()
+        if min(width, layers, heads, feed_forward) < 1:
+            raise DivcapError("the decoder's width, layers, heads and feed_forward must each be at least 1")
         if width % (2 * heads):
             raise DivcapError(f"the decoder's width ({width}) must be a multiple of twice its {heads} heads")
         self.width, self.heads = width, heads

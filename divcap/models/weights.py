@@ -20,7 +20,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A damaged archive fails in many ways.
         raise DivcapError(
-            f"{path}: damaged, or holds Python objects besides tensors and plain values, which divcap never loads"
+            f"{path}: damaged, or holds Python objects besides tensors and plain values, which are never loaded"
         ) from error
     if not isinstance(content, dict):
         raise DivcapError(f"{path}: not a checkpoint")
@@ -54,10 +54,14 @@ def load_strictly(network: nn.Module, state: Mapping[str, Tensor], origin: objec
         "missing": [key for key in expected if key not in state],
         "unexpected": [key for key in state if key not in expected],
         "of another shape": [
-            key for key in expected if key in state and getattr(state[key], "shape", None) != expected[key].shape
+            key
+            for key in expected
+            if key in state and getattr(state[key], "shape", None) != expected[key].shape
         ],
     }
     if any(faults.values()):
         causes = "; ".join(f"{fault}: {name_some(keys, 3)}" for fault, keys in faults.items() if keys)
         raise DivcapError(f"{origin}: the weights do not fit the architecture ({causes})")
+    if spoiled := [key for key, value in state.items() if not value.isfinite().all()]:
+        raise DivcapError(f"{origin}: holds weights that are not finite ({name_some(spoiled, 3)})")
     network.load_state_dict(state)

@@ -16,7 +16,7 @@ MAX_WORDS = 65_000
 
 
 class Vocabulary:
-    """Ids are <eos>, the words, <unk>, <sos>. The output layer stops before <unk>, so it is never generated."""
+    """Ids are <eos>, the words, <unk>, <sos>. The output layer stops before <unk>: it is never generated."""
 
     def __init__(self, words: Sequence[str]) -> None:
         if len(words) > MAX_WORDS:

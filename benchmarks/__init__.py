@@ -1,0 +1,1 @@
+"""divcap timed beside a plain implementation of the same work."""

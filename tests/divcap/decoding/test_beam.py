@@ -1,0 +1,79 @@
+from itertools import product
+
+import pytest
+import torch
+
+from divcap.decoding.beam import beam_search
+from divcap.decoding.rollout import greedy
+from divcap.models.generator import real_tokens, trim
+from divcap.text.vocabulary import EOS
+from tests.support.tiny_models import DECODERS, next_log_probabilities, random_memory, tiny_generator
+
+
+def assert_found(tokens, scores, expected):
+    assert [row[real_tokens(row)].tolist() for row in tokens] == [caption for _, caption in expected]
+    assert not tokens[~real_tokens(tokens)].any()
+    assert scores.tolist() == pytest.approx([score for score, _ in expected], abs=1e-4)
+
+
+def every_caption(generator, where, prefix=(), total=0.0):
+    for word, gain in enumerate(next_log_probabilities(generator, *where, prefix).tolist()):
+        caption = [*prefix, word]
+        if word == EOS or len(caption) == generator.max_tokens:
+            yield (total + gain) / len(caption), caption
+        else:
+            yield from every_caption(generator, where, caption, total + gain)
+
+
+def one_hypothesis_at_a_time(generator, where, size):
+    live, ended = [(0.0, [])], []
+    while live and len(ended) < size:
+        options = [
+            (total + gain, [*prefix, word])
+            for total, prefix in live
+            for word, gain in enumerate(next_log_probabilities(generator, *where, prefix).tolist())
+        ]
+        live = []
+        for total, caption in sorted(options, reverse=True)[:size]:
+            if caption[-1] == EOS or len(caption) == generator.max_tokens:
+                ended.append((total / len(caption), caption))
+            else:
+                live.append((total, caption))
+    return sorted(ended, reverse=True)[:size]
+
+
+@pytest.mark.parametrize("name", DECODERS)
+def test_a_wide_enough_beam_equals_exhaustive_search(name):
+    generator = tiny_generator(name, words=2, max_tokens=4)
+    memory = random_memory(generator, (5, 3), 2)
+    tokens, scores = beam_search(generator, memory, 31)
+    for clip, slot in product(range(2), range(2)):
+        expected = sorted(every_caption(generator, (memory, clip, slot)), reverse=True)
+        assert_found(tokens[clip, slot], scores[clip, slot], expected)
+
+
+@pytest.mark.parametrize("per_step", [False, True])
+@pytest.mark.parametrize("name", DECODERS)
+@pytest.mark.parametrize("words", [6, 1500])
+def test_batched_search_equals_one_hypothesis_at_a_time(name, words, per_step):
+    generator = tiny_generator(name, words=words)
+    generator.output.bias.data[EOS] += 0 if words < 10 else {"transformer": 5, "gru": 2}[name]
+    memory = random_memory(generator, (5, 3, 7, 2), 2, per_step=per_step)
+    tokens, scores = beam_search(generator, memory, 3)
+    assert len(real_tokens(tokens).sum(dim=-1).unique()) > 2
+    for clip, slot in product(range(4), range(2)):
+        expected = one_hypothesis_at_a_time(generator, (memory, clip, slot), 3)
+        assert_found(tokens[clip, slot], scores[clip, slot], expected)
+
+
+def test_one_beam_is_greedy():
+    generator = tiny_generator()
+    memory = random_memory(generator)
+    assert torch.equal(trim(beam_search(generator, memory, 1)[0][:, :, 0]), greedy(generator, memory))
+
+
+def test_more_beams_than_captions_repeat_the_best():
+    generator = tiny_generator(words=1, max_tokens=2)
+    tokens = beam_search(generator, random_memory(generator, (3,), 1), 5)[0][0, 0].tolist()
+    assert sorted(tokens[:3]) == [[0, 0], [1, 0], [1, 1]]
+    assert tokens[3:] == [tokens[0]] * 2

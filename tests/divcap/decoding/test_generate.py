@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from divcap.decoding.generate import generate
+from divcap.decoding.options import DecodingOptions, Method
+from divcap.errors import DivcapError
+from divcap.models.generator import real_tokens
+from tests.support.tiny_models import DECODERS, random_frames, tiny_model
+
+LENGTHS = (5, 2, 7)
+CLIPS = (*random_frames(LENGTHS), ["first", "second", "third"])
+each_method = pytest.mark.parametrize("method", Method.__args__)
+
+
+@each_method
+@pytest.mark.parametrize("decoder", DECODERS)
+@pytest.mark.parametrize("per_step", [False, True])
+def test_captions_do_not_depend_on_the_batch(method, decoder, per_step):
+    model = tiny_model(decoder)
+    options = DecodingOptions(
+        method, captions=3, beam_size=2, sigma=2, noise_per_step=per_step, candidates=12, semantic_weight=1
+    )
+    together = generate(model, *CLIPS, options, 0)
+    assert [len(captions) for captions in together] == [3, 3, 3]
+    assert len({tuple(captions) for captions in together}) > 1
+    for frames, padding, digest, length, expected in zip(*CLIPS, LENGTHS, together, strict=True):
+        assert generate(model, frames[None, :length], padding[None, :length], [digest], options, 0) == [
+            expected
+        ]
+
+
+def test_a_batch_too_large_to_decode_at_once_keeps_its_order():
+    model, options = tiny_model(), DecodingOptions("sample", captions=300)
+    last = generate(model, *(part[2:] for part in CLIPS), options, 0)
+    assert sorted(generate(model, *CLIPS, options, 0)[2]) == sorted(last[0])
+
+
+@pytest.mark.parametrize("method", ["noise", "greedy"])
+def test_only_noise_makes_the_captions_differ(method):
+    model, quiet = tiny_model(), DecodingOptions(method, sigma=0)
+    captions = generate(model, *CLIPS, quiet, 0)
+    assert captions == generate(model, *CLIPS, quiet, 1)
+    assert all(len(set(clip)) == 1 for clip in captions)
+    noisy = replace(quiet, sigma=10)
+    assert generate(model, *CLIPS, noisy, 0) != generate(model, *CLIPS, noisy, 1)
+
+
+def test_samples_follow_the_seed_and_the_content_and_not_the_global_state():
+    model, options = tiny_model(), DecodingOptions("sample", sigma=1)
+    captions = generate(model, *CLIPS, options, 0)
+    torch.manual_seed(99)
+    assert generate(model, *CLIPS, options, 0) == captions
+    assert generate(model, *CLIPS, options, 1) != captions
+    assert generate(model, *CLIPS[:2], ["a", "b", "c"], options, 0) != captions
+
+
+@each_method
+def test_only_words_are_generated(method):
+    model = tiny_model()
+    options = DecodingOptions(method, captions=25, beam_size=2, temperature=100, beam_penalty=100, sigma=5)
+    words = {word for clip in generate(model, *CLIPS, options, 0) for text in clip for word in text.split()}
+    assert words and words <= set(model.vocabulary.words)
+
+
+@pytest.mark.parametrize("method", ["beam", "sample", "diverse_beam"])
+def test_the_likeliest_caption_per_token_comes_first(method):
+    model = tiny_model()
+    texts = generate(model, *CLIPS, DecodingOptions(method), 0)[0]
+    captions = torch.from_numpy(model.vocabulary.encode(texts, 11))[None, :, :10]
+    memory = model.generator.join(CLIPS[0][:1], CLIPS[1][:1], torch.zeros(1, 5, 1, 4))
+    scores = model.generator.likelihood(captions, memory).log_probability / real_tokens(captions).sum(dim=-1)
+    assert (scores.diff() <= 1e-5).all()
+    assert scores[0, 0] > scores[0, -1]
+
+
+def test_selection_says_when_it_lacks_the_evaluator():
+    model = tiny_model()
+    model.semantic = None
+    with pytest.raises(DivcapError, match="semantic evaluator"):
+        generate(model, *CLIPS, DecodingOptions("select", candidates=10, semantic_weight=1), 0)
+
+
+@pytest.mark.parametrize(
+    "option", [{"captions": 0}, {"sigma": -1}, {"sigma": float("nan")}, {"temperature": 0}, {"diversity": 2}]
+)
+def test_an_option_out_of_range_is_named(option):
+    with pytest.raises(DivcapError, match=next(iter(option))):
+        DecodingOptions(**option)
+
+
+def test_dials_choose_the_method():
+    options = DecodingOptions("beam")
+    assert options.adjusted() == options
+    assert options.adjusted(sigma=0, captions=2) == replace(options, captions=2)
+    assert options.adjusted(sigma=1).method == "noise"
+    assert options.adjusted(diversity=0).method == "select"

@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from divcap.errors import DivcapError
+from divcap.models.critics import Discriminator
+from divcap.models.weights import weights_digest
+from divcap.registry import REWARDS
+from divcap.rewards.interfaces import EncodedBatch, RewardContext
+from divcap.rewards.mixture import RewardMixture, paper_weights
+from tests.support.tiny_models import CAPTION_CLIPS, CAPTIONS, random_captions, random_frames, tiny_model
+
+FAKE = random_captions((3, 2, 9), 15)
+
+
+@pytest.fixture
+def context():
+    model = tiny_model()
+    references = model.vocabulary.encode(CAPTIONS, 10)
+    return RewardContext(model, Discriminator(len(model.vocabulary), width=8), references, CAPTION_CLIPS)
+
+
+@pytest.fixture
+def batch(context):
+    captions = torch.from_numpy(context.references).view(3, 2, -1)
+    return EncodedBatch(*random_frames([5, 3, 7]), captions, torch.arange(3))
+
+
+def rewards_of(name, context, batch, texts):
+    """Every clip gets the same captions."""
+    captions = torch.from_numpy(context.model.vocabulary.encode(texts, 12)).expand(3, -1, -1)
+    return REWARDS.build({"name": name}, context)(batch, captions)
+
+
+def test_cider_pays_for_the_clip_s_own_words_and_for_ending_well(context, batch):
+    texts = ["rain falls on a roof", "rain falls on a roof and a", "birds sing"]
+    scores = rewards_of("cider", context, batch, texts)
+    assert scores[1, 0] > scores[1, 1] > scores[1, 2] == 0
+    assert scores[:, 2].argmax() == 2
+    reordered = rewards_of("cider", context, replace(batch, clip_ids=torch.tensor([2, 1, 1])), texts)
+    assert torch.equal(reordered, scores[[2, 1, 1]])
+
+
+def test_distinctness_pays_for_unshared_phrases(context, batch):
+    texts = ["rain falls on a roof", "rain falls on a roof", "birds sing while an engine idles"]
+    assert rewards_of("distinctness", context, batch, texts)[0].tolist() == [0, 0, 1]
+
+
+def test_fluency_charges_for_repeats_and_dangling_ends(context, batch):
+    texts = ["a dog barks", "a dog and a dog", "a dog barks a dog barks", "a dog and", ""]
+    assert rewards_of("fluency", context, batch, texts)[0].tolist() == [1, 0.5, 0, 0, 0]
+
+
+@pytest.mark.parametrize("lambda_", [0.0, 0.3, 1.0])
+def test_the_mixture_is_equation_3(context, batch, lambda_):
+    scores = RewardMixture(context, paper_weights(lambda_), {})(batch, FAKE)
+    n, s = context.discriminator(FAKE).sigmoid(), context.model.semantic(batch.frames, batch.padding, FAKE)
+    c = REWARDS.build({"name": "cider"}, context)(batch, FAKE)
+    torch.testing.assert_close(scores["total"], lambda_ * (n + s) + (1 - lambda_) * c)
+    assert not scores["total"].requires_grad
+
+
+def test_the_discriminator_s_loss_is_equation_5_without_filler_rows(context, batch):
+    batch.captions[0, 1] = batch.captions[1, 1] = batch.captions[2, 1] = 0
+    verdict = RewardMixture(context, {"naturalness": 1}, {}).verdicts(batch, FAKE, FAKE[:, :1])["naturalness"]
+    human, fake = (context.discriminator(each).sigmoid() for each in (batch.captions[:, 0], FAKE))
+    torch.testing.assert_close(verdict.loss, -human.log().mean() - (1 - fake).log().mean())
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("naturalness", {"fakes": ["sampled", "greedy", "corrupted"]}), ("semantic_critic", {})],
+)
+def test_a_critic_learns_while_the_evaluator_stays_frozen(context, batch, name, options):
+    mixture = RewardMixture(context, {"semantic": 1, name: 1, "cider": None}, {name: options})
+    evaluator = weights_digest(context.model.semantic)
+    optimizer = torch.optim.Adam([each for each in mixture.parameters() if each.requires_grad], lr=0.03)
+    for _ in range(40):
+        verdict = mixture.verdicts(batch, FAKE, F.pad(FAKE, (0, 2)))[name]
+        optimizer.zero_grad()
+        verdict.loss.backward()
+        optimizer.step()
+    assert verdict.accuracy > 0.8
+    assert mixture(batch, batch.captions[:, :1])[name].mean() > mixture(batch, FAKE)[name].mean() + 0.3
+    assert weights_digest(context.model.semantic) == evaluator
+    assert set(mixture(batch, FAKE)) == {"semantic", name, "total"}
+
+
+@pytest.mark.parametrize(
+    ("weights", "options", "message"),
+    [
+        ({"cider": 0, "fluency": None}, {}, "nothing to learn"),
+        ({"cider": 1}, {"fluency": {}}, "reward_options names"),
+        ({"cidre": 1}, {}, "no reward is named 'cidre'"),
+        ({"naturalness": 1}, {"naturalness": {"fakes": ["beam"]}}, "list some of"),
+    ],
+)
+def test_a_mistaken_mixture_is_explained(context, weights, options, message):
+    with pytest.raises(DivcapError, match=message):
+        RewardMixture(context, weights, options)
+
+
+@pytest.mark.parametrize("name", ["naturalness", "semantic", "semantic_critic"])
+def test_a_reward_says_which_network_it_lacks(context, name):
+    context.model.semantic = None
+    with pytest.raises(DivcapError, match="needs model"):
+        RewardMixture(replace(context, discriminator=None), {name: 1}, {})
