@@ -22,6 +22,7 @@ def unpack_folder(archive: Path, target: Path) -> None:
         with archive.open("rb") as file, py7zr.SevenZipFile(file) as contents:
             for member in contents.files:
                 plain = not (member.is_symlink or member.is_junction or member.is_socket)
+                plain &= member.is_directory or len(PureWindowsPath(member.filename).parts) > 1
                 if not plain or not _is_inside(member.filename, target.name):
                     raise DivcapError(
                         f"{archive}: {member.filename!r} is not a plain file inside {target.name}/"

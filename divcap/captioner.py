@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from divcap.audio.reading import Sound, read_windows
+from divcap.audio.reading import MAX_CLIP_SECONDS, Sound, read_windows
 from divcap.decoding.generate import generate
 from divcap.decoding.options import DecodingOptions
 from divcap.errors import DivcapError
@@ -65,6 +65,7 @@ class Captioner:
         try:
             self._device = torch.device(device)
             self._model = model.to(self._device).eval()
+            torch.zeros(1, device=self._device).item()
         except (RuntimeError, AssertionError, ImportError) as error:
             raise DivcapError(f"cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
 
@@ -160,7 +161,13 @@ class Captioner:
         self.require("audio")
         if sample_rate is None:
             raise DivcapError("an array of samples needs its sample_rate")
-        return Sound.from_array(source, sample_rate)
+        sound = Sound.from_array(source, sample_rate)
+        if sound.seconds > MAX_CLIP_SECONDS:
+            raise DivcapError(
+                f"audio array: longer than {MAX_CLIP_SECONDS // 60} minutes at {sample_rate} Hz, "
+                "the limit for one clip"
+            )
+        return sound
 
     @torch.inference_mode()
     def _caption(self, content: Content, options: DecodingOptions, seed: int) -> list[str]:

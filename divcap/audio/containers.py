@@ -11,7 +11,7 @@ _MPEG2_KILOBITS = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
 
 
 def is_cut_short(path: Path) -> bool:
-    """Whether a WAV, AIFF or Ogg file ends before its own headers say that it does."""
+    """Whether a WAV, Wave64, AIFF, AU or Ogg file ends before its own headers say that it does."""
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         magic = file.read(4)
@@ -19,6 +19,12 @@ def is_cut_short(path: Path) -> bool:
             return _chunk_overruns(file, size, b"data", "little")
         if magic in (b"RIFX", b"FORM"):
             return _chunk_overruns(file, size, b"data" if magic == b"RIFX" else b"SSND", "big")
+        if magic == b"riff":
+            # Wave64 states the whole file's length. From a pipe it is all ones, or nearly.
+            return size + 8 < int.from_bytes(file.read(20)[12:], "little") < 1 << 62
+        if magic == b".snd":
+            start, length = int.from_bytes(file.read(4)), int.from_bytes(file.read(4))
+            return not _is_placeholder(length) and start + length > size
         return magic == b"OggS" and _ogg_page_overruns(file, size)
 
 

@@ -1,0 +1,204 @@
+import csv
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from divcap import Captioner
+from divcap.cli.main import main
+from divcap.models.caption_model import CaptionModel
+from divcap.models.storage import load_model, save_model
+from tests.support.sounds import noise, write_sound
+
+
+@pytest.fixture
+def caption(audio_model, tmp_path, monkeypatch, capsys):
+    """Runs the command in a folder with sounds/a.wav and sounds/deep/b.flac."""
+    monkeypatch.chdir(tmp_path)
+    write_sound(Path("sounds/a.wav"), noise())
+    write_sound(Path("sounds/deep/b.flac"), noise(seed=1))
+
+    def run(*arguments, model=audio_model):
+        return main(["caption", *arguments, "--model", str(model)]), *capsys.readouterr()
+
+    return run
+
+
+def write_long(seconds, name="long.wav"):
+    return write_sound(Path(name), noise(seconds, 4000), 4000)
+
+
+def test_json_equals_the_captioner(caption, audio_model):
+    Path("sounds/notes.txt").write_text("not sound")
+    Path("sounds/._a.wav").write_text("macOS's companion file")
+    dials = ["-n", "3", "--seed", "7", "--sigma", "5", "--diversity", "0.9"]
+    status, out, err = caption("sounds", "--json", *dials, "sounds/a.wav")
+    captioner = Captioner.load(audio_model)
+    assert json.loads(out) == [
+        {"file": file, "captions": captioner.caption(file, n=3, seed=7, sigma=5, diversity=0.9)}
+        for file in ("sounds/a.wav", "sounds/deep/b.flac")
+    ]
+    assert (status, err) == (0, "Captioned 2 of 2 files.\n")
+
+
+def test_text(caption):
+    captions = json.loads(caption("sounds/a.wav", "--json")[1])[0]["captions"]
+    assert len(captions) == 5
+    assert caption("sounds/a.wav") == (0, "sounds/a.wav\n" + "".join(f"  {each}\n" for each in captions), "")
+
+
+def test_csv_can_be_scored(caption, capsys):
+    write_sound(Path('sounds/=sum(1,"2").wav'), noise())
+    assert caption("sounds", "-n", "1", "-o", "new/out.csv")[:2] == (0, "")
+    rows = list(csv.reader(Path("new/out.csv").read_text().splitlines()))
+    assert [row[0] for row in rows] == ["file_name", './=sum(1,"2").wav', "a.wav", "deep/b.flac"]
+    assert rows[0] == ["file_name", "caption_predicted"]
+    with Path("references.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["file", "caption"], *([n.removeprefix("./"), c] for n, c in rows[1:])])
+    assert main(["score", "new/out.csv", "--references", "references.csv", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["bleu_1"] == pytest.approx(1)
+
+
+def test_csv_keeps_files_of_one_name_apart(caption):
+    write_sound(Path("other/a.wav"), noise())
+    out = caption("sounds/a.wav", "other", "-n", "1", "--format", "csv")[1]
+    assert [row[0] for row in csv.reader(out.splitlines())][1:] == ["sounds/a.wav", "other/a.wav"]
+
+
+def test_only_long_recordings_have_times(caption):
+    write_long(30, "clip.wav"), write_long(70)
+    entries = json.loads(caption("clip.wav", "long.wav", "--json", "-n", "1")[1])
+    assert list(entries[0]) == ["file", "captions"]
+    assert [(entry["start"], entry["end"]) for entry in entries[1:]] == [(0, 30), (30, 60), (60, 70)]
+    rows = csv.DictReader(caption("sounds/a.wav", "long.wav", "--format", "csv", "-n", "1")[1].splitlines())
+    assert [row["end"] for row in rows] == ["", "30.000", "60.000", "70.000"]
+
+
+def test_a_clip_stays_whole_when_the_encoder_has_a_short_window(caption, monkeypatch):
+    monkeypatch.setattr(Captioner, "window_seconds", 10)
+    write_long(30, "clip.wav"), write_long(31)
+    entries = json.loads(caption("clip.wav", "long.wav", "--json", "-n", "1")[1])
+    assert [entry.get("end") for entry in entries] == [None, 10, 20, 31]
+
+
+def test_subtitles(caption):
+    write_long(3)
+    first, second = json.loads(caption("long.wav", "--window", "2", "--json", "-n", "1")[1])
+    first, second = first["captions"][0], second["captions"][0]
+    assert caption("long.wav", "--window", "2", "-o", "long.srt")[0] == 0
+    assert Path("long.srt").read_text() == (
+        f"1\n00:00:00,000 --> 00:00:02,000\n{first}\n\n2\n00:00:02,000 --> 00:00:03,000\n{second}\n\n"
+    )
+    assert caption("long.wav", "--format", "vtt")[1].startswith("WEBVTT\n\n00:00:00.000 --> 00:00:03.000\n")
+
+
+def test_bad_files_are_named_and_the_rest_captioned(caption):
+    expected = caption("sounds", "--json")[1]
+    Path("sounds/0 cut.wav").write_bytes(Path("sounds/a.wav").read_bytes()[:5000])
+    write_sound(Path("sounds/b nan.wav"), np.array([0, np.nan]), subtype="FLOAT")
+    Path("empty").mkdir()
+    status, _, err = caption("absent.wav", "empty", "sounds", "-o", "out.json")
+    assert (status, Path("out.json").read_text()) == (1, expected)
+    assert [line.split(": ")[1] for line in err.splitlines()[:-1]] == [
+        *("absent.wav", "empty", "sounds/0 cut.wav", "sounds/b nan.wav")
+    ]
+    assert "truncated" in err and "Captioned 2 of 6 files" in err
+
+
+def test_damage_late_in_a_recording_keeps_the_windows_before_it(caption):
+    write_sound(Path("long.wav"), np.append(noise(80, 4000), np.nan), 4000, subtype="FLOAT")
+    status, out, err = caption("long.wav", "--json", "-n", "1")
+    assert (status, json.loads(out)[0]["end"]) == (1, 30)
+    assert "long.wav: holds samples that are NaN" in err
+
+
+def test_an_earlier_output_outlives_a_failure_and_an_interruption(caption, monkeypatch):
+    Path("out.csv").write_text("earlier")
+    status, _, err = caption("absent.wav", "-o", "out.csv")
+    assert status == 1 and "out.csv: not written" in err
+
+    def caption_until_interrupted(self, path, **dials):
+        if path.suffix == ".flac":
+            raise KeyboardInterrupt
+        return ["rain"]
+
+    monkeypatch.setattr(Captioner, "caption", caption_until_interrupted)
+    assert caption("sounds", "-o", "out.csv")[0] == 130
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(path.name for path in Path().iterdir()) == ["out.csv", "sounds"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("sounds -n 0", "must be from 1"),
+        ("sounds --sigma nan", "sigma is nan"),
+        ("sounds --diversity 2", "diversity is 2"),
+        ("sounds --window 0", "a window must last"),
+        ("sounds --device toaster", "cannot use the device"),
+        ("sounds --format srt", "one recording at a time"),
+        ("sounds -o out.xlsx", "give --format"),
+        ("sounds --json -o sounds", "it is a folder"),
+        ("sounds --json -o sounds/a.wav", "would destroy a recording"),
+        ("sounds -o sounds/a.wav/out.csv", "cannot write"),
+        ("--tags rain", "reads audio, not tags"),
+    ],
+)
+def test_a_mistake_gets_one_message(caption, arguments, cause):
+    before = Path("sounds/a.wav").read_bytes()
+    status, out, err = caption(*arguments.split())
+    assert (status, out, err.count("\n")) == (1, "", 1) and cause in err
+    assert Path("sounds/a.wav").read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only valid names")
+def test_a_name_that_is_not_utf8(caption):
+    name = os.fsdecode(b"caf\xe9.wav")
+    shutil.copy("sounds/a.wav", name)
+    assert json.loads(caption(name, "--json")[1])[0]["file"] == name
+
+
+def test_a_terminal_shows_progress_on_stderr(caption, monkeypatch):
+    plain = caption("sounds", "--json")[1]
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    _, out, err = caption("sounds", "--json")
+    assert out == plain and "Captioning 100%" in err
+
+
+def test_a_model_that_reads_tags(caption, tags_model):
+    status, out, err = caption("--tags", "rain, roof,hail", "--json", model=tags_model)
+    expected = Captioner.load(tags_model).caption(["rain", "roof", "hail"])
+    assert (status, json.loads(out)) == (0, [{"file": "rain,roof,hail", "captions": expected}])
+    assert "does not know: 'hail'" in err
+    status, out, err = caption("sounds", model=tags_model)
+    assert (status, out, err.count("\n")) == (1, "", 1) and "reads tags, not audio" in err
+
+
+def test_precomputed_frames(caption, audio_model):
+    known = load_model(audio_model)
+    parts = {**known.architecture, "encoder": {"name": "precomputed", "width": 6}}
+    save_model(CaptionModel(known.vocabulary, known.frequencies, **parts), Path("model"))
+    frames = np.random.default_rng(0).normal(size=(9, 6))
+    np.save("sounds/good.npy", frames)
+    np.save("sounds/wide.npy", np.zeros((9, 7)))
+    np.save("sounds/objects.npy", np.array([[{}]]))
+    status, out, err = caption("sounds", "--json", "--diversity", "1", model="model")
+    expected = Captioner.load("model").caption(frames, diversity=1)
+    assert (status, json.loads(out)) == (1, [{"file": "sounds/good.npy", "captions": expected}])
+    assert "wide.npy: has 7 channels" in err and "objects.npy: not a readable" in err
+    assert caption("sounds/a.wav", "sounds/deep/b.flac", model="model")[2].count("not audio") == 1
+
+
+@pytest.mark.parametrize("name", ["model.json", "weights.safetensors", "ngrams.safetensors"])
+def test_a_cut_or_missing_model_file_is_named(caption, audio_model, name):
+    path = shutil.copytree(audio_model, Path("model")) / name
+    path.write_bytes(path.read_bytes()[:-20])
+    status, out, err = caption("sounds", model="model")
+    assert (status, out) == (1, "") and f"{path}: damaged" in err
+    path.unlink()
+    status, out, err = caption("sounds", model="model")
+    assert (status, out) == (1, "") and name in err

@@ -1,0 +1,201 @@
+import os
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from divcap.audio import reading, streams
+from divcap.audio.reading import read_sound, read_windows, sound_seconds
+from divcap.errors import DivcapError
+from tests.support.sounds import ffmpeg, needs_ffmpeg, noise, tone, write_sound
+
+
+def assert_is_the_tone(sound, seconds=1.0):
+    assert sound.seconds == pytest.approx(seconds, abs=0.15)
+    assert np.abs(np.fft.rfft(sound.samples)).argmax() / sound.seconds == pytest.approx(440, abs=2)
+    assert sound.samples.std() == pytest.approx(0.5 / 2**0.5, rel=0.12)
+
+
+def assert_refused(path, cause):
+    before = path.read_bytes()
+    with pytest.raises(DivcapError, match=cause) as caught:
+        read_sound(path)
+    assert str(path) in str(caught.value)
+    assert path.read_bytes() == before
+
+
+@pytest.fixture
+def no_ffmpeg(monkeypatch):
+    monkeypatch.setattr(streams, "has_ffmpeg", lambda: False)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "form"),
+    [
+        *((".wav", {"subtype": depth}) for depth in ("PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")),
+        *((".wav", {"format": container}) for container in ("WAVEX", "RF64", "FLAC")),
+        (".wav", {"endian": "BIG"}),
+        (".flac", {"subtype": "PCM_24"}),
+        (".aiff", {"subtype": "FLOAT"}),
+        (".bin", {"format": "WAV"}),
+        *((suffix, {}) for suffix in (".WAV", ".flac", ".aiff", ".w64", ".au", ".caf")),
+    ],
+    ids=str,
+)
+def test_lossless_forms_give_the_same_samples(tmp_path, no_ffmpeg, suffix, form):
+    sound = read_sound(write_sound(tmp_path / f"clip{suffix}", tone(), **form))
+    assert (sound.rate, sound.samples.dtype) == (16_000, np.float32)
+    np.testing.assert_array_equal(sound.samples, tone())
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [
+        *((".wav", codec) for codec in ("PCM_U8", "ULAW", "ALAW", "IMA_ADPCM", "MS_ADPCM")),
+        (".ogg", "VORBIS"),
+        (".ogg", "OPUS"),
+        (".mp3", "MPEG_LAYER_III"),
+    ],
+)
+def test_lossy_forms_need_no_ffmpeg(tmp_path, no_ffmpeg, suffix, codec):
+    assert_is_the_tone(read_sound(write_sound(tmp_path / f"clip{suffix}", tone(), subtype=codec)))
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (22_050, 2), (48_000, 6), (192_000, 32)])
+def test_channels_are_averaged_at_any_rate(tmp_path, rate, channels):
+    frames = np.stack([noise(0.1, rate, seed) for seed in range(channels)], axis=1)
+    sound = read_sound(write_sound(tmp_path / "clip.wav", frames, rate))
+    assert sound.rate == rate
+    np.testing.assert_allclose(sound.samples, frames.mean(axis=1), atol=1e-7)
+
+
+@pytest.mark.parametrize("samples", [[0.25], [0.0] * 800])
+def test_one_sample_and_silence_are_sounds(tmp_path, samples):
+    assert read_sound(write_sound(tmp_path / "clip.wav", samples)).samples.tolist() == samples
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["-clip: one.m4a", "clip.aac", "video.mp4", "video.mkv"])
+def test_m4a_and_video(tmp_path, monkeypatch, name):
+    picture = ["-f", "lavfi", "-i", "color=size=32x32:duration=1", "-c:v", "mpeg4"] * name.startswith("video")
+    ffmpeg("-i", write_sound(tmp_path / "in.wav", tone()), *picture, "-c:a", "aac", tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    assert_is_the_tone(read_sound((tmp_path / name).relative_to(tmp_path)))
+
+
+@needs_ffmpeg
+def test_a_video_without_sound_says_so(tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "color=size=32x32:duration=1", "-c:v", "mpeg4", tmp_path / "mute.mp4")
+    assert_refused(tmp_path / "mute.mp4", "no sound track")
+
+
+@needs_ffmpeg
+def test_a_cut_m4a_is_refused(tmp_path):
+    path = tmp_path / "clip.m4a"
+    ffmpeg("-i", write_sound(tmp_path / "in.wav", noise(3)), "-movflags", "faststart", path)
+    path.write_bytes(path.read_bytes()[:-5000])
+    assert_refused(path, "truncated")
+
+
+@needs_ffmpeg
+def test_a_playlist_does_not_bring_in_another_file(tmp_path):
+    write_sound(tmp_path / "other.wav", tone())
+    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.wav\n")
+    assert_refused(tmp_path / "list.mp4", "not a sound file")
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("form", ["wav", "w64", "au", "flac", "mp3"])
+def test_files_saved_from_a_pipe_state_no_length(tmp_path, form):
+    path = tmp_path / f"piped.{form}"
+    path.write_bytes(ffmpeg("-i", write_sound(tmp_path / "in.wav", tone()), "-f", form, "pipe:1"))
+    assert_is_the_tone(read_sound(path))
+    assert sound_seconds(path) == read_sound(path).seconds
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("suffix", [".mp3", ".ogg"])
+def test_joined_files_are_read_to_the_end_or_refused(tmp_path, monkeypatch, suffix):
+    parts = [write_sound(tmp_path / f"{seed}{suffix}", noise(2, seed=seed)).read_bytes() for seed in (0, 1)]
+    path = tmp_path / f"joined{suffix}"
+    path.write_bytes(b"".join(parts))
+    assert read_sound(path).seconds == pytest.approx(4, abs=0.3)
+    monkeypatch.setattr(streams, "has_ffmpeg", lambda: False)
+    assert_refused(path, "needs ffmpeg")
+
+
+def test_m4a_without_ffmpeg_names_ffmpeg(tmp_path, no_ffmpeg):
+    (tmp_path / "clip.m4a").write_bytes(b"\0\0\0\x18ftypM4A " + bytes(100))
+    assert_refused(tmp_path / "clip.m4a", "needs ffmpeg, which is not installed")
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".aiff", ".flac", ".ogg", ".mp3", ".rf64", ".w64", ".au"])
+def test_a_cut_file_is_refused(tmp_path, suffix):
+    path = write_sound(tmp_path / f"clip{suffix}", noise(3))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert_refused(path, "truncated")
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"", "empty"), (b"<html>Not found</html>", "not a sound")])
+def test_what_is_not_sound_is_refused(tmp_path, content, cause):
+    (tmp_path / "clip.wav").write_bytes(content)
+    assert_refused(tmp_path / "clip.wav", cause)
+
+
+@pytest.mark.parametrize(
+    ("samples", "cause"),
+    [([], "no samples"), ([0, np.nan], "NaN"), ([-np.inf], "infinite"), ([1e30], "beyond")],
+)
+def test_unusable_samples_are_refused(tmp_path, samples, cause):
+    assert_refused(write_sound(tmp_path / "clip.wav", np.array(samples), subtype="FLOAT"), cause)
+
+
+def test_paths_that_are_not_files(tmp_path):
+    os.mkfifo(tmp_path / "pipe.wav")
+    for name, cause in {"absent.wav": "No such file", ".": "a folder", "pipe.wav": "a pipe"}.items():
+        with pytest.raises(DivcapError, match=cause):
+            read_sound(tmp_path / name)
+
+
+def test_limits_are_refused_from_the_header(tmp_path, monkeypatch):
+    assert read_sound(write_sound(tmp_path / "most.wav", np.zeros(18_000), 10)).seconds == 1800
+    monkeypatch.setattr(reading, "_mono_blocks", lambda *_: pytest.fail("the file was decoded"))
+    assert_refused(write_sound(tmp_path / "long.wav", np.zeros(18_001), 10), "longer than 30 minutes")
+    assert_refused(write_sound(tmp_path / "fast.wav", np.zeros(10), 4_000_000), "sample rate")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "lengths"),
+    [(3, [3]), (10, [10]), (12, [12]), (13, [10, 3]), (40, [10] * 4), (41, [10, 10, 10, 11])],
+)
+def test_windows_cover_the_recording_once(tmp_path, seconds, lengths):
+    starts, sounds = zip(*read_windows(write_sound(tmp_path / "long.wav", noise(seconds)), 10), strict=True)
+    assert [sound.seconds for sound in sounds] == lengths
+    assert list(starts) == [10 * index for index in range(len(lengths))]
+    np.testing.assert_array_equal(np.concatenate([sound.samples for sound in sounds]), noise(seconds))
+
+
+def test_an_mp3_is_the_same_in_any_size_of_block(tmp_path, monkeypatch):
+    path = write_sound(tmp_path / "clip.mp3", noise(2))
+    whole = read_sound(path)
+    monkeypatch.setattr(streams, "_BLOCK_SAMPLES", 5000)
+    np.testing.assert_allclose(read_sound(path).samples, whole.samples, atol=1e-6)
+
+
+def test_the_memory_of_windows_does_not_grow(tmp_path):
+    def peak(seconds):
+        path = write_sound(tmp_path / "long.wav", np.zeros(seconds * 16_000, np.int16))
+        tracemalloc.start()
+        try:
+            assert sum(sound.seconds for _, sound in read_windows(path, 10)) == seconds
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1200) < 1.2 * peak(120)
+
+
+@pytest.mark.parametrize("seconds", [0, -1, 0.01, 1801, float("nan")])
+def test_window_limits(tmp_path, seconds):
+    with pytest.raises(DivcapError, match="a window must last"):
+        next(read_windows(write_sound(tmp_path / "clip.wav", tone()), seconds))
