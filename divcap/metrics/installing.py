@@ -16,6 +16,7 @@ from divcap.metrics.spice import JAVA_VERSIONS, corenlp_jars
 # Stanford's own zip of this release has had more than one checksum. Maven's files never change.
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 _CORENLP = "edu/stanford/nlp/stanford-corenlp/3.6.0"
+_JAVA_PACKAGE = ("--override-channels", "-c", "conda-forge", "openjdk=11")
 _JAVA_BY_HAND = (
     "install Java 11 (`conda create -n java11 -c conda-forge openjdk=11`, your system's openjdk-11 package, "
     "or https://adoptium.net), and set DIVCAP_JAVA to its `java` program"
@@ -36,20 +37,8 @@ def install_java() -> None:
             return
         shutil.rmtree(home, ignore_errors=True)
         print(f"Installing Java 11 into {home}", file=sys.stderr)
-        command = [
-            installer,
-            "create",
-            "-y",
-            "-q",
-            "-p",
-            str(home),
-            "--override-channels",
-            "-c",
-            "conda-forge",
-        ]
-        done = subprocess.run(
-            [*command, "openjdk=11"], stdin=subprocess.DEVNULL, capture_output=True, check=False
-        )
+        command = [installer, "create", "-y", "-q", "-p", str(home), *_JAVA_PACKAGE]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if done.returncode:
             shutil.rmtree(home, ignore_errors=True)
             raise DivcapError(

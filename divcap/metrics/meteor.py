@@ -28,7 +28,10 @@ def score_meteor(candidates: Sequence[str], references: Sequence[Sequence[str]])
             *clips, corpus = map(float, _ask(process, ["EVAL", *statistics], len(statistics) + 1))
         except (OSError, EOFError, ValueError) as error:
             log.seek(0)
-            raise DivcapError(f"{jar} failed: {failure_line(log.read() or str(error).encode())}") from error
+            cause = failure_line(log.read() or str(error).encode())
+            raise DivcapError(
+                f"{jar} failed: {cause}. It needs 2 GB of memory; DIVCAP_JAVA can name another Java"
+            ) from error
         finally:
             process.kill()
             with suppress(OSError):

@@ -16,6 +16,7 @@ JAVA_VERSIONS = (8, 13)
 """The jar writes its output through the JavaScript engine that later versions dropped."""
 
 CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
+_NO_SCORE = "it did not write a score for every clip"
 
 
 def corenlp_jars() -> list[Path]:
@@ -50,14 +51,21 @@ def score_spice(candidates: Sequence[str], references: Sequence[Sequence[str]]) 
         command = java.command(*program, request, "-out", answer, "-silent")
         done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if done.returncode or not answer.is_file():
-            raise DivcapError(f"{jars[0]} failed: {failure_line(done.stdout + done.stderr)}")
+            raise _failure(jars, failure_line(done.stdout + done.stderr))
         try:
             found = {
                 int(item["image_id"]): item["scores"]["All"]["f"] for item in json.loads(answer.read_bytes())
             }
             clips = np.array([float(found[number]) for number in range(len(items))])
         except (ValueError, KeyError, TypeError) as error:
-            raise DivcapError(f"{jars[0]} failed: it did not write a score for every clip") from error
+            raise _failure(jars, _NO_SCORE) from error
     if not np.isfinite(clips).all():
-        raise DivcapError(f"{jars[0]} failed: it wrote a score that is not a number")
+        raise _failure(jars, _NO_SCORE)
     return float(clips.mean()), clips
+
+
+def _failure(jars: list[Path], cause: str) -> DivcapError:
+    return DivcapError(
+        f"{jars[0]} failed: {cause}. It needs up to 8 GB of memory; "
+        f"if CoreNLP is damaged, delete {jars[-1].parent} and {INSTALL}"
+    )

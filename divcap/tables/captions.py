@@ -38,7 +38,7 @@ def read_captions(path: Path) -> list[CaptionedClip]:
         first, captions = clips.setdefault((split, row.name), (row, []))
         if row.start.partition(".")[0] != first.start.partition(".")[0]:
             raise DivcapError(
-                f"{row.place}: {row.name!r} starts at both {first.start} and {row.start}; "
+                f"{row.place}: {row.name!r} starts at both {first.start!r} and {row.start!r}; "
                 "add a file_name column that tells the two clips apart"
             )
         captions.extend(filter(None, row.values))

@@ -29,7 +29,7 @@ PREDICTIONS = Kind(
 )
 TAGS = Kind("tag_1", ("tags?",))
 
-_NAME_COLUMNS = (
+NAME_COLUMNS = (
     *("filename", "file", "fname", "filepath", "audiofilename", "audiofile", "audiopath", "path"),
     *("audio", "wav", "youtubeid", "audioid", "clipid", "clip", "imageid"),
 )
@@ -53,7 +53,7 @@ def plain_heading(heading: str) -> str:
 def find_columns(header: Sequence[str], kind: Kind) -> Columns | None:
     """None unless the header has both a file name and a value."""
     headings = [plain_heading(heading) for heading in header]
-    names, values = _first_present(headings, _NAME_COLUMNS), _value_columns(headings, kind)
+    names, values = _first_present(headings, NAME_COLUMNS), _value_columns(headings, kind)
     if not names or not values:
         return None
     from_video = headings[names[0]] == "youtubeid" and "starttime" in headings

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from divcap.errors import DivcapError
 from divcap.tables.columns import Columns, Kind, Row, find_columns
+from divcap.tables.formulas import unguard
 
 MAX_TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
@@ -44,11 +45,16 @@ def delimited_rows(path: Path, text: str, kind: Kind) -> Iterator[Row]:
                 f"{place}: {len(cells)} cells, but the header has {width}; "
                 f"put double quotes around a cell that contains {delimiter!r}"
             )
+        if len(cells) <= min(columns.values):
+            raise DivcapError(
+                f"{place}: the row {delimiter.join(cells)[:60]!r} ends before the column "
+                f"{headings[min(columns.values)]!r}; the header's columns are separated by {delimiter!r}"
+            )
         cells += [""] * (width - len(cells))
         yield Row(
             place,
-            cells[columns.names[0]],
-            [cells[position] for position in columns.values],
+            unguard(cells[columns.names[0]]),
+            [unguard(cells[position]) for position in columns.values],
             cells[columns.splits[0]] if columns.splits else "",
             "" if columns.start is None else cells[columns.start].strip(),
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from divcap.errors import DivcapError, name_some
-from divcap.tables.columns import Columns, Kind, Row, find_columns, plain_heading
+from divcap.tables.columns import NAME_COLUMNS, Columns, Kind, Row, find_columns, plain_heading
 
 _Record = tuple[str, Any]  # its place, and what was found there
 _SPACE = re.compile(r"\s*")
@@ -85,8 +85,13 @@ def _coco_records(path: Path, parts: dict[str, Any]) -> Iterator[_Record]:
     """Annotations joined to their clips. Clips come in the order of their first annotation."""
     listing = next((key for key in ("audios", "audio", "clips", "images") if key in parts), None)
     clips: dict[str, dict[str, Any]] = {}
-    for place, clip in _numbered(f"{path}, {listing} entry", parts[listing] if listing else []):
-        clip = _plain_keys(place, clip)
+    entries = _numbered(f"{path}, {listing} entry", parts[listing] if listing else [])
+    listed = [(place, _plain_keys(place, clip)) for place, clip in entries]
+    # The id names a clip only in a file without names.
+    name_key = next((key for key in NAME_COLUMNS if any(key in clip for _, clip in listed)), None)
+    for place, clip in listed:
+        if name_key and name_key not in clip:
+            raise DivcapError(f"{place}: has no file name, though other entries have one")
         identity = _text(place, clip.get("id"))
         if not identity or identity in clips:
             raise DivcapError(f"{place}: needs an id of its own, but has {clip.get('id')!r}")

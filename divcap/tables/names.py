@@ -5,9 +5,12 @@ from collections.abc import Iterable
 
 from divcap.errors import DivcapError, name_some
 
+# Names copied from a web page bring no-break and zero-width spaces with them.
+_LOOKALIKES = str.maketrans({"\\": "/", "\u00a0": " ", "\u202f": " ", "\u200b": None})
+
 
 def _tidy(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().replace("\\", "/").removeprefix("./")
+    return unicodedata.normalize("NFC", name).translate(_LOOKALIKES).strip().removeprefix("./")
 
 
 class NameIndex:
@@ -20,7 +23,7 @@ class NameIndex:
             self._tidied.setdefault(_tidy(name), []).append(name)
 
     def find(self, name: str) -> str | None:
-        """The known name, whatever the Unicode form, surrounding spaces and slashes of `name`."""
+        """The known name, whatever the Unicode form, spaces and slashes of `name`."""
         if name in self._exact:
             return name
         matches = self._tidied.get(_tidy(name), [])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from divcap.atomic import atomic_file
 from divcap.tables.columns import PREDICTIONS
+from divcap.tables.formulas import guard
 from divcap.tables.rows import check_count, read_rows
 
 
@@ -28,7 +29,11 @@ def write_predictions(path: Path, predictions: Mapping[str, Sequence[str]]) -> N
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with atomic_file(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    # A file name on disk need not be valid UTF-8, and one such name must not cost the whole table.
+    with (
+        atomic_file(Path(path)) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
-        writer.writerows(rows)
+        writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)

@@ -1,5 +1,6 @@
 """The checked rows of a table in any form."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,9 @@ MAX_CAPTIONS_PER_CLIP = 1_000
 
 # What a spreadsheet leaves of a name that begins with "-" or "=", as many YouTube ids do.
 _SPREADSHEET_ERRORS = ("#NAME?", "#VALUE!", "#REF!", "#N/A", "#ERROR!")
+_CONTROL = re.compile("[\0\x1b]")
+# What pandas and Hugging Face datasets make of a list when they write CSV.
+_PRINTED_LIST = re.compile(r"""\[ ?['"].*['"] ?\]""")
 
 
 def read_rows(path: Path, kind: Kind) -> Iterator[Row]:
@@ -48,6 +52,12 @@ def _check_name(place: str, name: str) -> None:
         raise DivcapError(
             f"{place}: a spreadsheet replaced the file name with {name}; import that column as text"
         )
+    _check_characters(place, name)
+
+
+def _check_characters(place: str, text: str) -> None:
+    if _CONTROL.search(text):
+        raise DivcapError(f"{place}: {text[:60]!r} holds a NUL or a terminal's escape code; remove it")
 
 
 def _tidy_value(place: str, value: str) -> str:
@@ -55,4 +65,11 @@ def _tidy_value(place: str, value: str) -> str:
         raise DivcapError(
             f"{place}: a cell is longer than the limit of {MAX_CAPTION_CHARACTERS:,} characters"
         )
-    return unicodedata.normalize("NFC", " ".join(value.split()))
+    _check_characters(place, value)
+    value = unicodedata.normalize("NFC", " ".join(value.split()))
+    if _PRINTED_LIST.fullmatch(value):
+        raise DivcapError(
+            f"{place}: {value[:60]!r} is a list written as text; "
+            "give each item its own row or column, or save the table as JSON Lines"
+        )
+    return value

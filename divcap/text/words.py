@@ -12,13 +12,17 @@ DANGLING_WORDS = frozenset(
 
 _ASCII_WORD = re.compile(r"<unk>|[a-z0-9]+(?:['-][a-z0-9]+)*")
 _SPACED_WORD = re.compile(r"<unk>|[^\s'<>-]+(?:['-][^\s'<>-]+)*")
+# Typeset apostrophes and hyphens; then soft hyphens and emoji selectors, which are invisible.
+_TYPOGRAPHY = str.maketrans({"’": "'", "\u2010": "-", "\u2011": "-", "\u00ad": None, "\ufe0f": None})
+# Persian and Indic words hold joiners, but so do emoji.
+_JOINERS = "\u200c\u200d"
 
 
 def split_words(caption: str) -> list[str]:
     """Lower-case, and drop punctuation except hyphens and apostrophes inside a word."""
     if caption.isascii():
         return _ASCII_WORD.findall(caption.lower())
-    text = unicodedata.normalize("NFC", caption.lower()).replace("’", "'")
+    text = unicodedata.normalize("NFC", caption.lower()).translate(_TYPOGRAPHY)
     # `\w` would cut Indic and Thai words at their vowel signs, which are marks.
-    kept = (c if c in "'-<>\u200c\u200d" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
-    return _SPACED_WORD.findall("".join(kept))
+    kept = (c if c in "'-<>" + _JOINERS or unicodedata.category(c)[0] in "LMN" else " " for c in text)
+    return [word for word in _SPACED_WORD.findall("".join(kept)) if word.strip(_JOINERS)]

@@ -1,0 +1,177 @@
+import csv
+import json
+import subprocess
+import sys
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+import divcap
+from divcap.cli.main import main
+from divcap.metrics import score_captions, score_clips
+from divcap.metrics.bootstrap import compare
+from divcap.tables import write_predictions
+from divcap.tables.predictions import write_csv
+from tests.support.fake_java import bare_machine, write_corenlp, write_java
+from tests.support.random_captions import random_clips
+
+NAMES = ["café.wav", " spaced.wav", *(f"{number}.wav" for number in range(6))]
+HUMANS, OURS, THEIRS = random_clips(0, 8), random_clips(1, 8, (1, 3)), random_clips(2, 8, (1, 1))
+
+
+def save(path, captions, names=NAMES):
+    write_predictions(Path(path), dict(zip(names, captions, strict=True)))
+
+
+def save_references(splits):
+    rows = [(name, *captions, split) for name, captions, split in zip(NAMES, HUMANS, splits, strict=True)]
+    write_csv(Path("humans.csv"), ["file_name", *(f"caption_{n}" for n in range(1, 6)), "split"], rows)
+
+
+def clip_rows():
+    return list(csv.DictReader(Path("clips.csv").read_text(encoding="utf-8").splitlines()))
+
+
+@pytest.fixture
+def score(tmp_path, monkeypatch, capsys):
+    """Runs the command, checks its exit status, and returns its output and its messages."""
+    monkeypatch.chdir(tmp_path)
+    save_references([""] * 8)
+    save("ours.csv", OURS)
+    save("theirs.csv", THEIRS)
+
+    def score(*arguments, status=0):
+        assert main(["score", "ours.csv", "--references", "humans.csv", *arguments]) == status
+        out, err = capsys.readouterr()
+        assert bool(out) != bool(status)
+        return json.loads(out) if out and "--json" in arguments else out, err
+
+    return score
+
+
+def test_json_and_text(score):
+    expected = score_captions(OURS, HUMANS)
+    assert score("--json") == (expected, "")
+    lines = dict(line.split() for line in score()[0].splitlines())
+    assert list(lines) == list(expected)
+    assert (lines["cider_d"], lines["vocab_size"]) == (f"{expected['cider_d']:.4f}", "7")
+
+
+def test_clips_are_matched_by_name_whatever_their_order_and_spelling(score):
+    save("ours.csv", OURS[::-1], [unicodedata.normalize("NFD", name.strip()) for name in NAMES[::-1]])
+    assert score("--json")[0] == score_captions(OURS, HUMANS)
+
+
+def test_missing_and_unknown_clips_are_refused_unless_the_overlap_is_asked_for(score):
+    save("ours.csv", OURS[:7], [*NAMES[:6], "stray.wav"])
+    gaps = "no prediction for 2 of 8 clips ('4.wav', '5.wav'); no reference for 1 of 7 clips ('stray.wav')"
+    assert f"ours.csv: does not match humans.csv: {gaps}. Pass --overlap" in score(status=1)[1]
+    scores, note = score("--overlap", "--json")
+    assert scores == score_captions(OURS[:6], HUMANS[:6])
+    assert gaps in note
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [(["x", "y"], "no file name is also in humans.csv"), (["0.wav", "./0.wav"], "name the same clip")],
+)
+def test_names_that_the_overlap_cannot_mend(score, names, cause):
+    save("ours.csv", OURS[:2], names)
+    assert cause in score("--overlap", status=1)[1]
+
+
+def test_a_split_of_the_references(score):
+    assert "names no splits" in score("--split", "test", status=1)[1]
+    save_references(["train"] * 5 + ["test"] * 3)
+    save("ours.csv", OURS[5:], NAMES[5:])
+    assert "Choose one of train, test with --split" in score(status=1)[1]
+    assert "no clip is in the validation split" in score("--split", "val", status=1)[1]
+    assert score("--split", "evaluation", "--json")[0] == score_captions(OURS[5:], HUMANS[5:])
+
+
+def test_a_name_in_two_splits_needs_a_choice(score):
+    Path("humans.csv").write_text("file_name,caption,split\na,rain,train\na,wind,test\n")
+    save("ours.csv", [["wind"]], ["a"])
+    assert "'a' in several splits" in score("--overlap", status=1)[1]
+    scores, note = score("--split", "test", "--json")
+    assert scores["rouge_l"] == 1
+    assert "CIDEr-D is 0 for a single clip" in note
+
+
+def test_per_clip_scores(score):
+    score("--per-clip", "clips.csv")
+    rows, expected = clip_rows(), score_clips(OURS, HUMANS)
+    assert [row.pop("file_name") for row in rows] == NAMES
+    assert list(rows[0]) == list(expected)
+    assert [float(row["cider_d"]) for row in rows] == expected["cider_d"].tolist()
+    assert [row["mbleu_4"] == "" for row in rows] == [len(captions) == 1 for captions in OURS]
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [("humans.csv", "would overwrite"), (".", "an ordinary file"), ("ours.csv/clips.csv", "cannot write")],
+)
+def test_per_clip_scores_never_replace_an_input(score, target, cause):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert cause in score("--per-clip", target, status=1)[1]
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_against_another_system(score):
+    ours, theirs = score_captions(OURS, HUMANS), score_captions(THEIRS, HUMANS)
+    interval = compare(OURS, THEIRS, HUMANS)["cider_d"]
+    flat = score("--against", "theirs.csv", "--json")[0]
+    found = [flat[f"cider_d{end}"] for end in ["", "_against", "_difference", "_low", "_high"]]
+    expected = [ours["cider_d"], theirs["cider_d"], interval.difference, interval.low, interval.high]
+    assert found == pytest.approx(expected)
+    assert {"mbleu_4", "vocab_size_difference"} <= set(flat)
+    assert not {"mbleu_4_difference", "vocab_size_low"} & set(flat)
+
+    lines = {line.split()[0]: line for line in score("--against", "theirs.csv")[0].splitlines()}
+    assert lines["metric"].split()[1:3] == ["ours.csv", "theirs.csv"]
+    assert lines["cider_d"].endswith(f"[{interval.low:+.4f}, {interval.high:+.4f}]")
+    assert lines["mbleu_4"].split()[2:] == ["-"] * 3
+
+
+def test_two_systems_are_compared_on_the_clips_that_both_have(score):
+    save("ours.csv", OURS[:6], NAMES[:6])
+    save("theirs.csv", THEIRS[2:], NAMES[2:])
+    flat = score("--against", "theirs.csv", "--overlap", "--json")[0]
+    assert flat["cider_d"] == score_captions(OURS[2:6], HUMANS[2:6])["cider_d"]
+    assert flat["cider_d_against"] == score_captions(THEIRS[2:6], HUMANS[2:6])["cider_d"]
+    save("theirs.csv", THEIRS[6:], NAMES[6:])
+    assert "no clip in common" in score("--against", "theirs.csv", "--overlap", status=1)[1]
+
+
+def test_an_unavailable_metric_is_absent_and_explained(score, tmp_path, monkeypatch):
+    bare_machine(tmp_path, monkeypatch)
+    scores, notes = score("--full", "--json")
+    assert scores == score_captions(OURS, HUMANS)
+    assert notes.count(" is unavailable: needs") == 4
+    assert "divcap install-metrics" in notes
+
+
+def test_full_metrics_join_the_comparison_and_the_clips(score, tmp_path, monkeypatch):
+    write_java(bare_machine(tmp_path, monkeypatch))
+    write_corenlp()
+    flat = score("--full", "--against", "theirs.csv", "--per-clip", "clips.csv", "--json")[0]
+    assert flat["spider"] == pytest.approx((flat["cider_d"] + flat["spice"]) / 2)
+    assert flat["spider_low"] < flat["spider_difference"] < flat["spider_high"]
+    assert ("meteor_difference" in flat, "meteor_low" in flat) == (True, False)
+    assert list(clip_rows()[0])[-3:] == ["meteor", "spice", "spider"]
+
+
+def test_scoring_loads_neither_torch_nor_the_training_layers(score, monkeypatch):
+    program = """
+import sys
+import divcap.metrics
+from divcap.cli.main import main
+assert main(["score", "ours.csv", "--references", "humans.csv", "--against", "theirs.csv"]) == 0
+print(*sys.modules, file=sys.stderr)
+"""
+    monkeypatch.setenv("PYTHONPATH", str(Path(divcap.__file__).parents[1]))
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    loaded = set(done.stderr.split())
+    assert "numpy" in loaded
+    assert not loaded & {"torch", "torchmetrics", "lightning", "transformers", "datamodules", "experiments"}

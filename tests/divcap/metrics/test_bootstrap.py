@@ -1,0 +1,68 @@
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+
+from divcap.errors import DivcapError
+from divcap.metrics import bootstrap, score_captions, score_clips
+from divcap.metrics.bootstrap import compare, compare_means
+from tests.support.random_captions import random_clips
+
+CLIPS = 12
+FIRST, SECOND, REFERENCES = (random_clips(seed, CLIPS, (1, 4)) for seed in range(3))
+
+
+def test_intervals_equal_scoring_each_resample_afresh():
+    def score(system, draw):
+        scores = score_captions([system[clip] for clip in draw], [REFERENCES[clip] for clip in draw])
+        # CIDEr-D keeps the idf of the whole corpus.
+        whole = score_clips(system, REFERENCES)
+        return scores | {key: whole[key][draw].mean() for key in whole if key.startswith("cider")}
+
+    random = np.random.default_rng(3)
+    draws = [np.arange(CLIPS), *(random.integers(CLIPS, size=CLIPS) for _ in range(30))]
+    pairs = [(score(FIRST, draw), score(SECOND, draw)) for draw in draws]
+    found = compare(FIRST, SECOND, REFERENCES, resamples=30, seed=3)
+    assert set(pairs[0][0]) - set(found) == {"vocab_size", "duplicate_share"}
+    for key, interval in found.items():
+        whole, *resampled = (first[key] - second[key] for first, second in pairs)
+        assert astuple(interval) == pytest.approx((whole, *np.percentile(resampled, [2.5, 97.5]))), key
+
+
+def test_a_system_does_not_differ_from_itself():
+    assert set(map(astuple, compare(FIRST, FIRST, REFERENCES).values())) == {(0, 0, 0)}
+
+
+def test_only_the_seed_changes_the_draws(monkeypatch):
+    usual = compare(FIRST, SECOND, REFERENCES)["bleu_1"]
+    assert compare(FIRST, SECOND, REFERENCES, seed=1)["bleu_1"] != usual
+    monkeypatch.setattr(bootstrap, "_WEIGHTS_AT_ONCE", 70 * CLIPS)
+    assert astuple(compare(FIRST, SECOND, REFERENCES)["bleu_1"]) == pytest.approx(astuple(usual))
+
+
+def test_the_interval_of_a_mean_is_that_of_the_paired_differences():
+    random = np.random.default_rng(0)
+    difficulty, gain = random.normal(0, 10, 400), random.normal(0.5, 1, 400)
+    interval = compare_means({"x": difficulty + gain}, {"x": difficulty}, resamples=4000)["x"]
+    margin = 1.96 * gain.std() / np.sqrt(len(gain))
+    assert astuple(interval) == pytest.approx(gain.mean() + np.array([0, -margin, margin]), abs=0.01)
+
+
+def test_set_metrics_are_compared_only_when_both_systems_have_sets():
+    found = compare(FIRST, [captions[:1] for captions in SECOND], REFERENCES)
+    assert "cider_d" in found
+    assert not {"mbleu_4", "div_1", "cider_d_mean"} & set(found)
+
+
+def test_a_resample_without_a_set_is_passed_over():
+    first, second = [["a dog", "a dog"], ["rain"]], [["a dog", "the cat"], ["rain"]]
+    assert astuple(compare(first, second, [["a dog"], ["rain"]])["mbleu_1"]) == pytest.approx((1, 1, 1))
+
+
+def test_bad_arguments():
+    with pytest.raises(DivcapError, match="at least two clips"):
+        compare(FIRST[:1], SECOND[:1], REFERENCES[:1])
+    with pytest.raises(DivcapError, match="resamples must be positive"):
+        compare(FIRST, SECOND, REFERENCES, resamples=0)
+    with pytest.raises(DivcapError, match="same clips"):
+        compare_means({"x": np.ones(3)}, {"x": np.ones(4)})
