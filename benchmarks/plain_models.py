@@ -59,11 +59,11 @@ class PlainGenerator(nn.Module):
         return self.joined(torch.cat([self.adapter(frames), repeated], dim=-1)).transpose(0, 1)
 
     def forward(self, prefixes: Tensor, memory: Tensor, padding: Tensor | None = None) -> Tensor:
-        """(clips, steps) -> (steps, clips, words)."""
+        """(clips, steps) -> (steps, clips, width), the states that `output` reads."""
         steps = prefixes.shape[1]
         states = self.embedding(prefixes.T) * math.sqrt(memory.shape[-1]) + self.positions[:steps]
         causal = nn.Transformer.generate_square_subsequent_mask(steps, device=prefixes.device)
-        return self.output(self.decoder(states, memory, causal, memory_key_padding_mask=padding))
+        return self.decoder(states, memory, causal, memory_key_padding_mask=padding, tgt_is_causal=True)
 
 
 class PlainCnn(nn.Module):

@@ -20,7 +20,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A damaged archive fails in many ways.
         raise DivcapError(
-            f"{path}: damaged, or holds Python objects besides tensors and plain values, which are never loaded"
+            f"{path}: damaged, or holds Python objects besides tensors and plain values, so it is not loaded"
         ) from error
     if not isinstance(content, dict):
         raise DivcapError(f"{path}: not a checkpoint")

@@ -24,6 +24,7 @@ def test_the_transformer_equals_the_stock_one_on_frames_joined_with_noise():
     expected = plain(prefixes, memory, padding.repeat_interleave(2, dim=0)).transpose(0, 1)[
         real.flatten(0, 1)
     ]
+    expected = plain.output(expected)
     torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
 
     for each in (logits, expected):

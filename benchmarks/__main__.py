@@ -1,0 +1,86 @@
+"""`python -m benchmarks`: the results go to standard output, and progress to standard error."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+
+import torch
+
+from benchmarks.contests import CONTESTS, TARGETS
+from benchmarks.timing import alternate, matmul_rate
+from benchmarks.workload import Workload, checked_lengths, fitted_workload
+from divcap.errors import DivcapError
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description="Time divcap beside a plain baseline."
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--only", action="extend", nargs="+", choices=CONTESTS, help="run only these")
+    parser.add_argument("--repeats", type=int, default=5, help="turns for each side (default: 5)")
+    parser.add_argument("--device", default="cpu", help="such as cpu or cuda (default: cpu)")
+    options = parser.parse_args(arguments)
+    if options.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    try:
+        torch.zeros(1, device=options.device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        parser.error(f"cannot use the device {options.device!r}: {str(error).splitlines()[0]}")
+    return options
+
+
+def measure(key: str, workload: Workload, repeats: int) -> dict[str, float]:
+    contest = CONTESTS[key](workload)
+    contest.divcap()  # The baseline is too slow to warm up, and the median discards a cold turn.
+    result = alternate(contest.divcap, contest.baseline, repeats)
+    if contest.flops:
+        rate = matmul_rate(workload.device)
+        result |= {"flops": contest.flops, "matmul_flops_per_s": rate}
+        result["matmul_share"] = contest.flops / result["divcap_s"] / rate
+    return result
+
+
+def table(results: dict[str, dict[str, float]]) -> str:
+    lines = [f"{'':14}{'divcap':>12}{'spread':>8}{'baseline':>12}{'spread':>8}{'ratio':>9}{'target':>8}"]
+    notes = ["", "Times are medians. A spread is the range over the median."]
+    for key, result in results.items():
+        sides = (
+            f"{1000 * result[f'{side}_s']:9.1f} ms{result[f'{side}_spread']:8.0%}"
+            for side in ("divcap", "baseline")
+        )
+        verdict = "" if result["ratio"] >= TARGETS[key] else "  missed"
+        lines.append(f"{key:14}{''.join(sides)}{result['ratio']:8.1f}×{TARGETS[key]:7}×{verdict}")
+        if "matmul_share" in result:
+            notes.append(
+                f"The {key} does {result['flops'] / 1e9:.1f} GFLOP of plain convolution at "
+                f"{result['matmul_share']:.0%} of the matrix-multiply rate "
+                f"({result['matmul_flops_per_s'] / 1e9:.0f} GFLOP/s)."
+            )
+    return "\n".join(lines + notes)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parse(arguments)
+    print(
+        f"Fitting on {options.device}, {torch.get_num_threads()} threads, torch {torch.__version__}",
+        file=sys.stderr,
+    )
+    results = {}
+    try:
+        workload = fitted_workload(options.device)
+        lengths = ", ".join(f"{name} {words:.1f}" for name, words in checked_lengths(workload).items())
+        print(f"Words per caption: {lengths}", file=sys.stderr)
+        for key in dict.fromkeys(options.only or CONTESTS):
+            print(f"Timing {key}", file=sys.stderr)
+            results[key] = measure(key, workload, options.repeats)
+    except DivcapError as error:
+        print(f"benchmarks: {error}", file=sys.stderr)
+        return 1
+    print(json.dumps(results, indent=2) if options.json else table(results))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

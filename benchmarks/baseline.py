@@ -1,0 +1,96 @@
+"""Training, search and scoring the way the authors' public captioning code does them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from torch import Tensor
+
+from benchmarks.plain_models import PlainGenerator
+from divcap.text.vocabulary import EOS
+
+Texts = Sequence[list[str]]
+
+
+def roll_out(generator: PlainGenerator, memory: Tensor, uniforms: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Captions and log-probabilities, running the whole prefix at each step. Greedy without `uniforms`."""
+    prefixes = torch.full((memory.shape[1], 1), generator.start_token, device=memory.device)
+    total = memory.new_zeros(len(prefixes))
+    for step in range(generator.max_tokens):
+        log_probabilities = generator.output(generator(prefixes, memory)[-1]).log_softmax(dim=-1)
+        if uniforms is None:
+            words = log_probabilities.argmax(dim=1, keepdim=True)
+        else:
+            ends = log_probabilities.detach().exp().cumsum(dim=1)
+            words = torch.searchsorted(ends, uniforms[:, step, None] * ends[:, -1:])
+        running = prefixes[:, -1] != EOS
+        total = total + log_probabilities.gather(1, words)[:, 0] * running
+        prefixes = torch.cat([prefixes, words * running[:, None]], dim=1)
+    return prefixes[:, 1:], total
+
+
+def spell(captions: Tensor | np.ndarray) -> list[str]:
+    """Token ids as the words of a string, with <eos> as the last."""
+    rows = [row[: row.index(EOS) + 1] if EOS in row else row for row in captions.tolist()]
+    return [" ".join(map(str, row)) for row in rows]
+
+
+def _by_clip(references: Texts, captions: Sequence[str]) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
+    return dict(enumerate(references)), {clip: [caption] for clip, caption in enumerate(captions)}
+
+
+def cider_reward(captions: Tensor, references: Texts) -> Tensor:
+    """pycocoevalcap counts n-gram frequencies in the batch, which is less work than the training split."""
+    scores = Cider().compute_score(*_by_clip(references, spell(captions)))[1]
+    return torch.tensor(scores, dtype=torch.float32, device=captions.device)
+
+
+def scst_loss(
+    generator: PlainGenerator, frames: Tensor, noise: Tensor, uniforms: Tensor, references: Texts
+) -> Tensor:
+    memory = generator.join(frames, noise)
+    with torch.no_grad():
+        greedy, _ = roll_out(generator, memory, None)
+    sampled, log_probability = roll_out(generator, memory, uniforms)
+    advantage = cider_reward(sampled, references) - cider_reward(greedy, references)
+    return -(advantage * log_probability).mean()
+
+
+@torch.no_grad()
+def beam_search(generator: PlainGenerator, frames: Tensor, noise: Tensor, beam_size: int) -> list[list[int]]:
+    """One clip's captions, best first, running the decoder on one hypothesis at a time."""
+    memory = generator.join(frames[None], noise[None])
+    live, ended = [(0.0, [generator.start_token])], list[tuple[float, list[int]]]()
+    while live and len(ended) < beam_size:
+        options = []
+        for total, prefix in live:
+            logits = generator.output(generator(torch.tensor([prefix], device=memory.device), memory)[-1, 0])
+            gains, words = (each.tolist() for each in logits.log_softmax(dim=0).topk(beam_size))
+            options += [(total + gain, [*prefix, word]) for gain, word in zip(gains, words, strict=True)]
+        live = []
+        for total, prefix in sorted(options, reverse=True)[:beam_size]:
+            if prefix[-1] == EOS or len(prefix) > generator.max_tokens:
+                ended.append((total / (len(prefix) - 1), prefix[1:]))
+            else:
+                live.append((total, prefix))
+    return [caption for _, caption in sorted(ended, reverse=True)[:beam_size]]
+
+
+def score_set(predictions: Texts, references: Texts) -> dict[str, float]:
+    """BLEU of the first captions, and CIDEr-D and mBLEU of each slot. The Java tokenizer is left out."""
+    slots = list(zip(*predictions, strict=True))
+    bleu = Bleu(4).compute_score(*_by_clip(references, slots[0]), verbose=0)[0]
+    cider = np.array([Cider().compute_score(*_by_clip(references, captions))[1] for captions in slots])
+    mutual = []
+    for slot, captions in enumerate(slots):
+        others = [clip[:slot] + clip[slot + 1 :] for clip in predictions]
+        mutual.append(Bleu(4).compute_score(*_by_clip(others, captions), verbose=0)[0])
+    return {
+        **{f"bleu_{n}": score for n, score in enumerate(bleu, start=1)},
+        **{f"mbleu_{n}": score for n, score in enumerate(np.mean(mutual, axis=0), start=1)},
+        "cider_d": cider[0].mean(),
+        "cider_d_mean": cider.mean(),
+        "cider_d_best": cider.max(axis=0).mean(),
+    }

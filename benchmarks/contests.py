@@ -1,0 +1,140 @@
+"""Each piece of work, set up twice on the same weights and input: divcap's way and the baseline's."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks import baseline
+from benchmarks.plain_models import PlainCnn, PlainGenerator
+from benchmarks.workload import BEAM_SIZE, Workload, generate_captions
+from divcap.audio.frontend import MELS
+from divcap.decoding import beam, rollout
+from divcap.errors import DivcapError
+from divcap.metrics.scores import score_captions
+from divcap.models.generator import join_captions
+from divcap.models.panns import Cnn10
+from divcap.rewards.language import CiderReward
+
+_LEARNING_RATE = 1e-7
+"""So small that every repeat decodes the captions whose lengths were checked."""
+
+
+@dataclass(frozen=True)
+class Contest:
+    divcap: Callable[[], Any]
+    baseline: Callable[[], Any]
+    flops: float | None = None
+    """The arithmetic in the baseline's convolutions."""
+
+
+def _update(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor) -> dict[str, Tensor]:
+    loss.backward()
+    norm = nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+    optimizer.step()
+    optimizer.zero_grad()
+    return {"loss": loss.detach(), "gradient_norm": norm}
+
+
+def scst_step(workload: Workload) -> Contest:
+    batch, (noise, uniforms) = workload.batch(workload.size.batch), workload.draws(workload.size.batch)
+    generator, plain = deepcopy(workload.model.generator), PlainGenerator(workload.model.generator)
+    optimizer = torch.optim.AdamW(generator.parameters(), _LEARNING_RATE, fused=True)
+    plain_optimizer = torch.optim.Adam(plain.parameters(), _LEARNING_RATE)
+    reward, references = CiderReward(workload.reward_context()), list(map(baseline.spell, batch.captions))
+
+    def step() -> dict[str, Tensor]:
+        memory = generator.join(batch.frames, batch.padding, noise)
+        sampled, greedy = rollout.sample_and_greedy(generator, memory, uniforms)
+        earned, expected = reward(batch, join_captions(sampled, greedy)).chunk(2, dim=1)
+        loss = -((earned - expected) * generator.likelihood(sampled, memory).log_probability).mean()
+        return _update(generator, optimizer, loss)
+
+    def plain_step() -> dict[str, Tensor]:
+        loss = baseline.scst_loss(plain, batch.frames, noise.flatten(1), uniforms[:, 0], references)
+        return _update(plain, plain_optimizer, loss)
+
+    return Contest(step, plain_step)
+
+
+def beam_search(workload: Workload) -> Contest:
+    batch, noise = workload.batch(workload.size.beam_clips), workload.draws(workload.size.beam_clips)[0]
+    generator, plain = workload.model.generator, PlainGenerator(workload.model.generator)
+
+    @torch.no_grad()
+    def search() -> list[list[str]]:
+        captions, _ = beam.beam_search(
+            generator, generator.join(batch.frames, batch.padding, noise), BEAM_SIZE
+        )
+        return workload.texts(captions[:, 0].cpu().numpy())
+
+    def plain_search() -> list[list[str]]:
+        clips = zip(batch.frames, noise.flatten(1), strict=True)
+        found = [baseline.beam_search(plain, frames, z, BEAM_SIZE) for frames, z in clips]
+        return [list(map(workload.model.vocabulary.decode, captions)) for captions in found]
+
+    return Contest(search, plain_search)
+
+
+def cider_reward(workload: Workload) -> Contest:
+    """A sample and a greedy caption for each clip of a batch."""
+    clips = workload.size.batch
+    batch, uniforms = workload.batch(clips), workload.draws(clips)[1]
+    pair = rollout.sample_and_greedy(workload.model.generator, workload.memory(clips), uniforms)
+    captions = join_captions(*pair)
+    reward, references = CiderReward(workload.reward_context()), list(map(baseline.spell, batch.captions))
+    return Contest(
+        lambda: reward(batch, captions),
+        lambda: torch.stack([baseline.cider_reward(each, references) for each in captions.unbind(1)], dim=1),
+    )
+
+
+def score_set(workload: Workload) -> Contest:
+    clips = slice(workload.size.scored_clips)
+    references = workload.texts(workload.references[clips])
+    predictions = workload.texts(generate_captions(workload.topics[clips], workload.size.words, seed=1))
+    return Contest(
+        lambda: score_captions(predictions, references, only=("bleu", "cider_d", "mbleu")),
+        lambda: baseline.score_set(predictions, references),
+    )
+
+
+def encoder(workload: Workload) -> Contest:
+    """From log-mels to frames; the front end is the same on both sides."""
+    network, rng = deepcopy(workload.model.encoder), torch.Generator().manual_seed(0)
+    assert isinstance(network, Cnn10)
+    samples = 0.1 * torch.randn(int(workload.size.clip_seconds * network.sample_rate), generator=rng)
+    log_mels = network.prepare(samples).view(1, -1, MELS).to(workload.device)
+    lengths = torch.tensor([log_mels.shape[1]], device=workload.device)
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        _calibrate(network, log_mels[:, :256])
+        plain = PlainCnn(network)
+        with FlopCounterMode(display=False) as counter:
+            expected = plain(log_mels)
+        error = float((network(log_mels, lengths)[0] - expected).abs().max())
+    if not error <= 1e-4:
+        raise DivcapError(f"the encoder differs from plain CNN10 by {error:.1e}")
+    return Contest(
+        torch.no_grad()(lambda: network(log_mels, lengths)[0]),
+        torch.no_grad()(lambda: plain(log_mels)),
+        counter.get_total_flops(),
+    )
+
+
+def _calibrate(network: Cnn10, log_mels: Tensor) -> None:
+    """Fresh batch norm lets the signal fade layer by layer, and then any two outputs would agree."""
+    for norm in network.modules():
+        if isinstance(norm, nn.BatchNorm2d):
+            norm.momentum = 1.0
+    network.dropout, network.spec_augment = 0.0, False
+    network.train()(log_mels, torch.tensor([log_mels.shape[1]], device=log_mels.device))
+    network.eval()
+
+
+CONTESTS = {each.__name__: each for each in (scst_step, beam_search, cider_reward, score_set, encoder)}
+TARGETS = {"scst_step": 25, "beam_search": 30, "cider_reward": 30, "score_set": 10, "encoder": 2}
+"""The ratios to reach on two CPU cores."""

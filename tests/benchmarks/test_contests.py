@@ -1,0 +1,86 @@
+import json
+from dataclasses import replace
+from functools import partial
+
+import pytest
+import torch
+
+from benchmarks import __main__ as command
+from benchmarks import timing
+from benchmarks.contests import CONTESTS
+from benchmarks.workload import Size, checked_lengths, fitted_workload
+from divcap.errors import DivcapError
+
+# The batch is the whole split, so pycocoevalcap counts the same n-gram frequencies.
+SMALL = Size(
+    words=40, training_clips=8, scored_clips=8, batch=8, beam_clips=3, frames=6, encoder_width=4,
+    clip_seconds=1.0, width=32, feed_forward=32, max_tokens=22, fit_steps=100,
+)  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def workload():
+    return fitted_workload(size=SMALL)
+
+
+@pytest.mark.parametrize("key", ["scst_step", "cider_reward", "score_set", "encoder"])
+def test_both_sides_compute_the_same_numbers(workload, key):
+    contest = CONTESTS[key](workload)
+    found, expected = contest.divcap(), contest.baseline()
+    if key == "scst_step":  # The stock layers have one more bias, whose gradient adds a little.
+        assert found.pop("gradient_norm") == pytest.approx(expected.pop("gradient_norm"), rel=5e-3)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4, check_dtype=False)
+    assert min(map(abs, found.values())) > 0.01 if isinstance(found, dict) else found.std() > 0.01
+
+
+def test_both_sides_find_the_same_beams(workload):
+    contest = CONTESTS["beam_search"](workload)
+    found = contest.divcap()
+    assert found == contest.baseline()
+    assert [len(set(captions)) for captions in found] == [5, 5, 5]
+
+
+def test_a_model_that_has_not_learnt_to_stop_is_refused():
+    with pytest.raises(DivcapError, match="10 to 13 words"):
+        checked_lengths(fitted_workload(size=replace(SMALL, fit_steps=0)))
+
+
+def test_the_sides_take_turns_and_the_ratio_is_of_medians(monkeypatch):
+    clock, turns = [0.0], []
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
+
+    def side(name, seconds):
+        turns.append(name)
+        clock[0] += seconds.pop()
+
+    result = timing.alternate(partial(side, "a", [1, 2, 4]), partial(side, "b", [90, 20, 10]), 3)
+    assert turns == list("ababab")
+    assert result == {
+        "ratio": 10,
+        "divcap_s": 2,
+        "divcap_spread": 1.5,
+        "baseline_s": 20,
+        "baseline_spread": 4,
+    }
+
+
+def test_the_command_prints_json_or_a_table(workload, monkeypatch, capsys):
+    monkeypatch.setattr(command, "fitted_workload", lambda device: workload)
+    monkeypatch.setattr(command, "checked_lengths", lambda workload: {})
+    monkeypatch.setattr(command, "alternate", partial(timing.alternate, at_least=0))
+    monkeypatch.setattr(command, "matmul_rate", partial(timing.matmul_rate, size=16))
+    assert command.main(["--json", "--repeats=1"]) == 0
+    results = json.loads(capsys.readouterr().out)
+    assert list(results) == ["scst_step", "beam_search", "cider_reward", "score_set", "encoder"]
+    assert all(each["ratio"] == each["baseline_s"] / each["divcap_s"] for each in results.values())
+    assert results["encoder"]["matmul_share"] > 0
+    assert command.main(["--only", "score_set", "--repeats=1"]) == 0
+    printed = capsys.readouterr().out
+    assert "score_set" in printed and "encoder" not in printed
+
+
+@pytest.mark.parametrize("argument", ["--device=abacus", "--repeats=0", "--only=speed"])
+def test_a_bad_option_stops_before_any_work(argument, capsys):
+    with pytest.raises(SystemExit):
+        command.main([argument])
+    assert argument[2:].split("=")[0] in capsys.readouterr().err
