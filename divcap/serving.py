@@ -22,7 +22,8 @@ def import_gradio() -> Any:
         import gradio
     except ImportError as error:
         raise DivcapError(
-            f"serving needs Gradio: install divcap with its `serve` extra, as in pip install '.[serve]' ({error})"
+            "serving needs Gradio: install divcap with its `serve` extra, as in "
+            f"pip install '.[serve]' ({error})"
         ) from error
     return gradio
 
