@@ -55,7 +55,9 @@ class CaptionDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         if batch_size < 1 or num_workers < 0 or (validation_clips is not None and validation_clips < 1):
-            raise DivcapError("data.batch_size and data.validation_clips must be positive, and data.num_workers not negative")
+            raise DivcapError(
+                "data.batch_size and data.validation_clips must be positive, and data.num_workers not negative"
+            )
         self.root, self.cache_dir = Path(root).expanduser(), Path(cache_dir).expanduser()
         self.batch_size, self.epoch_unit, self.num_workers = batch_size, epoch_unit, num_workers
         self.merge_splits, self.validation_clips = merge_splits, validation_clips
@@ -79,7 +81,9 @@ class CaptionDataModule(LightningDataModule):
             if not clips and split != "validation":
                 raise DivcapError(f"{self.label}: there are no clips in the {self.split_name(split)} split")
             if mute := [clip.file_name for clip in clips if not all(map(split_words, clip.captions))]:
-                raise DivcapError(f"{self.label}: {name_some(mute)}: a caption has no words; mend or remove it")
+                raise DivcapError(
+                    f"{self.label}: {name_some(mute)}: a caption has no words; mend or remove it"
+                )
             self._clips[split] = clips
         return self._clips[split]
 
@@ -95,7 +99,9 @@ class CaptionDataModule(LightningDataModule):
         return [clip.source for clip in self.clips("train")]
 
     def pretrained_weights(self, name: str) -> Path:
-        return fetch_weights(self.root, name, mirror=self.mirror if self.download else str(self.root / "panns"))
+        return fetch_weights(
+            self.root, name, mirror=self.mirror if self.download else str(self.root / "panns")
+        )
 
     def _module(self) -> Any:
         assert self.trainer is not None
@@ -108,7 +114,9 @@ class CaptionDataModule(LightningDataModule):
         if self.input_kind == "audio" and not module.trains_encoder:
             cache = FrameCache(self.cache_dir, model.encoder, model.architecture["encoder"], module.device)
             if (ranks := module.trainer.world_size) > 1:
-                with suppress(DivcapError):  # Every rank meets the fault again below, so none is left waiting.
+                with suppress(
+                    DivcapError
+                ):  # Every rank meets the fault again below, so none is left waiting.
                     cache.fill(clips[module.global_rank :: ranks], quiet=quiet)
                 module.trainer.strategy.barrier()
             inputs = CachedInputs(clips, cache, quiet=quiet)
@@ -118,7 +126,11 @@ class CaptionDataModule(LightningDataModule):
 
     def _loader(self, dataset: BatchDataset, order: TrainingOrder | EvaluationOrder) -> DataLoader:
         return DataLoader(
-            dataset, sampler=order, batch_size=None, num_workers=self.num_workers, worker_init_fn=_leave_process_group
+            dataset,
+            sampler=order,
+            batch_size=None,
+            num_workers=self.num_workers,
+            worker_init_fn=_leave_process_group,
         )
 
     def train_dataloader(self) -> DataLoader:
@@ -136,7 +148,9 @@ class CaptionDataModule(LightningDataModule):
 
     def _evaluation_loader(self, split: Split) -> DataLoader:
         module, dataset = self._module(), self._dataset(split)
-        order = EvaluationOrder(dataset, batch_size=self.batch_size, rank=module.global_rank, ranks=module.trainer.world_size)
+        order = EvaluationOrder(
+            dataset, batch_size=self.batch_size, rank=module.global_rank, ranks=module.trainer.world_size
+        )
         return self._loader(dataset, order)
 
     def val_dataloader(self) -> DataLoader | list[DataLoader]:

@@ -36,7 +36,9 @@ class Batch:
 
     def to(self, device: torch.device, non_blocking: bool = False) -> "Batch":
         tensors = ("inputs", "lengths", "captions", "clip_ids")
-        return replace(self, **{key: getattr(self, key).to(device, non_blocking=non_blocking) for key in tensors})
+        return replace(
+            self, **{key: getattr(self, key).to(device, non_blocking=non_blocking) for key in tensors}
+        )
 
 
 class Request(NamedTuple):
@@ -46,7 +48,9 @@ class Request(NamedTuple):
     filler: bool = False
 
 
-def encode_captions(clips: Sequence[Clip], vocabulary: Vocabulary, max_tokens: int) -> tuple[np.ndarray, np.ndarray]:
+def encode_captions(
+    clips: Sequence[Clip], vocabulary: Vocabulary, max_tokens: int
+) -> tuple[np.ndarray, np.ndarray]:
     """(captions, tokens), and each caption's clip."""
     tokens = vocabulary.encode([caption for clip in clips for caption in clip.captions], max_tokens)
     return tokens, np.repeat(np.arange(len(clips)), [len(clip.captions) for clip in clips])
@@ -60,7 +64,9 @@ class BatchDataset(Dataset[Batch]):
 
     def __getitem__(self, request: Request) -> Batch:
         if request.captions is None:
-            captions, _ = pad_clips([self._tokens[self._bounds[i] : self._bounds[i + 1]] for i in request.clips])
+            captions, _ = pad_clips(
+                [self._tokens[self._bounds[i] : self._bounds[i + 1]] for i in request.clips]
+            )
         else:
             captions = self._tokens[request.captions][:, None]
         inputs, lengths = pad_clips([self.inputs[clip] for clip in request.clips])
@@ -74,7 +80,15 @@ class TrainingOrder(DistributedSampler):
     exact. As a DistributedSampler, it is left alone by Lightning."""
 
     def __init__(
-        self, dataset: BatchDataset, *, pairs: bool, batch_size: int, seed: int, position: Callable[[], int], rank: int = 0, ranks: int = 1
+        self,
+        dataset: BatchDataset,
+        *,
+        pairs: bool,
+        batch_size: int,
+        seed: int,
+        position: Callable[[], int],
+        rank: int = 0,
+        ranks: int = 1,
     ) -> None:
         self.rank, self.num_replicas, self.seed = rank, ranks, seed
         self._pairs, self._position, self._joined_size = pairs, position, batch_size * ranks

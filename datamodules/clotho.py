@@ -46,7 +46,9 @@ class ClothoDataModule(CaptionDataModule):
         self.folder = self.root / "clotho"
         self._names = {"train": train_split, "validation": validation_split, "test": test_split}
         if self.merge_splits and test_split == validation_split:
-            raise DivcapError("with data.merge_splits the validation split is trained on, so it cannot be tested on")
+            raise DivcapError(
+                "with data.merge_splits the validation split is trained on, so it cannot be tested on"
+            )
 
     def split_name(self, split: Split) -> str:
         return self._names[split] or split
@@ -79,7 +81,11 @@ class ClothoDataModule(CaptionDataModule):
         rows = read_captions(self.folder / f"clotho_captions_{name}.csv")
         place, sources = self._sources(name, [row.file_name for row in rows])
         self.report_missing([row.file_name for row in rows if row.file_name not in sources], len(rows), place)
-        return [Clip(row.file_name, row.captions, sources[row.file_name]) for row in rows if row.file_name in sources]
+        return [
+            Clip(row.file_name, row.captions, sources[row.file_name])
+            for row in rows
+            if row.file_name in sources
+        ]
 
 
 def locate_frames(names: list[str], folder: Path) -> dict[str, Path]:
@@ -99,7 +105,12 @@ class SceneDataModule(ClothoDataModule):
     """
 
     def __init__(
-        self, *, folder: str | None = None, scenes: tuple[int, int, int] = (640, 48, 100), scene_seed: int = 0, **kwargs: Any
+        self,
+        *,
+        folder: str | None = None,
+        scenes: tuple[int, int, int] = (640, 48, 100),
+        scene_seed: int = 0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(input="audio", **kwargs)
         self.label = "synthetic scenes"

@@ -23,7 +23,9 @@ CACHE_VERSION = 1
 _KEPT_BYTES = 2**29
 
 
-def _visit_all(clips: Sequence[Clip], visit: Callable[[int], tuple[int, str]], label: str, quiet: bool) -> list[tuple[int, str]]:
+def _visit_all(
+    clips: Sequence[Clip], visit: Callable[[int], tuple[int, str]], label: str, quiet: bool
+) -> list[tuple[int, str]]:
     """Each clip's length and digest. Every unreadable file is found before any is reported."""
     found, faults = [], []
     for index in tqdm(range(len(clips)), label, unit="clip", delay=2, mininterval=1, disable=quiet):

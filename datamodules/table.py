@@ -42,7 +42,9 @@ class TableDataModule(CaptionDataModule):
     ) -> None:
         super().__init__(**kwargs)
         if min(validation_share, test_share) < 0 or validation_share + test_share >= 1:
-            raise DivcapError("data.validation_share and data.test_share must be at least 0, and sum to under 1")
+            raise DivcapError(
+                "data.validation_share and data.test_share must be at least 0, and sum to under 1"
+            )
         self.table = Path(table).expanduser()
         self.folder = Path(audio).expanduser() if audio else self.table.parent
         self.input_kind, self.label = input, self.table.name
@@ -54,8 +56,12 @@ class TableDataModule(CaptionDataModule):
     def _rows(self) -> dict[str, list[CaptionedClip]]:
         rows = read_captions(self.table)
         if any(row.split for row in rows) and (unmarked := [row.file_name for row in rows if not row.split]):
-            raise DivcapError(f"{self.table}: some clips have a split and {len(unmarked):,} have none: {name_some(unmarked)}")
-        splits = {name: [row for row in rows if (row.split or "train") == name] for name in ("train", *self._shares)}
+            raise DivcapError(
+                f"{self.table}: some clips have a split and {len(unmarked):,} have none: {name_some(unmarked)}"
+            )
+        splits = {
+            name: [row for row in rows if (row.split or "train") == name] for name in ("train", *self._shares)
+        }
         for name, table in self._own_tables.items():
             if table:
                 splits[name] = splits[name] + read_captions(Path(table).expanduser())
@@ -66,7 +72,10 @@ class TableDataModule(CaptionDataModule):
             if share and not splits[name]:
                 count = min(max(1, round(share * total)), len(pool) - 1)
                 splits[name], pool = pool[:count], pool[count:]
-        return {name: sorted(part, key=lambda row: row.file_name) for name, part in (splits | {"train": pool}).items()}
+        return {
+            name: sorted(part, key=lambda row: row.file_name)
+            for name, part in (splits | {"train": pool}).items()
+        }
 
     @cached_property
     def _files(self) -> dict[str, Path]:
@@ -77,4 +86,8 @@ class TableDataModule(CaptionDataModule):
 
     def read_split(self, split: Split) -> list[Clip]:
         files = self._files
-        return [Clip(row.file_name, row.captions, files[row.file_name]) for row in self._rows[split] if row.file_name in files]
+        return [
+            Clip(row.file_name, row.captions, files[row.file_name])
+            for row in self._rows[split]
+            if row.file_name in files
+        ]

@@ -6,6 +6,16 @@ from collections.abc import Sequence
 class DivcapError(Exception):
     """Bad input or a missing resource. The message names the file and the cause."""
 
+    exit_status = 1
+
+
+class Stopped(DivcapError):
+    """A signal ended the run, after its state was saved."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.exit_status = 128 + signal_number
+
 
 def name_some(names: Sequence[object], limit: int = 5) -> str:
     """Quote the first few names for a message, and count the rest."""

@@ -29,7 +29,9 @@ class DiscriminatorModule(TrainingModule):
 
     stage = "discriminator"
 
-    def __init__(self, *, generator: str, width: int = 128, fakes: list[Fake] | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, *, generator: str, width: int = 128, fakes: list[Fake] | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         require_range("width", width, 1)
         self.generator_folder, self.width, self.fakes = Path(generator), width, fakes or ["sampled"]

@@ -74,7 +74,9 @@ class GANCaptionModule(TrainingModule):
         self.reward_weights = paper_weights(lambda_) | (reward_weights or {})
         self.reward_options = reward_options or {}
         if self.reward_weights.get("distinctness") and draws < 2:
-            raise DivcapError("the distinctness reward compares a clip's draws, so model.draws must be at least 2")
+            raise DivcapError(
+                "the distinctness reward compares a clip's draws, so model.draws must be at least 2"
+            )
         self.sigma, self.noise_per_step, self.draws = sigma, noise_per_step, draws
         self.baseline, self.temperature, self.mle_weight = baseline, temperature, mle_weight
 

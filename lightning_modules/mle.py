@@ -66,7 +66,9 @@ class MLECaptionModule(TrainingModule):
             min_count=self.min_word_count,
             known=earlier.vocabulary.words if earlier else (),
         )
-        frequencies = DocumentFrequencies.of(*encode_captions(clips, vocabulary, self.architecture["max_tokens"]))
+        frequencies = DocumentFrequencies.of(
+            *encode_captions(clips, vocabulary, self.architecture["max_tokens"])
+        )
         if earlier:
             self.model = earlier.with_vocabulary(vocabulary, frequencies)
             start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"

@@ -43,7 +43,9 @@ class SemanticEvaluatorModule(TrainingModule):
 
     def _pair(self, clips: EncodedBatch) -> Values:
         assert self.model.semantic is not None
-        loss, accuracy = self.model.semantic.pairing_loss(clips.frames, clips.padding, clips.captions, clips.clip_ids)
+        loss, accuracy = self.model.semantic.pairing_loss(
+            clips.frames, clips.padding, clips.captions, clips.clip_ids
+        )
         return {"loss": loss, "accuracy": accuracy}
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:

@@ -80,7 +80,11 @@ class StageModule(LightningModule):
         return torch.zeros(*captions.shape[:2], 1, self.model.generator.noise_width, device=self.device)
 
     def caption(self, clips: EncodedBatch, batch: Batch) -> Values:
-        return {"captions": generate(self.model, clips.frames, clips.padding, batch.digests, self.model.decoding, self.seed)}
+        return {
+            "captions": generate(
+                self.model, clips.frames, clips.padding, batch.digests, self.model.decoding, self.seed
+            )
+        }
 
     def on_validation_batch_start(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         self.reseed("validation", int(batch.clip_ids[0]))
@@ -106,6 +110,8 @@ class StageModule(LightningModule):
         path = Path(self.trainer.ckpt_path or "the checkpoint")
         check_format_version(checkpoint, CHECKPOINT_VERSION, path)
         if checkpoint["stage"] != self.stage:
-            raise DivcapError(f"{path}: is from the {checkpoint['stage']} stage, and the config is for {self.stage}")
+            raise DivcapError(
+                f"{path}: is from the {checkpoint['stage']} stage, and the config is for {self.stage}"
+            )
         load_strictly(self, checkpoint["state_dict"], path)
         self.batches_done = checkpoint["batches_done"]

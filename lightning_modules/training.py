@@ -87,7 +87,9 @@ class TrainingModule(StageModule):
     @property
     def _total_batches(self) -> float:
         trainer = self.trainer
-        by_epochs = trainer.num_training_batches * (trainer.max_epochs or 0) if trainer.max_epochs != -1 else 0
+        by_epochs = (
+            trainer.num_training_batches * (trainer.max_epochs or 0) if trainer.max_epochs != -1 else 0
+        )
         by_steps = max(0, trainer.max_steps) * self.accumulation
         return min(by_epochs or math.inf, by_steps or math.inf)
 

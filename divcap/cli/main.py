@@ -52,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return import_module(f"divcap.cli.{module}").main(arguments[module != "lightning" :])
     except DivcapError as error:
         print(f"divcap: {error}", file=sys.stderr)
-        return 1
+        return error.exit_status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -28,11 +28,15 @@ def _rng(*parts: int | str) -> torch.Generator:
 def _slot_noise(generator: Generator, slots: int, options: DecodingOptions, seed: int) -> Tensor:
     """A slot has the same z for every clip."""
     per_step = options.noise_per_step
-    draws = [generator.draw_noise(1, 1, per_step=per_step, rng=_rng(seed, "z", slot)) for slot in range(slots)]
+    draws = [
+        generator.draw_noise(1, 1, per_step=per_step, rng=_rng(seed, "z", slot)) for slot in range(slots)
+    ]
     return options.sigma * torch.cat(draws, dim=1)
 
 
-def _sample(generator: Generator, memory: Memory, digests: Sequence[str], options: DecodingOptions, seed: int) -> Tensor:
+def _sample(
+    generator: Generator, memory: Memory, digests: Sequence[str], options: DecodingOptions, seed: int
+) -> Tensor:
     shape = (memory.offsets.shape[1], generator.max_tokens)
     uniforms = torch.stack([torch.rand(shape, generator=_rng(seed, "words", digest)) for digest in digests])
     return rollout.sample(
@@ -45,31 +49,48 @@ def _best_first(captions: Tensor, scores: Tensor) -> Tensor:
     return captions.take_along_dim(order[..., None], dim=1)
 
 
-def _select(model: CaptionModel, frames: Tensor, padding: Tensor, pools: Tensor, options: DecodingOptions) -> Tensor:
+def _select(
+    model: CaptionModel, frames: Tensor, padding: Tensor, pools: Tensor, options: DecodingOptions
+) -> Tensor:
     candidates = pools.cpu().numpy()
     quality = np.stack([consensus(pool, model.frequencies) for pool in candidates])
     if options.semantic_weight:
         if model.semantic is None:
-            raise DivcapError("semantic_weight needs a model with a semantic evaluator, and this one has none")
+            raise DivcapError(
+                "semantic_weight needs a model with a semantic evaluator, and this one has none"
+            )
         quality += options.semantic_weight * model.semantic(frames, padding, pools).cpu().numpy()
     sound = ~broken_captions(candidates, model.vocabulary)
-    picks = [select_set(*clip, options.captions, options.diversity) for clip in zip(candidates, quality, sound, strict=True)]
+    picks = [
+        select_set(*clip, options.captions, options.diversity)
+        for clip in zip(candidates, quality, sound, strict=True)
+    ]
     return pools.take_along_dim(torch.tensor(picks, device=pools.device)[..., None], dim=1)
 
 
 def _generate(
-    model: CaptionModel, frames: Tensor, padding: Tensor, digests: Sequence[str], noise: Tensor, options: DecodingOptions, seed: int
+    model: CaptionModel,
+    frames: Tensor,
+    padding: Tensor,
+    digests: Sequence[str],
+    noise: Tensor,
+    options: DecodingOptions,
+    seed: int,
 ) -> Tensor:
     generator = model.generator
     memory = generator.join(frames, padding, noise.expand(len(frames), -1, -1, -1))
     match options.method:
         case "beam":
-            return beam_search(generator, memory, max(options.beam_size, options.captions))[0][:, 0, : options.captions]
+            return beam_search(generator, memory, max(options.beam_size, options.captions))[0][
+                :, 0, : options.captions
+            ]
         case "noise":
             captions, scores = beam_search(generator, memory, options.beam_size)
             return _best_first(captions[:, :, 0], scores[:, :, 0])
         case "select":
-            return _select(model, frames, padding, _sample(generator, memory, digests, options, seed), options)
+            return _select(
+                model, frames, padding, _sample(generator, memory, digests, options, seed), options
+            )
         case "greedy":
             captions = rollout.greedy(generator, memory)
         case "sample":
@@ -82,10 +103,17 @@ def _generate(
 
 @torch.no_grad()
 def generate(
-    model: CaptionModel, frames: Tensor, padding: Tensor, digests: Sequence[str], options: DecodingOptions, seed: int
+    model: CaptionModel,
+    frames: Tensor,
+    padding: Tensor,
+    digests: Sequence[str],
+    options: DecodingOptions,
+    seed: int,
 ) -> list[list[str]]:
     """Each clip's captions, best first. `digests` identify the clips' content, and seed their samples."""
-    slots = {"beam": 1, "select": max(options.candidates, 2 * options.captions)}.get(options.method, options.captions)
+    slots = {"beam": 1, "select": max(options.candidates, 2 * options.captions)}.get(
+        options.method, options.captions
+    )
     noise = _slot_noise(model.generator, slots, options, seed)
     rows = slots * (options.beam_size if options.method in ("beam", "noise") else 1)
     step = max(1, _ROWS_AT_ONCE.get(frames.device.type, 2048) // rows)

@@ -68,5 +68,7 @@ class DecodingOptions:
         """Turn a user's dials. Giving `diversity` selects a set; giving `sigma` draws z for each caption."""
         options = self if captions is None else replace(self, captions=captions)
         if sigma is not None:
-            options = replace(options, sigma=sigma, method="noise" if self.method == "beam" and sigma else self.method)
+            options = replace(
+                options, sigma=sigma, method="noise" if self.method == "beam" and sigma else self.method
+            )
         return options if diversity is None else replace(options, method="select", diversity=diversity)

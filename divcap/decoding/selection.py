@@ -16,7 +16,9 @@ def consensus(candidates: np.ndarray, frequencies: DocumentFrequencies) -> np.nd
     return (pairs.sum(axis=1) - pairs.diagonal()) / (len(candidates) - 1)
 
 
-def select_set(candidates: np.ndarray, quality: np.ndarray, sound: np.ndarray, count: int, diversity: float) -> list[int]:
+def select_set(
+    candidates: np.ndarray, quality: np.ndarray, sound: np.ndarray, count: int, diversity: float
+) -> list[int]:
     """Pick one at a time: the best quality, less a penalty for the share of its 2-, 3- and 4-grams that
     the picked ones have. Copies of a picked caption, and captions that are not `sound`, come last."""
     ngrams = pack_ngrams(candidates)[:, 1:]

@@ -17,5 +17,7 @@ def corrupt(captions: Tensor) -> Tensor:
     repeated = captions.gather(-1, torch.where(places < cut, places, places - phrase).clamp(min=0))
     repeated[..., -1] = EOS
     truncated = captions * (places < cut)
-    shuffled = captions.gather(-1, (torch.rand(captions.shape, device=captions.device) + (places >= words)).argsort())
+    shuffled = captions.gather(
+        -1, (torch.rand(captions.shape, device=captions.device) + (places >= words)).argsort()
+    )
     return torch.where(kind < 1 / 3, repeated, torch.where(kind < 2 / 3, truncated, shuffled))

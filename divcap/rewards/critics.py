@@ -32,7 +32,9 @@ class NaturalnessCritic(Critic):
     def __init__(self, context: RewardContext, *, fakes: Sequence[str] = ("sampled",)) -> None:
         super().__init__(context)
         if context.discriminator is None:
-            raise DivcapError("the naturalness reward needs model.discriminator, a pretrained discriminator's folder")
+            raise DivcapError(
+                "the naturalness reward needs model.discriminator, a pretrained discriminator's folder"
+            )
         if not fakes or not set(fakes) <= set(FAKES):
             raise DivcapError(f"fakes is {fakes!r}; list some of {', '.join(FAKES)}")
         self.discriminator, self.fakes = context.discriminator, fakes
@@ -53,7 +55,9 @@ class NaturalnessCritic(Critic):
 
 def _evaluator(context: RewardContext) -> SemanticEvaluator:
     if context.model.semantic is None:
-        raise DivcapError("a semantic reward needs model.generator to be the folder that the semantic stage wrote")
+        raise DivcapError(
+            "a semantic reward needs model.generator to be the folder that the semantic stage wrote"
+        )
     return context.model.semantic
 
 
@@ -88,7 +92,9 @@ class SemanticCritic(Critic):
 
     def loss(self, batch: EncodedBatch, sampled: Tensor, greedy: Tensor) -> Verdict:
         human = batch.captions[:, :1]
-        logits = self._logits(batch, join_captions(human, human.roll(1, dims=0), sampled[:, :1], greedy[:, :1]))
+        logits = self._logits(
+            batch, join_captions(human, human.roll(1, dims=0), sampled[:, :1], greedy[:, :1])
+        )
         matched, others = logits[:, 0], logits[:, 1:]
         loss = -F.logsigmoid(matched).mean() - F.logsigmoid(-others).mean()
         return Verdict(loss, ((matched > 0).float().mean() + (others < 0).float().mean()) / 2)

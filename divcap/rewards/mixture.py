@@ -20,7 +20,10 @@ class RewardMixture(nn.Module):
     """A reward of weight 0 is still computed and logged; one of weight None is left out."""
 
     def __init__(
-        self, context: RewardContext, weights: Mapping[str, float | None], options: Mapping[str, Mapping[str, Any]]
+        self,
+        context: RewardContext,
+        weights: Mapping[str, float | None],
+        options: Mapping[str, Mapping[str, Any]],
     ) -> None:
         super().__init__()
         self.weights = {name: weight for name, weight in weights.items() if weight is not None}

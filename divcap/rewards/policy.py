@@ -12,4 +12,6 @@ def policy_loss(log_probability: Tensor, advantage: Tensor) -> Tensor:
 
 def mean_of_others(rewards: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """For each of (clips, draws), the mean reward of the clip's other draws."""
-    return {name: (each.sum(dim=1, keepdim=True) - each) / (each.shape[1] - 1) for name, each in rewards.items()}
+    return {
+        name: (each.sum(dim=1, keepdim=True) - each) / (each.shape[1] - 1) for name, each in rewards.items()
+    }

@@ -1,0 +1,151 @@
+"""One W&B run for all the stages of a command. Nothing that goes wrong with W&B ends the training."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from lightning.pytorch.loggers import Logger
+
+from divcap.audio.reading import read_sound
+from divcap.messages import tell
+from divcap.wandb_login import is_logged_in
+
+
+@dataclass
+class WandbOptions:
+    """Weights & Biases.
+
+    Args:
+        project: Used unless WANDB_PROJECT is set, as it is in a sweep.
+        mode: `auto` follows WANDB_MODE, or else is online if you are logged in and offline if not.
+        timeout: Seconds to wait for the server when a run starts and when it ends.
+    """
+
+    project: str = "divcap"
+    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    timeout: float = 60.0
+
+
+class Tracker:
+    """Starts its run at the first thing logged. Only the first rank's tracker is `active`."""
+
+    def __init__(
+        self,
+        options: WandbOptions,
+        folder: Path,
+        name: str,
+        config: Mapping[str, Any],
+        *,
+        active: bool = True,
+    ) -> None:
+        self._options, self._folder, self._name, self._config = options, folder, name, dict(config)
+        self._mode: str = options.mode
+        if self._mode == "auto":
+            self._mode = os.environ.get("WANDB_MODE") or ("online" if is_logged_in() else "offline")
+        self._active, self._warned = active and self._mode != "disabled", False
+        self._run: Any = None
+
+    @property
+    def started(self) -> bool:
+        return self._run is not None
+
+    def _start(self, mode: Any) -> Any:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        import wandb
+
+        timeout = self._options.timeout
+        settings = wandb.Settings(
+            init_timeout=timeout, finish_timeout=timeout, console="off", silent=mode == "offline", quiet=True
+        )
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return wandb.init(
+            project=None if "WANDB_PROJECT" in os.environ else self._options.project,
+            name=self._name,
+            dir=self._folder,
+            config=self._config,
+            mode=mode,
+            settings=settings,
+        )
+
+    def attempt(self, action: Callable[[Any], object]) -> None:
+        """Call `action` with the W&B run."""
+        if not self._active:
+            return
+        try:
+            if self._run is None:
+                self._run = self._start_or_go_offline()
+            action(self._run)
+        except Exception as error:  # W&B's failures share no base class.
+            self._active = self.started
+            if not self._warned:
+                tell(f"W&B failed ({_first_line(error)}). Training goes on, and the CSV logs are complete.")
+            self._warned = True
+
+    def _start_or_go_offline(self) -> Any:
+        try:
+            return self._start(self._mode)
+        except Exception as error:
+            if self._mode == "offline":
+                raise
+            tell(
+                f"W&B cannot be reached ({_first_line(error)}). Logging offline; `wandb sync` uploads it later."
+            )
+            return self._start("offline")
+
+    def summarise(self, scores: Mapping[str, Any]) -> None:
+        self.attempt(lambda run: run.summary.update(dict(scores)))
+
+    def finish(self, *, failed: bool) -> None:
+        if self.started:
+            self.attempt(lambda run: run.finish(exit_code=int(failed)))
+        self._active = False
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+class StageLogger(Logger):
+    """Logs `<stage>/<key>` against `<stage>/batch`."""
+
+    def __init__(self, tracker: Tracker, stage: str) -> None:
+        super().__init__()
+        self._tracker, self._stage, self._has_axis = tracker, stage, False
+
+    @property
+    def name(self) -> str:
+        return self._stage
+
+    @property
+    def version(self) -> str:
+        return ""
+
+    def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
+        """The tracker has the whole config already."""
+
+    def _log(self, run: Any, values: Mapping[str, Any], batch: int | None) -> None:
+        if not self._has_axis:
+            run.define_metric(f"{self._stage}/*", step_metric=f"{self._stage}/batch")
+            self._has_axis = True
+        run.log({f"{self._stage}/{key}": value for key, value in {**values, "batch": batch}.items()})
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        self._tracker.attempt(lambda run: self._log(run, metrics, step))
+
+    def log_examples(self, rows: Sequence[Mapping[str, Any]], batch: int) -> None:
+        """A cell that is a path becomes a player."""
+        self._tracker.attempt(lambda run: self._log(run, {"examples": _table(rows)}, batch))
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> Any:
+    import wandb
+
+    def cell(value: object) -> object:
+        if not isinstance(value, Path):
+            return value
+        sound = read_sound(value)
+        return wandb.Audio(sound.samples, sample_rate=sound.rate)
+
+    return wandb.Table(columns=list(rows[0]), data=[[cell(value) for value in row.values()] for row in rows])

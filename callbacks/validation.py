@@ -1,0 +1,24 @@
+"""Accuracy and diversity at validation."""
+
+from typing import Any
+
+from lightning.pytorch import Trainer
+
+from callbacks.gathering import CaptionCallback, Captioned
+from callbacks.values import log_values
+from datamodules.clips import Split
+from divcap.metrics.torch_metrics import CaptionScores
+
+
+def corpus_scores(captioned: Captioned) -> dict[str, float]:
+    metric = CaptionScores(sync_on_compute=False)  # The captions are already gathered.
+    metric.update([captions for _, captions in captioned], [clip.captions for clip, _ in captioned])
+    return {key: (int if key == "vocab_size" else float)(value) for key, value in metric.compute().items()}
+
+
+class CaptionValidation(CaptionCallback):
+    """Logs the corpus metrics as `val/…`, computed once over all clips."""
+
+    def on_captions(self, trainer: Trainer, module: Any, split: Split, captioned: Captioned) -> None:
+        if split == "validation":
+            log_values(trainer, {f"val/{key}": value for key, value in corpus_scores(captioned).items()})

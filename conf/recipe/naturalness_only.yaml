@@ -1,0 +1,4 @@
+# Ablation: the discriminator is the only reward.
+gan:
+  model:
+    reward_weights: {naturalness: 1.0, semantic: 0.0, cider: 0.0}

@@ -1,0 +1,4 @@
+# Ablation: the semantic evaluator is the only reward.
+gan:
+  model:
+    reward_weights: {naturalness: 0.0, semantic: 1.0, cider: 0.0}

@@ -1,0 +1,181 @@
+"""`divcap run`: the stages that are not finished, then the test."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from divcap.atomic import write_text
+from divcap.decoding.options import DecodingOptions
+from divcap.formats import check_format_version
+from divcap.models.storage import load_model, save_model
+from divcap.seeding import derive_seed
+from experiments.configs import (
+    PRETRAINING,
+    Config,
+    Overrides,
+    apply,
+    experiment_configs,
+    layer_overrides,
+    long_form,
+    read_yaml,
+)
+from experiments.provenance import provenance
+from experiments.ranks import first_rank_does
+from experiments.runs import RUN_VERSION, open_run
+from experiments.settings import affects_result, flatten, short_form
+from experiments.stage import Stage, tracked
+from experiments.stage_cli import StageCLI
+
+SHARED = (*PRETRAINING, "mle_test")
+_PATHS = ("root", "cache_dir", "table", "audio", "validation_table", "test_table", "folder")
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: str
+    recipe: str | None
+    root: Path
+    """Holds the pretrained stages."""
+    folder: Path
+    """Holds the adversarial stage and the results: `root`, or a trial inside it."""
+    configs: dict[str, Config]
+
+
+def _literal(path: object) -> str:
+    return str(Path(str(path)).expanduser().absolute()).replace("${", "\\${")
+
+
+def _trial_name(default: dict[str, Config], configs: dict[str, Config], recipe: str | None) -> str:
+    """σ, λ and the recipe, then whatever else was changed."""
+    changes = {}
+    for stage in ("gan", "test"):
+        before = flatten(default[stage])
+        for key, value in flatten(configs[stage]).items():
+            matters = affects_result(key) or (key in ("trainer.devices", "trainer.num_nodes") and value != 1)
+            if matters and before.get(key, ...) != value and key not in ("model.sigma", "model.lambda_"):
+                changes[key] = value
+    rest = "-".join(f"{key.rpartition('.')[2]}{value}" for key, value in sorted(changes.items()))
+    if len(rest) > 48 or not re.fullmatch(r"[\w.-]*", rest):
+        rest = f"{derive_seed(repr(sorted(changes.items()))):x}"[:8]
+    model = configs["gan"]["model"]
+    sigma, lambda_ = (
+        float(value) if isinstance(value, int) else value for value in (model["sigma"], model["lambda_"])
+    )
+    return "-".join(filter(None, [f"sigma{sigma}", f"lambda{lambda_}", recipe and Path(recipe).stem, rest]))
+
+
+def make_plan(
+    experiment: str,
+    overrides: Overrides = (),
+    *,
+    out: Path | None = None,
+    recipe: str | None = None,
+    trial: bool = False,
+) -> Plan:
+    root = out or Path("runs", Path(experiment).stem)
+    base = experiment_configs(experiment)
+    default = apply(base, layer_overrides("recipe", recipe)) if recipe else base
+    configs = apply(default, overrides)
+    folder = root / "trials" / _trial_name(default, configs, recipe) if trial else root
+    # The baseline is the MLE model's own five beams, whatever the run decodes with.
+    configs["mle_test"] = configs["test"] | {"model": base["test"]["model"] | {"decoding": None}}
+    places = {name: root / name for name in PRETRAINING} | {
+        "mle_test": root / "mle",
+        "gan": folder / "gan",
+        "test": folder,
+    }
+    inputs = {
+        "mle": {},
+        "gan": {"generator": places["semantic"], "discriminator": places["discriminator"]},
+        "test": {"generator": places["gan"]},
+    }
+    placed = {}
+    for name in (*SHARED, "gan", "test"):
+        config = configs[name]
+        models = inputs.get(name, {"generator": places["mle"]})
+        data = {"cache_dir": root.parent / "cache", **config["data"]}
+        placed[name] = config | {
+            "run": _literal(root),
+            "trainer": config["trainer"] | {"default_root_dir": _literal(places[name])},
+            "model": config["model"] | {key: _literal(place / "model") for key, place in models.items()},
+            "data": data | {key: _literal(data[key]) for key in _PATHS if data.get(key)},
+        }
+    return Plan(experiment, recipe, root, folder, placed)
+
+
+def read_run_config(folder: Path) -> Config:
+    config = read_yaml(folder / "config.yaml")
+    check_format_version(config, RUN_VERSION, folder / "config.yaml")
+    return config
+
+
+def _write_run_config(plan: Plan, folder: Path, stages: dict[str, Stage]) -> None:
+    """A stage that has run keeps the config that it ran with."""
+    configs = {}
+    for name, stage in stages.items():
+        if name not in SHARED and folder != plan.folder:
+            continue
+        place = stage.folder / "test" if name.endswith("test") else stage.folder
+        configs[name] = (
+            read_yaml(place / "config.yaml") if (place / "config.yaml").is_file() else stage.config
+        )
+    about = {
+        "format_version": RUN_VERSION,
+        "experiment": plan.experiment,
+        "recipe": plan.recipe,
+        **provenance(),
+    }
+    content = about | {"pretrained": os.path.relpath(plan.root, folder), "stages": configs}
+    write_text(folder / "config.yaml", yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
+
+
+def publish_model(folder: Path) -> None:
+    """`model/`: the tested generator, with the decoding that was tested and the scores on its card."""
+    if not (folder / "model").is_dir():
+        run, model = open_run(folder), load_model(folder / "gan" / "model")
+        model.decoding = DecodingOptions(**run.results["decoding"])
+        measured = {
+            "measured on": f"{run.data_label}, {run.results['split']} split, {run.results['clips']} clips"
+        }
+        save_model(model, folder / "model", measured | run.scores)
+
+
+def _tracked_config(plan: Plan, stages: dict[str, Stage]) -> dict[str, Any]:
+    gan = stages["gan"].config["model"]["init_args"]
+    dials = {
+        "experiment": plan.experiment,
+        "recipe": plan.recipe,
+        "sigma": gan.get("sigma"),
+        "lambda": gan.get("lambda_"),
+    }
+    return dials | {name: short_form(stage.config) for name, stage in stages.items()}
+
+
+def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
+    # All stages are built first, so that a mistake in the last one shows before the first one trains.
+    stages = {name: StageCLI(long_form(config)).stage for name, config in plan.configs.items()}
+    trainer, shared = stages["mle"].trainer, plan.folder != plan.root
+    with tracked(
+        stages["mle"], plan.root if pretrain_only else plan.folder, _tracked_config(plan, stages)
+    ) as tracker:
+        # Missing test data is found now, and not after a week of training.
+        first_rank_does(trainer, lambda: len(stages["test"].data.clips("test")))
+        for name in SHARED if pretrain_only else stages:
+            stage, folder = stages[name], plan.root if name in SHARED else plan.folder
+            run_stage = stage.test if name.endswith("test") else stage.fit
+            run_stage(
+                tracker,
+                name=name,
+                shared=shared and name in SHARED,
+                on_start=partial(_write_run_config, plan, folder, stages),
+            )
+            stage.release()
+        if not pretrain_only:
+            first_rank_does(trainer, lambda: publish_model(plan.folder))
+        if trainer.is_global_zero and (tracker.started or "WANDB_SWEEP_ID" in os.environ):
+            tracker.summarise(open_run(plan.root / "mle" if pretrain_only else plan.folder).scores)

@@ -1,0 +1,263 @@
+"""Running one stage in its folder: refuse another run's, resume our own, export the result."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from lightning.pytorch import Trainer
+from lightning.pytorch.loggers import CSVLogger
+
+from callbacks.checkpoints import Checkpoints
+from callbacks.tracking import StageLogger, Tracker, WandbOptions
+from datamodules.base import CaptionDataModule
+from datamodules.clips import fingerprint
+from divcap.atomic import write_text
+from divcap.errors import DivcapError
+from divcap.messages import tell
+from divcap.metrics.display import format_scores
+from divcap.models.weights import read_checkpoint
+from divcap.seeding import derive_seed
+from experiments.ranks import first_rank_does, launched
+from experiments.runs import open_run
+from experiments.settings import (
+    HARDWARE,
+    describe,
+    differences,
+    result_settings,
+    short_form,
+    weights_fingerprint,
+    write_stamp,
+)
+from lightning_modules.stage import StageModule
+from lightning_modules.training import TrainingModule
+
+
+@dataclass
+class Stage:
+    config: dict[str, Any]
+    """Resolved: `divcap fit --config` accepts it."""
+    trainer: Trainer
+    module: StageModule
+    data: CaptionDataModule
+    wandb: WandbOptions
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.trainer.default_root_dir)
+
+    def move_to(self, folder: Path) -> None:
+        self.trainer._default_root_dir = self.config["trainer"]["default_root_dir"] = str(folder)
+
+    @property
+    def is_trained(self) -> bool:
+        return (self.folder / "model").is_dir()
+
+    @property
+    def is_tested(self) -> bool:
+        return (self.folder / "results.json").is_file()
+
+    def _training_settings(self) -> dict[str, Any]:
+        clips = {f"{split} clips": fingerprint(self.data.clips(split)) for split in ("train", "validation")}
+        return result_settings(self.config, training=True) | clips | {"devices": self.trainer.world_size}
+
+    def _test_settings(self, checkpoint: Path | None) -> dict[str, Any]:
+        return result_settings(self.config, training=False) | {
+            "test clips": fingerprint(self.data.clips("test")),
+            "checkpoint": checkpoint and weights_fingerprint(checkpoint),
+        }
+
+    def _record(self, folder: Path, settings: dict[str, Any]) -> None:
+        write_stamp(folder, settings)
+        write_text(folder / "config.yaml", yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
+
+    def _claim_for_training(self, shared: bool) -> bool:
+        """Whether there is training left to do."""
+        settings = self._training_settings()
+        if self.is_trained or any((self.folder / "checkpoints").glob("[!.]*")):
+            changes = differences(self.folder, settings)
+            if shared and self.is_trained and changes and changes.keys() <= set(HARDWARE):
+                tell(
+                    f"{self.folder}: reusing this finished stage, which ran on other hardware:{describe(changes)}"
+                )
+            elif changes:
+                raise _refusal(self.folder, changes)
+        if not self.is_trained:
+            self._record(self.folder, settings)
+        return not self.is_trained
+
+    def _claim_for_testing(self, checkpoint: Path | None, shared: bool) -> bool:
+        settings = self._test_settings(checkpoint)
+        if self.is_tested:
+            changes = differences(self.folder / "test", settings)
+            if changes and not (shared and changes.keys() <= set(HARDWARE)):
+                raise _refusal(self.folder, changes)
+            # More metrics for the same captions lose nothing.
+            if not self.config["predictions"]["full_metrics"] or "spider" in open_run(self.folder).results:
+                return False
+        self._record(self.folder / "test", settings)
+        return True
+
+    def move_aside_if_taken(self, checkpoint: Path | None = None) -> None:
+        """If the folder holds another test's results, use a folder inside it that is named for the difference."""
+
+        def choose() -> Path:
+            changes = (
+                differences(self.folder / "test", self._test_settings(checkpoint)) if self.is_tested else {}
+            )
+            if not changes:
+                return self.folder
+            decoding = self.config["model"]["init_args"]["decoding"] or {}
+            words = [f"{key}{value}" if key != "method" else value for key, value in decoding.items()][:3]
+            folder = (
+                self.folder / "evaluations" / "-".join([*words, f"{derive_seed(describe(changes)):x}"[:6]])
+            )
+            tell(f"{self.folder} holds a test with other settings, so this one goes to {folder}")
+            return folder
+
+        self.move_to(first_rank_does(self.trainer, choose))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        def acquire() -> None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.folder / ".lock")
+            try:
+                held.enter_context(lock.acquire(timeout=1))
+            except Timeout:
+                tell(f"{self.folder}: waiting for another run that is working here")
+                held.enter_context(lock.acquire())
+            for draft in self.folder.glob("checkpoints/.*.partial.*"):  # Left by a run that was killed.
+                draft.unlink()
+
+        with ExitStack() as held:
+            first_rank_does(self.trainer, acquire)
+            yield
+
+    def _log_to(self, folder: Path, tracker: Tracker, name: str) -> None:
+        if self.trainer.is_global_zero:
+            self.trainer.loggers = [
+                CSVLogger(folder, name="logs"),
+                StageLogger(tracker, name),
+                *self.trainer.loggers,
+            ]
+
+    def fit(
+        self,
+        tracker: Tracker,
+        checkpoint: Path | None = None,
+        *,
+        name: str = "",
+        shared: bool = False,
+        on_start: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`shared` stages serve other runs too, so a finished one may come from other hardware."""
+        if not isinstance(self.module, TrainingModule):
+            raise DivcapError(f"{type(self.module).__name__} has nothing to train")
+        with self._locked():
+            if not first_rank_does(self.trainer, lambda: self._claim_for_training(shared)):
+                tell(f"{self.folder}: already trained")
+                return
+            first_rank_does(self.trainer, on_start)
+            last = Checkpoints.path(self.trainer, "last")
+            if checkpoint is None and first_rank_does(self.trainer, last.is_file):
+                tell(f"{self.folder}: continuing from the last checkpoint")
+                checkpoint = last
+            if not self.data.clips("validation"):
+                self.trainer.limit_val_batches = self.trainer.num_sanity_val_steps = 0
+            self._log_to(self.folder, tracker, name or self.module.stage)
+            self.trainer.fit(self.module, datamodule=self.data, ckpt_path=checkpoint)
+            first_rank_does(self.trainer, self._export)
+
+    def _export(self) -> None:
+        best = Checkpoints.path(self.trainer, "best")
+        if self.config["checkpoints"]["export"] == "best" and best.is_file():
+            self.module.load_state_dict(read_checkpoint(best)["state_dict"])
+        self.module.export(self.folder / "model")
+
+    def test(
+        self,
+        tracker: Tracker,
+        checkpoint: Path | None = None,
+        *,
+        name: str = "test",
+        shared: bool = False,
+        on_start: Callable[[], None] = lambda: None,
+    ) -> None:
+        with self._locked():
+            if first_rank_does(self.trainer, lambda: self._claim_for_testing(checkpoint, shared)):
+                first_rank_does(self.trainer, on_start)
+                self._log_to(self.folder / "test", tracker, name)
+                self.trainer.test(self.module, datamodule=self.data, ckpt_path=checkpoint, verbose=False)
+                self.trainer.strategy.barrier()
+
+    def release(self) -> None:
+        """Free the networks, optimizers and loaded inputs of a stage that is over."""
+        self.trainer.strategy.optimizers = []
+        self.trainer.fit_loop._combined_loader = (
+            self.trainer.fit_loop.epoch_loop.val_loop._combined_loader
+        ) = None
+        for name, _ in list(self.module.named_children()):
+            delattr(self.module, name)
+
+
+def _refusal(folder: Path, changes: dict[str, str]) -> DivcapError:
+    return DivcapError(
+        f"{folder}: was made with other settings, and is left as it is:{describe(changes)}\n"
+        "Use the same settings, or name another folder"
+    )
+
+
+@contextmanager
+def tracked(stage: Stage, folder: Path, config: dict[str, Any]) -> Iterator[Tracker]:
+    """Start the other ranks and the command's W&B run."""
+    with launched(stage.trainer):
+        tracker = Tracker(
+            stage.wandb, folder, folder.resolve().name, config, active=stage.trainer.is_global_zero
+        )
+        failed = True
+        try:
+            yield tracker
+            failed = False
+        finally:
+            tracker.finish(failed=failed)
+
+
+def run_alone(stage: Stage, action: str, checkpoint: Path | None) -> None:
+    """`divcap fit`, `validate`, `test` and `predict`."""
+    if checkpoint is not None and not checkpoint.is_file():
+        raise DivcapError(f"{checkpoint}: no such checkpoint; it must be a file on this machine")
+    if action != "fit" and checkpoint is None and isinstance(stage.module, TrainingModule):
+        raise DivcapError(
+            f"{action} needs this stage's trained weights: pass --ckpt_path (a file, best or last), "
+            "or use `--config test --model.generator=FOLDER` for a model folder"
+        )
+    options = stage.config["model"]["init_args"]
+    dials = {"sigma": options["sigma"], "lambda": options["lambda_"]} if "lambda_" in options else {}
+    with tracked(stage, stage.folder, dials | short_form(stage.config)) as tracker:
+        trainer, scores = stage.trainer, {}
+        if action == "fit":
+            stage.fit(tracker, checkpoint)
+        elif action == "test":
+            stage.move_aside_if_taken(checkpoint)
+            stage.test(tracker, checkpoint)
+            scores = first_rank_does(trainer, lambda: open_run(stage.folder).scores)
+        elif action == "validate":
+            if not first_rank_does(trainer, lambda: bool(stage.data.clips("validation"))):
+                raise DivcapError(f"{stage.data.label}: there is no validation split")
+            stage._log_to(stage.folder / "validate", tracker, stage.module.stage)
+            trainer.validate(stage.module, datamodule=stage.data, ckpt_path=checkpoint, verbose=False)
+            scores = {key: float(value) for key, value in trainer.callback_metrics.items()}
+        else:
+            identity = first_rank_does(trainer, lambda: repr(stage._test_settings(checkpoint)))
+            stage.move_to(stage.folder / "predict" / f"{derive_seed(identity):x}"[:6])
+            trainer.predict(
+                stage.module, datamodule=stage.data, ckpt_path=checkpoint, return_predictions=False
+            )
+            tell(f"Wrote {stage.folder / 'predictions.csv'}")
+        if scores and trainer.is_global_zero:
+            tracker.summarise(scores)
+            print(format_scores(scores))
