@@ -199,3 +199,19 @@ def test_the_memory_of_windows_does_not_grow(tmp_path):
 def test_window_limits(tmp_path, seconds):
     with pytest.raises(DivcapError, match="a window must last"):
         next(read_windows(write_sound(tmp_path / "clip.wav", tone()), seconds))
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".aiff", ".flac", ".ogg", ".mp3", ".w64", ".au"])
+def test_random_damage_gives_finite_samples_or_a_message(tmp_path, no_ffmpeg, suffix):
+    path = write_sound(tmp_path / f"clip{suffix}", noise(0.3))
+    whole, rng, refusals = np.frombuffer(path.read_bytes(), np.uint8), np.random.default_rng(0), 0
+    for _ in range(100):
+        damaged = whole[: rng.choice([len(whole), rng.integers(1, len(whole))])].copy()
+        damaged[rng.integers(min(len(damaged), 80), size=2)] = rng.integers(256, size=2)
+        path.write_bytes(damaged.tobytes())
+        try:
+            assert np.isfinite(read_sound(path).samples).all()
+        except DivcapError as error:
+            assert str(path) in str(error)
+            refusals += 1
+    assert refusals > 25
