@@ -138,6 +138,11 @@ def experiment_configs(experiment: str) -> dict[str, Config]:
     return apply(stages, layer_overrides("experiment", experiment))
 
 
+def literal_path(path: object) -> str:
+    """Absolute, so that a stored config works from any folder, and safe from interpolation."""
+    return str(Path(str(path)).expanduser().absolute()).replace("${", "\\${")
+
+
 def long_form(config: Config) -> Config:
     """What LightningCLI reads, with interpolations resolved."""
     try:

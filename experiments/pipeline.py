@@ -1,7 +1,6 @@
 """`divcap run`: the stages that are not finished, then the test."""
 
 import os
-import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,6 @@ from divcap.atomic import write_text
 from divcap.decoding.options import DecodingOptions
 from divcap.formats import check_format_version
 from divcap.models.storage import load_model, save_model
-from divcap.seeding import derive_seed
 from experiments.configs import (
     PRETRAINING,
     Config,
@@ -21,13 +19,15 @@ from experiments.configs import (
     apply,
     experiment_configs,
     layer_overrides,
+    literal_path,
     long_form,
     read_yaml,
 )
+from experiments.naming import changed_settings, folder_name
 from experiments.provenance import provenance
 from experiments.ranks import first_rank_does
 from experiments.runs import RUN_VERSION, open_run
-from experiments.settings import affects_result, flatten, short_form
+from experiments.settings import short_form
 from experiments.stage import Stage, tracked
 from experiments.stage_cli import StageCLI
 
@@ -46,38 +46,27 @@ class Plan:
     configs: dict[str, Config]
 
 
-def _literal(path: object) -> str:
-    return str(Path(str(path)).expanduser().absolute()).replace("${", "\\${")
-
-
 def _trial_name(default: dict[str, Config], configs: dict[str, Config], recipe: str | None) -> str:
     """σ, λ and the recipe, then whatever else was changed."""
-    changes = {}
-    for stage in ("gan", "test"):
-        before = flatten(default[stage])
-        for key, value in flatten(configs[stage]).items():
-            matters = affects_result(key) or (key in ("trainer.devices", "trainer.num_nodes") and value != 1)
-            if matters and before.get(key, ...) != value and key not in ("model.sigma", "model.lambda_"):
-                changes[key] = value
-    rest = "-".join(f"{key.rpartition('.')[2]}{value}" for key, value in sorted(changes.items()))
-    if len(rest) > 48 or not re.fullmatch(r"[\w.-]*", rest):
-        rest = f"{derive_seed(repr(sorted(changes.items()))):x}"[:8]
-    model = configs["gan"]["model"]
-    sigma, lambda_ = (
-        float(value) if isinstance(value, int) else value for value in (model["sigma"], model["lambda_"])
-    )
-    return "-".join(filter(None, [f"sigma{sigma}", f"lambda{lambda_}", recipe and Path(recipe).stem, rest]))
+    gan = configs["gan"]
+    changes = changed_settings(default["test"], configs["test"]) | changed_settings(default["gan"], gan)
+    changes |= {key: count for key in ("devices", "num_nodes") if (count := gan["trainer"].get(key, 1)) != 1}
+    dials = []
+    for key, name in (("sigma", "sigma"), ("lambda_", "lambda")):
+        changes.pop(f"model.{key}", None)
+        value = gan["model"].get(key)
+        dials.append(folder_name({name: float(value) if isinstance(value, int) else value}))
+    return "-".join(filter(None, [*dials, recipe and Path(recipe).stem, folder_name(changes)]))
 
 
 def make_plan(
-    experiment: str,
-    overrides: Overrides = (),
-    *,
-    out: Path | None = None,
-    recipe: str | None = None,
-    trial: bool = False,
+    experiment: str, overrides: Overrides = (), *, out: Path | None = None, trial: bool = False
 ) -> Plan:
+    """The override `recipe` names a layer that lies between the experiment and the other overrides."""
     root = out or Path("runs", Path(experiment).stem)
+    chosen = dict(overrides).get("recipe")
+    recipe = None if chosen in (None, "", "paper") else str(chosen)
+    overrides = [(key, value) for key, value in overrides if key != "recipe"]
     base = experiment_configs(experiment)
     default = apply(base, layer_overrides("recipe", recipe)) if recipe else base
     configs = apply(default, overrides)
@@ -100,10 +89,10 @@ def make_plan(
         models = inputs.get(name, {"generator": places["mle"]})
         data = {"cache_dir": root.parent / "cache", **config["data"]}
         placed[name] = config | {
-            "run": _literal(root),
-            "trainer": config["trainer"] | {"default_root_dir": _literal(places[name])},
-            "model": config["model"] | {key: _literal(place / "model") for key, place in models.items()},
-            "data": data | {key: _literal(data[key]) for key in _PATHS if data.get(key)},
+            "run": literal_path(root),
+            "trainer": config["trainer"] | {"default_root_dir": literal_path(places[name])},
+            "model": config["model"] | {key: literal_path(place / "model") for key, place in models.items()},
+            "data": data | {key: literal_path(data[key]) for key in _PATHS if data.get(key)},
         }
     return Plan(experiment, recipe, root, folder, placed)
 

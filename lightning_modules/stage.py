@@ -10,6 +10,7 @@ from torch import Tensor
 
 from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch
+from divcap.allocator import keep_freed_memory
 from divcap.decoding.generate import generate
 from divcap.decoding.options import DecodingOptions
 from divcap.errors import DivcapError
@@ -52,6 +53,7 @@ class StageModule(LightningModule):
         raise NotImplementedError
 
     def setup(self, stage: str) -> None:
+        keep_freed_memory()
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if not hasattr(self, "model"):
             self.reseed("weights")

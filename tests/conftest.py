@@ -49,3 +49,13 @@ def tags_model(tmp_path_factory):
     """An untrained model folder that reads the tags dog, rain and roof."""
     encoder = {"name": "tags", "tags": ["dog", "rain", "roof"], "width": 8}
     return _save_untrained_model(tmp_path_factory.mktemp("tags") / "model", encoder)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished run of all four stages on synthetic scenes. Copy it before changing it."""
+    from divcap.cli.main import main
+
+    folder = tmp_path_factory.mktemp("runs") / "tiny"
+    assert main(["run", str(Path(__file__).parent / "support" / "tiny.yaml"), "--out", str(folder)]) == 0
+    return folder

@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 
 OVERRIDES_HELP = (
-    "Any setting can follow as --key=value. --trainer.devices=2 and --data.batch_size=16 reach every stage, "
-    "--gan.model.learning_rate=5e-4 reaches one, and --sigma, --lambda, --seed and --diversity are short forms."
+    "Any setting can follow as --key=value. --trainer.devices=2 and --data.batch_size=16 reach every "
+    "stage, --gan.model.learning_rate=5e-4 reaches one, and --sigma, --lambda, --seed and --diversity "
+    "are short forms."
 )
 
 
@@ -50,3 +51,12 @@ def parse_with_overrides(
         else:
             overrides.append(f"{argument}={rest.pop(0)}")
     return parser.parse_args(own), overrides
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    def count(text: str) -> int:
+        if int(text) < 1:
+            raise ValueError
+        return int(text)
+
+    parser.add_argument("--jobs", type=count, default=1, metavar="N", help="how many to run at a time")

@@ -27,9 +27,9 @@ def main(arguments: list[str]) -> int:
     from experiments.pipeline import make_plan, run_plan
     from experiments.summary import summarise_run
 
-    overrides = [("data.root", options.data_root)] * bool(options.data_root) + parse_overrides(settings)
-    recipe = None if options.recipe in (None, "", "paper") else options.recipe
-    plan = make_plan(options.experiment, overrides, out=options.out, recipe=recipe, trial=options.trial)
+    named = {"data.root": options.data_root, "recipe": options.recipe}
+    overrides = [(key, value) for key, value in named.items() if value] + parse_overrides(settings)
+    plan = make_plan(options.experiment, overrides, out=options.out, trial=options.trial)
     if options.print_config:
         import yaml
 

@@ -1,0 +1,28 @@
+"""`divcap sweep`: run a W&B sweep definition locally."""
+
+from divcap.cli.experiment_options import add_jobs_option, experiment_parser, parse_with_overrides
+from divcap.cli.framework import bind_framework
+
+
+def main(arguments: list[str]) -> int:
+    parser = experiment_parser(
+        "sweep", "Run every trial of a grid, with no W&B account. Run it again to resume."
+    )
+    parser.add_argument(
+        "--sweep",
+        default="sigma_lambda",
+        metavar="NAME",
+        help="sigma_lambda (the default), ablations, or a YAML file",
+    )
+    add_jobs_option(parser)
+    options, settings = parse_with_overrides(parser, arguments)
+    bind_framework()
+    from experiments.jobs import RunCommand, raise_failures
+    from experiments.summary import score_table
+    from experiments.sweep import find_sweep, run_sweep
+
+    base = RunCommand(options.experiment, options.out, options.data_root, tuple(settings))
+    runs, failures = run_sweep(find_sweep(options.sweep), base, options.jobs)
+    print(score_table(runs))
+    raise_failures(failures)
+    return 0
