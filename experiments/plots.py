@@ -18,7 +18,7 @@ from experiments.plots_labels import Label, place_labels
 
 _Y = "cider_d_mean"
 _AXIS_NAMES = {
-    "cider_d_mean": "CIDEr-D, mean of a clip's captions (higher is more accurate)",
+    "cider_d_mean": "Mean CIDEr-D (higher is more accurate)",
     "mbleu_4": "mBLEU-4 (lower is more diverse)",
     "vocab_size": "Vocabulary size (higher is more diverse)",
 }
@@ -43,13 +43,17 @@ def trade_off_figure(
     """Plot `cider_d_mean` against `x`, from series name -> point label -> scores.
 
     The series named in `lines` are joined in the order given. A point that lacks either score is named
-    under the plot. A point whose label is empty, or is its series' name, is left to the legend.
+    under the plot. A point whose label is empty is left to the legend.
     """
     points, absent = _points(series, x)
     if not points:
         raise DivcapError(f"nothing to plot: no system has both {_Y} and {x}")
     xs, ys = np.array([point for each in points.values() for point in each.values()]).T
-    figure = Figure(figsize=(11, 7.5) if len(xs) > 20 else (8, 5.2), dpi=100, layout="constrained")
+    figure = Figure(
+        figsize=(11, 7.5) if len(xs) > 20 else (7, 4.2) if len(xs) <= 8 else (8, 5.2),
+        dpi=100,
+        layout="constrained",
+    )
     FigureCanvasAgg(figure)
     panels = _panels(figure, ys)
     _scale_x(panels[-1], x, xs)
@@ -68,7 +72,7 @@ def trade_off_figure(
         for panel in panels:
             panel.plot(*zip(*points[name].values(), strict=True), **style)
         for label, point in points[name].items():
-            if label not in ("", name):
+            if label:
                 home = panels[0] if point[1] >= panels[0].get_ylim()[0] else panels[-1]
                 labels.append(Label(textwrap.fill(label, 30), point, style["color"], home))
     _legend(figure, handles, columns=4 if len(xs) > 20 else 3, under=panels[-1])
