@@ -89,9 +89,7 @@ class Tracker:
         except Exception as error:
             if self._mode == "offline":
                 raise
-            tell(
-                f"W&B cannot be reached ({_first_line(error)}). Logging offline; `wandb sync` uploads it later."
-            )
+            tell(f"W&B cannot be reached ({_first_line(error)}). Logging offline, for `wandb sync` later.")
             return self._start("offline")
 
     def summarise(self, scores: Mapping[str, Any]) -> None:

@@ -82,7 +82,7 @@ class ValueLog(Callback):
             tell(f"{pl_module.stage} before training: {_summary(trainer)}")
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        trainer.callback_metrics.clear()  # An epoch that is not validated must not show an older one's scores.
+        trainer.callback_metrics.clear()  # An unvalidated epoch must not show an older one's scores.
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         self._flush(trainer, self._training)

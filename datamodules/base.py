@@ -56,7 +56,7 @@ class CaptionDataModule(LightningDataModule):
         super().__init__()
         if batch_size < 1 or num_workers < 0 or (validation_clips is not None and validation_clips < 1):
             raise DivcapError(
-                "data.batch_size and data.validation_clips must be positive, and data.num_workers not negative"
+                "data.batch_size and data.validation_clips must be at least 1, data.num_workers at least 0"
             )
         self.root, self.cache_dir = Path(root).expanduser(), Path(cache_dir).expanduser()
         self.batch_size, self.epoch_unit, self.num_workers = batch_size, epoch_unit, num_workers

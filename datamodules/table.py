@@ -57,7 +57,7 @@ class TableDataModule(CaptionDataModule):
         rows = read_captions(self.table)
         if any(row.split for row in rows) and (unmarked := [row.file_name for row in rows if not row.split]):
             raise DivcapError(
-                f"{self.table}: some clips have a split and {len(unmarked):,} have none: {name_some(unmarked)}"
+                f"{self.table}: {len(unmarked):,} clips have no split, unlike others: {name_some(unmarked)}"
             )
         splits = {
             name: [row for row in rows if (row.split or "train") == name] for name in ("train", *self._shares)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from divcap.errors import DivcapError
     from divcap.models.interfaces import Decoder, Encoder, Memory
     from divcap.registry import register_decoder, register_encoder, register_reward
-    from divcap.rewards.interfaces import Critic, Reward
+    from divcap.rewards.interfaces import Critic, Reward, Verdict
 
 __version__ = "0.1.0"
 
@@ -21,6 +21,7 @@ __all__ = [
     "Encoder",
     "Memory",
     "Reward",
+    "Verdict",
     "register_decoder",
     "register_encoder",
     "register_reward",
@@ -35,6 +36,7 @@ _HOMES = {
     "Encoder": "models.interfaces",
     "Memory": "models.interfaces",
     "Reward": "rewards.interfaces",
+    "Verdict": "rewards.interfaces",
     "register_decoder": "registry",
     "register_encoder": "registry",
     "register_reward": "registry",

@@ -129,6 +129,8 @@ def layer_overrides(kind: str, name: str, seen: tuple[Path, ...] = ()) -> list[t
         key for key in content if key.split(".")[0] not in (*STAGES, *_SECTIONS, *_SHORTHANDS, "diversity")
     ]:
         raise DivcapError(f"{path}: unknown settings {unknown}")
+    if flat := [key for key in STAGES if not isinstance(content.get(key, {}), dict)]:
+        raise DivcapError(f"{path}: {flat[0]} must be a mapping of settings")
     inherited = layer_overrides(kind, str(parent), (*seen, path)) if parent else []
     return inherited + sorted(content.items(), key=lambda item: item[0] in STAGES)
 

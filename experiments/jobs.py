@@ -86,9 +86,8 @@ def run_jobs(jobs: Sequence[Job], logs: Path, parallel: int) -> dict[str, str]:
             for name in [name for name, process in running.items() if process.poll() is not None]:
                 if running.pop(name).returncode:
                     failures[name] = _cause(logs / f"{name}.log")
-                tell(
-                    f"{name}: {'stopped' if received else 'FAILED: ' + failures[name] if name in failures else 'done'}"
-                )
+                outcome = f"FAILED: {failures[name]}" if name in failures else "done"
+                tell(f"{name}: {'stopped' if received else outcome}")
             for job in list(waiting):
                 unfinished = {*running, *(each.name for each in waiting)}
                 if blockers := [name for name in job.after if name in failures]:

@@ -50,6 +50,17 @@ def affects_result(key: str) -> bool:
     return not {key.partition(".")[0], ".".join(key.split(".")[:2])} & _FREE
 
 
+def result_options(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A stage's section of an experiment file, with no paths and no unset Trainer options."""
+    section: dict[str, Any] = {}
+    for key, value in flatten(short_form(config), depth=2).items():
+        group, _, option = key.partition(".")
+        if not affects_result(key) or key in MODEL_FOLDERS or (group == "trainer" and value is None):
+            continue
+        section[group] = {**section.get(group, {}), option: value} if option else value
+    return section
+
+
 def result_settings(config: Mapping[str, Any], *, training: bool) -> dict[str, Any]:
     options = flatten(short_form(config), depth=2)
     settings = {key: value for key, value in options.items() if affects_result(key)}

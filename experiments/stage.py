@@ -80,9 +80,7 @@ class Stage:
         if self.is_trained or any((self.folder / "checkpoints").glob("[!.]*")):
             changes = differences(self.folder, settings)
             if shared and self.is_trained and changes and changes.keys() <= set(HARDWARE):
-                tell(
-                    f"{self.folder}: reusing this finished stage, which ran on other hardware:{describe(changes)}"
-                )
+                tell(f"{self.folder}: reused, though it ran on other hardware:{describe(changes)}")
             elif changes:
                 raise _refusal(self.folder, changes)
         if not self.is_trained:
@@ -102,7 +100,7 @@ class Stage:
         return True
 
     def move_aside_if_taken(self, checkpoint: Path | None = None) -> None:
-        """If the folder holds another test's results, use a folder inside it that is named for the difference."""
+        """If the folder holds another test's results, use one inside it, named for the difference."""
 
         def choose() -> Path:
             changes = (

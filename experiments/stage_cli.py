@@ -43,6 +43,7 @@ _NEEDLESS_WARNINGS = (
     ".*Total length of `list` across ranks is zero",
     ".*Experiment logs directory",
     ".*LeafSpec",
+    "(?s).*(JsonargparseDeprecationWarning|instantiate_classes)",  # About Lightning's own calls.
 )
 
 
@@ -141,6 +142,14 @@ class StageCLI(LightningCLI):
             decoding |= {"method": "select", "diversity": diversity}
         model["decoding"] = decoding or None
 
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except (ValueError, TypeError) as error:
+            if isinstance(error.__cause__, DivcapError):  # jsonargparse wraps what a constructor raises.
+                raise error.__cause__ from None
+            raise DivcapError(f"bad configuration: {error}") from error
+
     def instantiate_trainer(self, **kwargs: Any) -> Any:
         given = self._get(self.config_init, "trainer.callbacks") or []
         listed = [
@@ -148,10 +157,7 @@ class StageCLI(LightningCLI):
             callbacks.CaptionValidation(),
             *(given if isinstance(given, list) else [given]),
         ]
-        try:
-            return super().instantiate_trainer(callbacks=listed, **kwargs)
-        except (ValueError, TypeError) as error:
-            raise DivcapError(f"bad configuration: trainer: {error}") from error
+        return super().instantiate_trainer(callbacks=listed, **kwargs)
 
     def after_instantiate_classes(self) -> None:
         config = self.config.get(str(self.subcommand), self.config)

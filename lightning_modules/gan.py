@@ -118,7 +118,7 @@ class GANCaptionModule(TrainingModule):
         return noise, torch.rand(clips, self.draws, generator.max_tokens)
 
     def roll_out(self, memory: Memory, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-        """Sampled and greedy captions, without gradients. If nothing reads the greedy ones, they are skipped."""
+        """Sampled and greedy captions, without gradients. Greedy ones that nothing reads are skipped."""
         generator = self.model.generator
         if self.baseline == "greedy" or self.rewards.critics:
             captions = sample_and_greedy(generator, memory, uniforms, temperature=self.temperature)

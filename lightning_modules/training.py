@@ -29,6 +29,7 @@ class TrainingModule(StageModule):
         gradient_clip_val: The largest gradient norm, for each optimizer.
         accumulate_grad_batches: Batches in each update.
         frame_masking: Mask random stretches and channels of cached frames, in place of SpecAugment.
+        frame_dropout: The chance that a frame, or a tag, is hidden in a training step.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class TrainingModule(StageModule):
         gradient_clip_val: float | None = 2.0,
         accumulate_grad_batches: int = 1,
         frame_masking: bool = True,
+        frame_dropout: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -54,7 +56,8 @@ class TrainingModule(StageModule):
         """One for each optimizer."""
         self.schedule, self.warmup_epochs, self.weight_decay = schedule, warmup_epochs, weight_decay
         self.largest_norm, self.accumulation = gradient_clip_val, accumulate_grad_batches
-        self.frame_masking = frame_masking
+        require_range("frame_dropout", frame_dropout, 0, 1)
+        self.frame_masking, self.frame_dropout = frame_masking, frame_dropout
 
     def trained_parts(self) -> list[nn.Module]:
         """One for each optimizer. The first one's updates are the Trainer's steps."""
@@ -114,7 +117,12 @@ class TrainingModule(StageModule):
     def encode_for_training(self, batch: Batch) -> EncodedBatch:
         clips = self.encode(batch)
         if self.frame_masking and (batch.encoded or self.model.encoder.input_kind == "frames"):
-            return replace(clips, frames=mask_frames(clips.frames, batch.lengths))
+            clips = replace(clips, frames=mask_frames(clips.frames, batch.lengths))
+        if self.frame_dropout:
+            draws = torch.rand(clips.padding.shape, device=self.device).masked_fill(clips.padding, -1)
+            # The highest draw stays, so that no clip is left with nothing.
+            threshold = draws.amax(dim=1, keepdim=True).clamp(max=self.frame_dropout)
+            clips = replace(clips, padding=draws < threshold)
         return clips
 
     def sum_over_ranks(self, values: Tensor) -> Tensor:
@@ -126,8 +134,8 @@ class TrainingModule(StageModule):
         for name, total in zip(values, sums.tolist(), strict=True):
             if not math.isfinite(total):
                 raise DivcapError(
-                    f"{self.trainer.default_root_dir}: the {name} is not finite at batch {self.batches_done:,}. "
-                    "Training stopped, and the last checkpoint is as it was"
+                    f"{self.trainer.default_root_dir}: the {name} is not finite at batch "
+                    f"{self.batches_done:,}. Training stopped, and the last checkpoint is as it was"
                 )
 
     def update(self, loss: Tensor, optimizer_index: int = 0) -> None:

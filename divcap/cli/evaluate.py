@@ -12,8 +12,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="divcap evaluate",
         description="Test a run's MLE model, its adversarial model and its trials, and print one table.",
-        epilog="Settings such as --diversity=0.5, --trainer.devices=2 or --data.test_split=validation can follow. "
-        "Those that change the result are written to a folder of their own, under evaluations/.",
+        epilog="Settings such as --diversity=0.5, --trainer.devices=2 or --data.test_split=validation "
+        "can follow. Those that change the result get a folder of their own, under evaluations/.",
         allow_abbrev=False,
     )
     add = parser.add_argument

@@ -1,0 +1,82 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+from datamodules.clips import Clip
+from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs
+from divcap.errors import DivcapError
+from divcap.models.interfaces import pad_clips
+from divcap.models.panns import Cnn10
+
+
+def write_noise(path, seed, samples=20_000):
+    soundfile.write(path, np.random.default_rng(seed).uniform(-0.5, 0.5, samples), 44_100)
+    return Clip(path.name, ("noise",), path)
+
+
+@pytest.fixture
+def clips(tmp_path):
+    return [write_noise(tmp_path / f"{index}.wav", index, 20_000 * (index + 1)) for index in range(3)]
+
+
+@pytest.fixture
+def encoder():
+    torch.manual_seed(0)
+    encoder = Cnn10(width=4).eval()
+    encoder.calls = []
+    encoder.register_forward_hook(lambda *arguments: encoder.calls.append(1))
+    return encoder
+
+
+def cached(clips, encoder, spec=None):
+    return CachedInputs(
+        clips, FrameCache(clips[0].source.parent / "cache", encoder, spec or {}, torch.device("cpu"))
+    )
+
+
+def test_cached_frames_equal_the_encoders(clips, encoder):
+    prepared, inputs = PreparedInputs(clips, encoder), cached(clips, encoder)
+    frames, padding = encoder(*pad_clips([prepared[index] for index in range(3)]))
+    for index in range(3):
+        torch.testing.assert_close(inputs[index], frames[index, ~padding[index]], atol=1e-4, rtol=1e-4)
+    assert inputs.digests == prepared.digests
+
+
+def test_the_cache_is_keyed_by_the_audio_the_front_end_and_the_weights(clips, encoder):
+    def encodings(*arguments):
+        encoder.calls.clear()
+        cached(clips, encoder, *arguments)
+        return len(encoder.calls)
+
+    assert (encodings(), encodings()) == (3, 0)
+    shutil.copy(clips[0].source, clips[1].source)
+    assert encodings() == 0
+    write_noise(clips[0].source, 9)
+    assert encodings() == 1
+    assert encodings({"front_end": "panns"}) == 3
+    encoder.bn0.running_mean += 1
+    assert encodings() == 3
+
+
+def test_a_cut_cache_file_is_made_again(clips, encoder, tmp_path):
+    whole = cached(clips, encoder)[2].clone()
+    for path in tmp_path.glob("cache/frames-*/*.npy"):
+        path.write_bytes(path.read_bytes()[:-8])
+    assert torch.equal(cached(clips, encoder)[2], whole)
+
+
+@pytest.mark.parametrize("make", [cached, PreparedInputs])
+def test_damaged_files_are_counted_and_named(clips, encoder, make):
+    for clip in clips[1:]:
+        clip.source.write_text("not a sound")
+    with pytest.raises(DivcapError, match=r"(?s)2 of 3 files cannot be read.*1\.wav.*2\.wav"):
+        make(clips, encoder)
+
+
+def test_inputs_past_the_memory_limit_are_read_again(clips, encoder, monkeypatch):
+    kept = PreparedInputs(clips, encoder)
+    monkeypatch.setattr("datamodules.inputs._KEPT_BYTES", 0)
+    assert torch.equal(PreparedInputs(clips, encoder)[1], kept[1])

@@ -1,0 +1,78 @@
+import pytest
+import torch
+
+from divcap.errors import DivcapError
+from experiments.runs import Run, open_run
+from tests.support.stages import copy_pretrained, fit, make_stage, run, weights
+
+
+def test_weight_decay_spares_the_weights_that_read_z(tmp_path):
+    settings = ("--model.weight_decay=1", "--trainer.max_steps=2", "--trainer.limit_val_batches=0")
+    moved = weights(fit(make_stage("mle", tmp_path / "moved", *settings)).folder)
+    still = weights(fit(make_stage("mle", tmp_path / "still", *settings, "--model.learning_rate=0")).folder)
+    assert torch.equal(moved["generator.noise_weight"], still["generator.noise_weight"])
+    assert not torch.equal(moved["generator.frame_weight"], still["generator.frame_weight"])
+    assert not torch.equal(
+        moved["encoder.conv_block1.conv1.weight"], still["encoder.conv_block1.conv1.weight"]
+    )
+
+
+def test_the_papers_schedule_warms_up_and_falls_every_ten_epochs(tmp_path):
+    settings = [
+        "--model.schedule=steps",
+        "--model.warmup_epochs=5",
+        "--model.learning_rate=1e-3",
+        "--model.freeze_encoder=true",
+    ]
+    settings += ["--trainer.max_epochs=21", "--data.batch_size=16", "--trainer.limit_val_batches=0"]
+    stage = fit(make_stage("mle", tmp_path / "run", *settings))
+    rates = [rate for _, rate in Run(stage.folder.parent, {}).curves("mle")["learning_rate"]]
+    assert rates == pytest.approx([2e-4, 4e-4, 6e-4, 8e-4] + [1e-3] * 6 + [1e-4] * 10 + [1e-5])
+
+
+@pytest.mark.parametrize("name", ["mle", "discriminator", "semantic"])
+def test_training_lowers_the_loss(tiny_run, tmp_path, name):
+    settings = [
+        "--trainer.max_epochs=8",
+        "--trainer.limit_val_batches=0",
+        "--model.learning_rate=0.01",
+        "--model.freeze_encoder=true",
+    ]
+    stage = make_stage(
+        name, copy_pretrained(tiny_run, tmp_path / "run"), *settings, "--trainer.log_every_n_steps=4"
+    )
+    stage.move_to(tmp_path / "longer" / name)
+    fit(stage)
+    losses = [loss for _, loss in Run(tmp_path / "longer", {}).curves(name)["loss"]]
+    assert losses[-1] < 0.95 * losses[0]
+
+
+def test_a_gru_decoder_with_noise_per_step_goes_through_every_stage(tmp_path):
+    settings = [
+        "--model.decoder={name: gru, width: 8}",
+        "--model.noise_per_step=true",
+        "--trainer.max_epochs=1",
+    ]
+    assert run(tmp_path / "run", *settings, "--data.epoch_unit=pairs", "--data.batch_size=40") == 0
+    assert "generator.decoder.gru.weight_hh_l0" in weights(tmp_path / "run")
+    assert open_run(tmp_path / "run").results["decoding"]["noise_per_step"] is True
+
+
+def test_absent_pretrained_weights_are_an_error(tmp_path):
+    stage = make_stage(
+        "mle",
+        tmp_path / "run",
+        "--model.encoder.weights=panns",
+        "--data.download=false",
+        f"--data.root={tmp_path}",
+    )
+    with pytest.raises(DivcapError, match="Cnn10_mAP"):
+        fit(stage)
+    assert not stage.is_trained
+
+
+def test_a_diverging_loss_stops_the_run(tmp_path, capsys):
+    assert run(tmp_path / "run", "--model.learning_rate=1e30", "--checkpoints.every_seconds=0") == 1
+    assert "is not finite at batch" in capsys.readouterr().err
+    assert (tmp_path / "run/mle/checkpoints/last.ckpt").is_file()
+    assert not (tmp_path / "run/mle/model").exists()

@@ -1,0 +1,98 @@
+"""Small runs for tests, in this process or in a new one."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+from lightning.pytorch import Callback
+
+from callbacks.tracking import Tracker
+from divcap.cli.main import main
+from divcap.models.weights import read_tensors
+from experiments.configs import long_form, parse_overrides
+from experiments.pipeline import make_plan
+from experiments.stage_cli import StageCLI
+
+ROOT = Path(__file__).parents[2]
+TINY = str(Path(__file__).with_name("tiny.yaml"))
+
+
+def run(out, *settings, experiment=TINY):
+    return main(["run", str(experiment), f"--out={out}", *map(str, settings)])
+
+
+def copy_pretrained(tiny_run, folder):
+    shutil.copytree(tiny_run.parent / "cache", folder.parent / "cache", dirs_exist_ok=True)
+    for name in ("mle", "discriminator", "semantic"):
+        shutil.copytree(tiny_run / name, folder / name)
+    return folder
+
+
+def make_stage(name, out, *settings, experiment=TINY):
+    plan = make_plan(str(experiment), parse_overrides(settings), out=out)
+    return StageCLI(long_form(plan.configs[name])).stage
+
+
+def fit(stage, *callbacks):
+    stage.trainer.callbacks += callbacks
+    stage.fit(Tracker(stage.wandb, stage.folder, "test", {}))
+    return stage
+
+
+def weights(folder):
+    return read_tensors(folder / "model" / "weights.safetensors")
+
+
+def same_weights(first, second):
+    first, second = weights(first), weights(second)
+    return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def start(*arguments, program=("-m", "divcap"), **environment):
+    """A new process, in a process group of its own."""
+    return subprocess.Popen(
+        [sys.executable, *program, *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def finish(process, status=0):
+    try:
+        output = process.communicate(timeout=400)[0]
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, 9)
+        raise
+    assert process.returncode == status, output
+    return output
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None, process.communicate()[0]
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+class Gradients(Callback):
+    """Each optimizer step's gradients by parameter name, as they are before clipping."""
+
+    def __init__(self):
+        self.steps = []
+
+    def on_before_optimizer_step(self, trainer, module, optimizer):
+        names = {parameter: name for name, parameter in module.named_parameters()}
+        ours = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+        self.steps.append({names[each]: each.grad.clone() for each in ours if each.grad is not None})
