@@ -50,6 +50,7 @@ def _embed(captions: list[str]) -> np.ndarray:
     folder = find_model()
     import torch
     from safetensors import SafetensorError
+    from tqdm import trange
     from transformers import AutoModel, AutoTokenizer
 
     try:
@@ -63,7 +64,7 @@ def _embed(captions: list[str]) -> np.ndarray:
     parts = []
     # A caller's mixed precision must not change a reported score.
     with torch.inference_mode(), torch.autocast("cpu", enabled=False):
-        for start in range(0, len(captions), _BATCH):
+        for start in trange(0, len(captions), _BATCH, desc="sentence similarity", disable=None, leave=False):
             chosen = captions[start : start + _BATCH]
             batch = tokenizer(
                 chosen, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"

@@ -25,9 +25,8 @@ def delimited_rows(path: Path, text: str, kind: Kind) -> Iterator[Row]:
     # Only a header typed as "a, b" shows that the space after a delimiter is not part of the cell.
     spaced = all(heading.startswith(" ") for heading in header[1:width])
     # In tab-separated text a quote is often just a character.
-    strict = delimiter != "\t" or not _has_bare_quotes(text)
-    quoting = csv.QUOTE_MINIMAL if strict else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True, quoting=quoting)
+    quote = None if delimiter == "\t" and _has_bare_quotes(text) else '"'
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True, quotechar=quote)
     headings = [heading.strip() for heading in header[:width]]
     while True:
         place = f"{path}, line {header_line + reader.line_num + 1}"
