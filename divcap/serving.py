@@ -90,7 +90,12 @@ def _page(gr: Any, captioner: Captioner) -> Any:
                     info="Noise for each caption",
                 )
                 diversity = gr.Slider(
-                    0, 1, default.diversity, step=0.05, label="Diversity", info="How unlike a selected set is"
+                    0,
+                    1,
+                    default.diversity,
+                    step=0.05,
+                    label="Diversity",
+                    info="How much selected captions differ",
                 )
                 select = gr.Checkbox(
                     always_selects, label="Select the set from many samples", interactive=not always_selects
