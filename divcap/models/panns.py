@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from divcap.audio.frontend import FRONT_ENDS, MELS, WINDOW, LogMel, spec_augment
 from divcap.errors import DivcapError
+from divcap.models import winograd
 from divcap.models.interfaces import Encoder, TrainingData, padding_mask
 from divcap.models.weights import read_checkpoint
 from divcap.registry import register_encoder
@@ -23,23 +24,33 @@ class _ConvBlock(nn.Module):
         self.conv2 = nn.Conv2d(outputs, outputs, kernel_size=3, padding=1, bias=False)
         self.bn1 = nn.BatchNorm2d(outputs)
         self.bn2 = nn.BatchNorm2d(outputs)
+        self._transformed: dict[nn.Conv2d, winograd.WinogradLayer] = {}
 
-    def forward(self, maps: Tensor, lengths: Tensor | None) -> Tensor:
-        for conv, norm in ((self.conv1, self.bn1), (self.conv2, self.bn2)):
+    def forward(self, maps: Tensor, lengths: Tensor | None, pool: int) -> Tensor:
+        for conv, norm, pooling in ((self.conv1, self.bn1, 1), (self.conv2, self.bn2, pool)):
             if lengths is not None:  # Past its end a clip must see zeros, as it does when alone.
                 maps = maps * ~padding_mask(lengths, maps.shape[2])[:, None, :, None]
-            maps = norm(conv(maps)) if self.training else _folded(maps, conv, norm)
-            maps = maps.relu_()
+            maps = (
+                _activate(norm(conv(maps)), pooling)
+                if self.training
+                else self._folded(maps, conv, norm, pooling)
+            )
         return maps
 
+    def _folded(self, maps: Tensor, conv: nn.Conv2d, norm: nn.BatchNorm2d, pool: int) -> Tensor:
+        """Batch norm with fixed statistics is part of the convolution before it."""
+        assert norm.running_mean is not None and norm.running_var is not None
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        bias = norm.bias - scale * norm.running_mean
+        if not winograd.pays_off(maps, conv.weight):
+            return _activate(F.conv2d(maps, conv.weight * scale.view(-1, 1, 1, 1), bias, padding=1), pool)
+        if conv not in self._transformed or not self._transformed[conv].holds(conv.weight, scale):
+            self._transformed[conv] = winograd.WinogradLayer(conv.weight, scale)
+        return self._transformed[conv](maps, bias, pool)
 
-def _folded(maps: Tensor, conv: nn.Conv2d, norm: nn.BatchNorm2d) -> Tensor:
-    """Convolution and batch norm as one convolution."""
-    assert norm.running_mean is not None and norm.running_var is not None
-    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    return F.conv2d(
-        maps, conv.weight * scale.view(-1, 1, 1, 1), norm.bias - scale * norm.running_mean, padding=1
-    )
+
+def _activate(maps: Tensor, pool: int) -> Tensor:
+    return F.avg_pool2d(maps.relu_(), pool) if pool > 1 else maps.relu_()
 
 
 @register_encoder("cnn10")
@@ -89,10 +100,9 @@ class Cnn10(Encoder):
         maps = features.contiguous()[..., None].permute(0, 3, 1, 2)  # Channels last.
         ragged = bool((lengths != inputs.shape[1]).any())
         for block in range(self.blocks):
-            maps = self.get_submodule(f"conv_block{block + 1}")(maps, lengths if ragged else None)
-            if block < self.pooled_blocks:
-                maps, lengths = F.avg_pool2d(maps, 2), lengths // 2
-            maps = F.dropout(maps, self.dropout, self.training)
+            pool = 2 if block < self.pooled_blocks else 1
+            maps = self.get_submodule(f"conv_block{block + 1}")(maps, lengths if ragged else None, pool)
+            maps, lengths = F.dropout(maps, self.dropout, self.training), lengths // pool
         return maps.mean(dim=3).transpose(1, 2), padding_mask(lengths, maps.shape[2])
 
 

@@ -2,6 +2,9 @@
 
 A clip's keys and values are made once for all its captions. z shifts every key alike, which softmax
 ignores, and every value alike, so it is added after attention. Linear layers skip padding.
+
+When a clip has many frames and few captions, no keys or values are made at all: the key projection is
+applied to the queries and the value projection after attention, and every head reads the frames themselves.
 """
 
 import math
@@ -15,6 +18,8 @@ from divcap.errors import DivcapError
 from divcap.models.interfaces import Decoder, Memory, offsets_at
 from divcap.registry import register_decoder
 
+_FEW_CAPTIONS, _MANY_FRAMES = 2, 32
+
 
 def sinusoids(steps: int, width: int, device: torch.device) -> Tensor:
     rates = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10_000.0) / width))
@@ -26,7 +31,7 @@ def _spread(packed: Tensor, places: Tensor, size: int) -> Tensor:
     """Put rows at their places among `size` rows of zeros."""
     if len(packed) == size:
         return packed
-    return packed.new_zeros(size, packed.shape[1]).index_copy_(0, places, packed)
+    return packed.new_zeros(size, *packed.shape[1:]).index_copy_(0, places, packed)
 
 
 class _Layer(nn.Module):
@@ -51,19 +56,23 @@ class _Layer(nn.Module):
         """Keys and values, each (clips, heads, frames, head width)."""
         return self.split_heads(self.cross_key(frames)), self.split_heads(self.cross_value(frames))
 
-    def finish(self, states: Tensor, past: Tensor, clips: "_Clips", depth: int, shift: Tensor) -> Tensor:
+    def listen(self, states: Tensor, clips: "_Clips", depth: int, offsets: Tensor) -> Tensor:
+        """Cross-attention, on (rows, width). z adds `offsets` to a row's frames."""
+        queries = self.cross_query(states).unflatten(1, (self.heads, -1))
+        scale = queries.shape[2] ** -0.5
+        if clips.projected:
+            return clips.attend(queries, depth, scale).flatten(1) + self.cross_value(offsets)
+        to_keys, to_values = (
+            each.weight.unflatten(0, (self.heads, -1)) for each in (self.cross_key, self.cross_value)
+        )
+        heard = clips.attend((queries.transpose(0, 1) @ to_keys).transpose(0, 1), 0, scale) + offsets[:, None]
+        return (heard.transpose(0, 1) @ to_values.mT).transpose(0, 1).flatten(1)
+
+    def finish(self, states: Tensor, past: Tensor, clips: "_Clips", depth: int, offsets: Tensor) -> Tensor:
         """Everything after self-attention, which gave `past`, on (rows, width)."""
         states = self.norms[0](states + self.dropout(self.self_out(past)))
-        count = len(clips.visible)
-        queries = _spread(self.cross_query(states), clips.places, count * clips.slots)
-        keys, values = clips.keys_values[depth]
-        heard = F.scaled_dot_product_attention(
-            self.split_heads(queries.view(count, clips.slots, -1)), keys, values, clips.visible
-        )
-        heard = heard.transpose(1, 2).reshape(queries.shape)
-        if len(heard) != len(states):
-            heard = heard.index_select(0, clips.places)
-        states = self.norms[1](states + self.dropout(self.cross_out(heard + shift)))
+        heard = self.listen(states, clips, depth, offsets)
+        states = self.norms[1](states + self.dropout(self.cross_out(heard)))
         expanded = self.dropout(F.gelu(self.expand(states)))
         return self.norms[2](states + self.dropout(self.contract(expanded)))
 
@@ -72,10 +81,21 @@ class _Layer(nn.Module):
 class _Clips:
     """What cross-attention reads. Queries sit in a (clips, slots) grid, at `places`."""
 
-    keys_values: list[tuple[Tensor, Tensor]]
+    projected: bool
+    keys_values: list[tuple[Tensor, Tensor]]  # Each layer's if projected; otherwise one pair, the frames.
     visible: Tensor
     slots: int
     places: Tensor
+
+    def attend(self, queries: Tensor, source: int, scale: float) -> Tensor:
+        """(rows, heads, channels) -> the same. Heads that share their keys go through as more queries."""
+        keys, values = self.keys_values[source]
+        count, heads, _, channels = keys.shape
+        grid = _spread(queries, self.places, count * self.slots)
+        by_head = grid.reshape(count, -1, heads, channels).transpose(1, 2)
+        heard = F.scaled_dot_product_attention(by_head, keys, values, self.visible, scale=scale)
+        heard = heard.transpose(1, 2).reshape(grid.shape)
+        return heard if len(heard) == len(queries) else heard.index_select(0, self.places)
 
     def keep(self, rows: Tensor) -> None:
         clips = self.places[rows] // self.slots
@@ -91,7 +111,7 @@ class _Clips:
 @dataclass
 class _Cache:
     clips: _Clips
-    shifts: Tensor  # (rows, layers, 1 or steps, width)
+    offsets: Tensor  # (rows, 1 or steps, width)
     past: Tensor  # (steps, rows, layers, 2, heads, head width)
     spare: Tensor  # Selecting rows copies `past` into this, and the two swap.
     positions: Tensor
@@ -128,8 +148,11 @@ class TransformerDecoder(Decoder):
         return self.dropout(self.embedding(tokens) * math.sqrt(self.width) + positions)
 
     def _clips(self, memory: Memory, slots: int, places: Tensor) -> _Clips:
-        keys_values = [layer.read_frames(memory.frames) for layer in self._each_layer()]
-        return _Clips(keys_values, ~memory.padding[:, None, None, :], slots, places)
+        projected = memory.offsets.shape[1] > _FEW_CAPTIONS or memory.frames.shape[1] < _MANY_FRAMES
+        keys_values = [(memory.frames[:, None],) * 2]
+        if projected:
+            keys_values = [layer.read_frames(memory.frames) for layer in self._each_layer()]
+        return _Clips(projected, keys_values, ~memory.padding[:, None, None, :], slots, places)
 
     def forward(self, tokens: Tensor, real: Tensor, memory: Memory) -> Tensor:
         count, captions, steps = tokens.shape
@@ -138,33 +161,33 @@ class TransformerDecoder(Decoder):
         positions = sinusoids(steps, self.width, tokens.device)[places % steps]
         states = self._embed(tokens.flatten()[places], positions)
         offsets = offsets_at(memory.offsets, slice(steps))
-        offset_rows = places if offsets.shape[2] == steps else places // steps
+        offsets = offsets.flatten(0, 2).index_select(
+            0, places if offsets.shape[2] == steps else places // steps
+        )
         for depth, layer in enumerate(self._each_layer()):
             qkv = _spread(layer.self_qkv(states), places, tokens.numel()).view(count * captions, steps, -1)
             queries, keys, values = map(layer.split_heads, qkv.chunk(3, dim=-1))
             past = F.scaled_dot_product_attention(queries, keys, values, is_causal=True)
             past = past.transpose(1, 2).reshape(-1, self.width).index_select(0, places)
-            shift = layer.cross_value(offsets).flatten(0, 2).index_select(0, offset_rows)
-            states = layer.finish(states, past, clips, depth, shift)
+            states = layer.finish(states, past, clips, depth, offsets)
         return states
 
     def start(self, memory: Memory, max_tokens: int) -> _Cache:
         offsets = memory.offsets.flatten(0, 1)
         places = torch.arange(len(offsets), device=offsets.device)
-        shifts = torch.stack([layer.cross_value(offsets) for layer in self._each_layer()], dim=1)
         shape = (max_tokens, len(offsets), len(self.layers), 2, self.heads, self.width // self.heads)
         return _Cache(
             self._clips(memory, memory.offsets.shape[1], places),
-            shifts,
-            shifts.new_empty(shape),
-            shifts.new_empty(shape),
+            offsets,
+            offsets.new_empty(shape),
+            offsets.new_empty(shape),
             sinusoids(max_tokens, self.width, offsets.device),
         )
 
     def step(self, tokens: Tensor, cache: _Cache) -> Tensor:
         rows, now = len(tokens), cache.step
         states = self._embed(tokens, cache.positions[now])
-        shifts = offsets_at(cache.shifts, now)
+        offsets = offsets_at(cache.offsets, now)
         for depth, layer in enumerate(self._each_layer()):
             qkv = layer.self_qkv(states).view(rows, 3, self.heads, -1)
             cache.past[now, :rows, depth] = qkv[:, 1:]
@@ -172,15 +195,15 @@ class TransformerDecoder(Decoder):
             # With one query and a few keys, plain products beat batched matrix multiplies.
             weights = (keys * (qkv[:, 0] * keys.shape[-1] ** -0.5)).sum(-1, keepdim=True).softmax(0)
             past = (weights * values).sum(0).flatten(1)
-            states = layer.finish(states, past, cache.clips, depth, shifts[:, depth])
+            states = layer.finish(states, past, cache.clips, depth, offsets)
         cache.step += 1
         return states
 
     def select(self, cache: _Cache, rows: Tensor) -> _Cache:
-        if len(rows) != len(cache.shifts):
+        if len(rows) != len(cache.offsets):
             cache.clips.keep(rows)
         for step in range(cache.step):
             torch.index_select(cache.past[step], 0, rows, out=cache.spare[step, : len(rows)])
         cache.past, cache.spare = cache.spare, cache.past
-        cache.shifts = cache.shifts.index_select(0, rows)
+        cache.offsets = cache.offsets.index_select(0, rows)
         return cache

@@ -13,7 +13,7 @@ from divcap.errors import DivcapError
 
 # The batch is the whole split, so pycocoevalcap counts the same n-gram frequencies.
 SMALL = Size(
-    words=40, training_clips=8, scored_clips=8, batch=8, beam_clips=3, frames=6, encoder_width=4,
+    words=40, training_clips=8, scored_clips=8, batch=8, beam_clips=3, frames=33, encoder_width=4,
     clip_seconds=1.0, width=32, feed_forward=32, max_tokens=22, fit_steps=100,
 )  # fmt: skip
 
@@ -28,7 +28,7 @@ def test_both_sides_compute_the_same_numbers(workload, key):
     contest = CONTESTS[key](workload)
     found, expected = contest.divcap(), contest.baseline()
     if key == "scst_step":  # The stock layers have one more bias, whose gradient adds a little.
-        assert found.pop("gradient_norm") == pytest.approx(expected.pop("gradient_norm"), rel=5e-3)
+        assert abs(found.pop("gradient_norm") / expected.pop("gradient_norm") - 1) < 5e-3
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4, check_dtype=False)
     assert min(map(abs, found.values())) > 0.01 if isinstance(found, dict) else found.std() > 0.01
 

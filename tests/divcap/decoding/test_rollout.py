@@ -89,7 +89,7 @@ def test_diverse_beams_start_with_greedy_and_avoid_each_other():
 def test_off_the_cpu_no_loop_reads_a_value(name, monkeypatch):
     """Meta tensors have no values, so anything that would make a GPU wait for its host raises."""
     generator = tiny_generator(name, words=1500, max_tokens=3).to("meta")
-    frames, padding = (each.to("meta") for each in random_frames([5, 3]))
+    frames, padding = (each.to("meta") for each in random_frames([40, 3]))
     memory, uniforms = generator.join(frames, padding, torch.randn(2, 2, 1, 4)), torch.rand(2, 2, 3)
     with pytest.raises(RuntimeError, match="meta"):
         rollout.greedy(generator, memory)  # Trimming reads one length, after the loop.
