@@ -9,17 +9,20 @@ from divcap.text.ngrams import ORDERS, NgramCounts
 _LENGTH_SIGMA = 6.0
 
 
-def _join_keys(ngrams: np.ndarray, clips: np.ndarray) -> np.ndarray:
-    """One sortable integer for (clip, n-gram). The n-gram is scrambled, so adding the clip cannot collide
-    with a neighbouring n-gram."""
+def _join_keys(ngrams: np.ndarray, clips: np.ndarray, clip_count: int) -> np.ndarray:
+    """One sortable integer for (clip, n-gram): the clip in the high bits, so that its entries lie together
+    in memory, and a hash of the n-gram in the rest (44 bits for a million clips)."""
     scrambled = ngrams * np.uint64(0x9E3779B97F4A7C15)
     scrambled = (scrambled ^ (scrambled >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return scrambled + clips.astype(np.uint64)
+    bits = clip_count.bit_length()
+    return clips.astype(np.uint64) << np.uint64(64 - bits) | scrambled >> np.uint64(bits)
 
 
 def _look_up(sorted_keys: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each key is, and whether it is there."""
-    places = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
+    """Where each key is, and whether it is there. Searching for them in order is kinder to the cache."""
+    order = keys.argsort()
+    places = np.empty_like(order)
+    places[order] = np.minimum(np.searchsorted(sorted_keys, keys[order]), len(sorted_keys) - 1)
     return places, sorted_keys[places] == keys
 
 
@@ -35,7 +38,8 @@ class DocumentFrequencies:
     def of(cls, tokens: np.ndarray, clips: np.ndarray) -> "DocumentFrequencies":
         """`tokens` is (captions, tokens), and `clips` gives each caption's clip."""
         entries = NgramCounts.of(tokens)
-        _, once_per_clip = np.unique(_join_keys(entries.ngram, clips[entries.caption]), return_index=True)
+        keys = _join_keys(entries.ngram, clips[entries.caption], int(clips.max()) + 1)
+        _, once_per_clip = np.unique(keys, return_index=True)
         ngrams, counts = np.unique(entries.ngram[once_per_clip], return_counts=True)
         return cls(ngrams, counts.astype(np.int32), len(np.unique(clips)))
 
@@ -65,7 +69,7 @@ class CiderReferences:
         self._firsts = np.cumsum(self._counts) - self._counts
         self._bigrams = vectors.bigrams
         owners = clips[vectors.entries.caption]
-        keys = _join_keys(vectors.entries.ngram, owners)
+        keys = _join_keys(vectors.entries.ngram, owners, len(self._counts))
         by_key = np.argsort(keys, kind="stable")
         self._keys, self._starts, self._sizes = np.unique(keys[by_key], return_index=True, return_counts=True)
         self._slots = (vectors.entries.caption - self._firsts[owners])[by_key]
@@ -76,7 +80,8 @@ class CiderReferences:
         """(captions, references): each caption against each reference of its clip; 0 past a clip's last."""
         vectors = _Vectors(tokens, self._frequencies)
         captions = vectors.entries.caption
-        places, found = _look_up(self._keys, _join_keys(vectors.entries.ngram, clips[captions]))
+        keys = _join_keys(vectors.entries.ngram, clips[captions], len(self._counts))
+        places, found = _look_up(self._keys, keys)
         # Pair each n-gram of a caption with every reference of its clip that has it.
         sizes = self._sizes[places] * found
         ours = np.repeat(np.arange(len(sizes)), sizes)
