@@ -24,7 +24,7 @@ def alternate(
 ) -> dict[str, float]:
     """Time the two in turns, so that both meet the same machine. A spread is the range over the median."""
     rounds = [[seconds_per_call(work, at_least) for work in (divcap, baseline)] for _ in range(repeats)]
-    result = {}
+    result: dict[str, float] = {}
     for side, times in zip(("divcap", "baseline"), zip(*rounds, strict=True), strict=True):
         result |= {f"{side}_s": median(times), f"{side}_spread": (max(times) - min(times)) / median(times)}
     return {"ratio": result["baseline_s"] / result["divcap_s"], **result}

@@ -76,7 +76,7 @@ class Cnn10(Encoder):
         for block in range(self.blocks):
             self.add_module(f"conv_block{block + 1}", _ConvBlock(channels[block], channels[block + 1]))
         self.width = channels[-1]
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def initial(cls, data: TrainingData, **options: Any) -> tuple[dict[str, Any], dict[str, Tensor] | None]:
