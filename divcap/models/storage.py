@@ -88,6 +88,7 @@ def load_model(folder: Path) -> CaptionModel:
             raise ValueError("the vocabulary is not a list of words")
         if description["ngram_clips"] < 1:
             raise ValueError("ngram_clips is not positive")
+        json.dumps(description["architecture"], allow_nan=False)  # NaN would pass the layers' range checks.
         vocabulary = Vocabulary(description["vocabulary"])
         frequencies = _read_frequencies(folder / "ngrams.safetensors", description["ngram_clips"])
         model = CaptionModel(vocabulary, frequencies, **description["architecture"])

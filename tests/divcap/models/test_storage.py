@@ -80,6 +80,7 @@ def test_a_missing_or_cut_off_file_is_named(folder, name, kept):
         ("architecture", None, "model.json: damaged"),
         ("architecture.max_tokens", 0, "model.json.*max_tokens"),
         ("architecture.max_tokens", "ten", "model.json"),
+        ("architecture.decoder.dropout", float("nan"), "model.json: damaged"),
         ("architecture.decoder.heads", 0, "model.json"),
         ("architecture.decoder.heads", -2, "model.json"),
         ("architecture.decoder.layers", 0, "model.json"),
