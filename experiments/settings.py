@@ -28,7 +28,7 @@ _OF_TESTING = ("seed_everything", "model.", "trainer.precision", "trainer.limit_
 
 
 def flatten(config: Mapping[str, Any], depth: int = 99) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, Mapping) and value and depth > 1:
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value, depth - 1).items()}
@@ -88,8 +88,8 @@ def write_stamp(folder: Path, settings: Mapping[str, Any]) -> None:
 
 
 def differences(folder: Path, settings: Mapping[str, Any]) -> dict[str, str]:
-    """How `settings` differ from those that the folder was made with. Options that are newer than the
-    folder are not compared."""
+    """How `settings` differ from those that the folder was made with. An option that only one of
+    the two has, because a release added or removed it, is not compared."""
     path = folder / "settings.json"
     if not path.is_file():
         raise DivcapError(
@@ -99,7 +99,7 @@ def differences(folder: Path, settings: Mapping[str, Any]) -> dict[str, str]:
     if not isinstance(stored, dict):
         raise DivcapError(f"{path}: damaged: it has no settings")
     before = flatten(stored)
-    now = flatten(json.loads(json.dumps({key: settings.get(key) for key in stored})))
+    now = flatten(json.loads(json.dumps({key: settings.get(key, stored[key]) for key in stored})))
     changed = [key for key in {**before, **now} if before.get(key, ...) != now.get(key, ...)]
     return {key: f"{_shown(before, key)} there, {_shown(now, key)} now" for key in changed}
 

@@ -161,7 +161,7 @@ class StageCLI(LightningCLI):
 
     def after_instantiate_classes(self) -> None:
         config = self.config.get(str(self.subcommand), self.config)
-        plain = yaml.safe_load(self._parser(self.subcommand).dump(config, format="yaml"))
+        plain = yaml.safe_load(self._parser(self.subcommand).dump(config, format="yaml", skip_unset=False))
         for key in (
             "sigma",
             "lambda",

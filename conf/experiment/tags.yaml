@@ -1,19 +1,20 @@
 # Tagged Clotho: all the real captions, with five predicted tags standing in for each clip's audio.
 data: {input: tags}
 mle:
-  trainer: {max_epochs: 12, check_val_every_n_epoch: 4}
+  trainer: {max_epochs: 10, check_val_every_n_epoch: 5}
   model:
     encoder: {name: tags}
     decoder: {feed_forward: 512, dropout: 0.1}
     freeze_encoder: false
     learning_rate: 2.0e-3
     schedule: cosine
-    warmup_epochs: 2
-    weight_decay: 0.01
+    warmup_epochs: 0.5
+    weight_decay: 0.05
+    frame_dropout: 0.15
   checkpoints: {export: last}
 discriminator:
-  trainer: {max_epochs: 3}
+  trainer: {max_epochs: 2}
 semantic:
-  trainer: {max_epochs: 5}
+  trainer: {max_epochs: 4}
 gan:
   trainer: {max_epochs: 8, check_val_every_n_epoch: 4}

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from divcap.errors import DivcapError
+from divcap.models.dropout import Dropout
 from divcap.models.interfaces import Decoder, Memory, offsets_at
 from divcap.registry import register_decoder
 
@@ -47,7 +48,7 @@ class _Layer(nn.Module):
         self.expand = nn.Linear(width, feed_forward)
         self.contract = nn.Linear(feed_forward, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def split_heads(self, states: Tensor) -> Tensor:
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
@@ -138,7 +139,7 @@ class TransformerDecoder(Decoder):
         self.width, self.heads = width, heads
         self.embedding = nn.Embedding(vocabulary_size, width)
         nn.init.normal_(self.embedding.weight, std=0.5 / math.sqrt(width))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(_Layer(width, heads, feed_forward, dropout) for _ in range(layers))
 
     def _each_layer(self) -> list[_Layer]:

@@ -1,0 +1,67 @@
+"""Each stage's step at the paper's size, and from those the time of the whole `paper` experiment."""
+
+import math
+from copy import deepcopy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.stages import stage_on, timed_fit, write_data_set
+from benchmarks.timing import matmul_rate
+from benchmarks.workload import Workload
+from divcap.models.caption_model import CaptionModel
+from divcap.models.storage import save_model
+
+_CLIPS, _STEPS = 256, 24
+_PAPER_EPOCHS = {"mle": 25, "discriminator": 5, "semantic": 25, "gan": 30}
+_PAPER_PAIRS = 5 * 4884
+
+
+def _mle_flops(workload: Workload) -> float:
+    generator, batch = deepcopy(workload.model.generator), workload.batch(workload.size.batch)
+    with FlopCounterMode(display=False) as counter:
+        memory = generator.join(batch.frames, batch.padding, workload.draws(len(batch.frames))[0])
+        generator.cross_entropy(batch.captions[:, :1], memory, 0.1)[0].backward()
+    return counter.get_total_flops()
+
+
+def measure_steps(workload: Workload) -> dict[str, dict[str, Any]]:
+    fitted = workload.model
+    encoder = {"name": "precomputed", "width": fitted.encoder.width}
+    model = CaptionModel(fitted.vocabulary, fitted.frequencies, **fitted.architecture | {"encoder": encoder})
+    model.generator.load_state_dict(fitted.generator.state_dict())
+    settings = [f"--trainer.max_steps={_STEPS}", f"--trainer.accelerator={workload.device.type}"]
+    results: dict[str, dict[str, Any]] = {}
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        frames = workload.batch(_CLIPS).frames.cpu().numpy()
+        write_data_set(folder, workload.texts(workload.references[:_CLIPS]), frames.__getitem__)
+        save_model(model, folder / "fitted")
+        for stage, epochs in _PAPER_EPOCHS.items():
+            clock = timed_fit(stage_on(folder, stage, *settings, f"--model.init_from={folder / 'fitted'}"))
+            hours = clock.step_seconds * epochs * math.ceil(_PAPER_PAIRS / workload.size.batch) / 3600
+            results[stage] = {"step_s": clock.step_seconds, "projected_paper_hours": hours}
+            if stage in ("mle", "gan"):
+                results[stage]["shares"] = dict(clock.shares)
+    flops = _mle_flops(workload)
+    results["mle"] |= {
+        "flops": flops,
+        "matmul_share": flops / results["mle"]["step_s"] / matmul_rate(workload.device),
+    }
+    return results
+
+
+def describe_steps(results: dict[str, dict[str, Any]]) -> str:
+    lines = ["Steps as Lightning runs them, and the `paper` schedule projected from them:"]
+    for stage, result in results.items():
+        shares = ", ".join(f"{part} {share:.0%}" for part, share in result.get("shares", {}).items())
+        lines.append(
+            f"{stage:14}{1000 * result['step_s']:9.1f} ms{result['projected_paper_hours']:7.2f} h  {shares}".rstrip()
+        )
+    mle = results["mle"]
+    lines.append(
+        f"The MLE step does {mle['flops'] / 1e9:.1f} GFLOP at {mle['matmul_share']:.0%} of the matrix-multiply rate."
+    )
+    return "\n".join(lines)

@@ -1,0 +1,81 @@
+"""Time and memory at Clotho's size and at ten times it: python -m benchmarks.scaling AUDIOCAPS/train.csv
+
+The captions are AudioCaps', one for each clip. The frames are generated: 53 × 512, which is CNN10 on ten
+seconds. Each size runs in a process of its own, so that its memory is its own.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.stages import stage_on, timed_fit, write_data_set
+from divcap.errors import DivcapError
+from divcap.metrics import score_captions
+from divcap.models.storage import load_model
+from divcap.tables import read_captions
+
+_FRAMES = (53, 512)
+
+
+def measure(captions: list[str]) -> dict[str, float]:
+    random = np.random.default_rng(0)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        write_data_set(
+            folder,
+            [[caption] for caption in captions],
+            lambda clip: random.random(_FRAMES, np.float32).astype(np.float16),
+        )
+        common = ("--data.test_share=0", "--mle.model.warmup_epochs=0")
+        mle = timed_fit(stage_on(folder, "mle", *common, "--trainer.max_epochs=1"))
+        for critic in ("discriminator", "semantic"):
+            timed_fit(stage_on(folder, critic, *common, "--trainer.max_steps=5"))
+        gan = timed_fit(stage_on(folder, "gan", *common, "--trainer.max_steps=30"))
+        words = len(load_model(folder / "run/mle/model").vocabulary.words)
+    sets = [
+        [captions[(clip + slot) % len(captions)] for slot in range(1, 6)] for clip in range(len(captions))
+    ]
+    start = time.perf_counter()
+    score_captions(sets, [[caption] for caption in captions])
+    return {
+        "clips": len(captions),
+        "words": words,
+        "MLE start-up (s)": mle.start_up_seconds,
+        "MLE epoch (s)": mle.ended - mle.starts[0],
+        "MLE step (ms)": 1000 * mle.step_seconds,
+        "adversarial start-up (s)": gan.start_up_seconds,
+        "adversarial step (ms)": 1000 * gan.step_seconds,
+        "scoring five captions a clip (s)": time.perf_counter() - start,
+        "peak memory (GB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        * (1 if sys.platform == "darwin" else 1024)
+        / 1e9,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("table", type=Path)
+    try:
+        captions = [caption for clip in read_captions(parser.parse_args().table) for caption in clip.captions]
+    except DivcapError as error:
+        sys.exit(str(error))
+    results = []
+    for count in (len(captions) // 10, len(captions)):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            results.append(process.submit(measure, captions[:count]).result())
+    small, large = results
+    for key in small:
+        print(f"{key:34}{small[key]:10.5g}{large[key]:10.5g}{large[key] / small[key]:7.1f}×")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""The training stages as Lightning runs them, on generated frames, with a clock on each part of a step."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from callbacks.tracking import Tracker
+from divcap.tables.predictions import write_csv
+from experiments.configs import long_form, parse_overrides
+from experiments.pipeline import make_plan
+from experiments.stage import Stage
+from experiments.stage_cli import StageCLI
+
+_WARM_UP_STEPS = 3
+_PARTS = {
+    "forward": ("_cross_entropy", "model.generator.likelihood", "model.generator.join"),
+    "rollout": ("roll_out",),
+    "discriminator": ("rewards.verdicts",),
+    "rewards": ("rewards.forward",),
+    "backward": ("manual_backward",),
+    "clipping and optimizers": ("trainer.strategy.optimizer_step",),
+    "masking": ("encode_for_training",),
+}
+
+
+def write_data_set(
+    folder: Path, captions: Sequence[Sequence[str]], frames: Callable[[int], np.ndarray]
+) -> None:
+    """A table and one array of frames for each clip."""
+    (folder / "frames").mkdir(parents=True)
+    for clip in range(len(captions)):
+        np.save(folder / "frames" / f"{clip}.npy", frames(clip))
+    rows = ((f"{clip}.npy", caption) for clip, own in enumerate(captions) for caption in own)
+    write_csv(folder / "captions.csv", ("file_name", "caption"), rows)
+
+
+def stage_on(folder: Path, name: str, *settings: str) -> Stage:
+    """A stage with the paper's settings, on the data set in `folder`."""
+    data = [
+        "--data.class_path=TableDataModule",
+        f"--data.table={folder / 'captions.csv'}",
+        "--data.input=frames",
+    ]
+    data += ["--data.validation_share=0", "--model.encoder={name: precomputed}", "--wandb.mode=disabled"]
+    overrides = parse_overrides([*data, "--trainer.enable_progress_bar=false", *settings])
+    return StageCLI(long_form(make_plan("paper", overrides, out=folder / "run").configs[name])).stage
+
+
+class StepClock(Callback):
+    """A step lasts from one batch's start to the next, so loading, logging and Lightning are in it."""
+
+    def __init__(self) -> None:
+        self.made = time.perf_counter()
+        self.starts: list[float] = []
+        self.parts: dict[str, float] = defaultdict(float)
+        self.ended = 0.0
+        self._inside = False
+
+    def _timed(self, part: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any, **options: Any) -> Any:
+            if self._inside or len(self.starts) <= _WARM_UP_STEPS:
+                return method(*arguments, **options)
+            self._inside, start = True, time.perf_counter()
+            result = method(*arguments, **options)
+            self.parts[part] += time.perf_counter() - start
+            self._inside = False
+            return result
+
+        return timed
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        for part, paths in _PARTS.items():
+            for *owners, name in (path.split(".") for path in paths):
+                owner: Any = pl_module
+                for step in owners:
+                    owner = getattr(owner, step, None)
+                if hasattr(owner, name):
+                    setattr(owner, name, self._timed(part, getattr(owner, name)))
+
+    def on_train_batch_start(self, *arguments: Any) -> None:
+        self.starts.append(time.perf_counter())
+
+    def on_train_batch_end(self, *arguments: Any) -> None:
+        self.ended = time.perf_counter()
+
+    @property
+    def start_up_seconds(self) -> float:
+        return self.starts[0] - self.made
+
+    @property
+    def step_seconds(self) -> float:
+        return median(np.diff(self.starts[_WARM_UP_STEPS:]).tolist())
+
+    @property
+    def shares(self) -> Mapping[str, float]:
+        shares = {
+            part: spent / (self.ended - self.starts[_WARM_UP_STEPS]) for part, spent in self.parts.items()
+        }
+        return shares | {"loading, logging and Lightning": 1 - sum(shares.values())}
+
+
+def timed_fit(stage: Stage) -> StepClock:
+    clock = StepClock()
+    stage.trainer.callbacks.append(clock)  # type: ignore[attr-defined]
+    stage.fit(Tracker(stage.wandb, stage.folder, "benchmark", {}))
+    return clock
