@@ -21,7 +21,7 @@ SETTINGS = $(call option,trainer.devices,$(DEVICES)) $(ARGS)
 DIALS = $(call option,sigma,$(SIGMA)) $(call option,lambda,$(LAMBDA)) $(call option,recipe,$(RECIPE))
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo data pretrain gan evaluate sweep study metrics bench test lint format
+.PHONY: help install demo data pretrain gan evaluate sweep study doctor metrics bench test lint format
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -68,6 +68,9 @@ sweep: install ## Run SWEEP locally, JOBS trials at a time
 study: OUT = runs/$(basename $(notdir $(EXPERIMENT)))-study
 study: install ## Reproduce the paper's tables with controls, JOBS runs at a time
 	$(BIN)/divcap study $(PLACES) --jobs=$(JOBS) $(SETTINGS)
+
+doctor: install ## Report what is installed and what is missing
+	$(BIN)/divcap doctor $(call option,data-root,$(DATA))
 
 metrics: install ## Install what METEOR, SPICE and sentence similarity need
 	$(BIN)/pip install -e '.[hf]'

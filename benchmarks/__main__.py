@@ -4,12 +4,15 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
 from benchmarks.contests import CONTESTS, TARGETS
+from benchmarks.lightning_steps import describe_steps, measure_steps
 from benchmarks.timing import alternate, matmul_rate
 from benchmarks.workload import Workload, checked_lengths, fitted_workload
+from divcap.allocator import keep_freed_memory
 from divcap.errors import DivcapError
 
 
@@ -18,7 +21,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "python -m benchmarks", description="Time divcap beside a plain baseline."
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--only", action="extend", nargs="+", choices=CONTESTS, help="run only these")
+    parser.add_argument(
+        "--only", action="extend", nargs="+", choices=[*CONTESTS, "lightning"], help="run only these"
+    )
     parser.add_argument("--repeats", type=int, default=5, help="turns for each side (default: 5)")
     parser.add_argument("--device", default="cpu", help="such as cpu or cuda (default: cpu)")
     options = parser.parse_args(arguments)
@@ -67,18 +72,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
         f"Fitting on {options.device}, {torch.get_num_threads()} threads, torch {torch.__version__}",
         file=sys.stderr,
     )
-    results = {}
+    results: dict[str, dict[str, Any]] = {}
+    steps = {}
+    keep_freed_memory()  # As training does. Both sides gain from it.
     try:
         workload = fitted_workload(options.device)
         lengths = ", ".join(f"{name} {words:.1f}" for name, words in checked_lengths(workload).items())
         print(f"Words per caption: {lengths}", file=sys.stderr)
-        for key in dict.fromkeys(options.only or CONTESTS):
+        for key in dict.fromkeys(options.only or [*CONTESTS, "lightning"]):
             print(f"Timing {key}", file=sys.stderr)
-            results[key] = measure(key, workload, options.repeats)
+            if key == "lightning":
+                steps = measure_steps(workload)
+            else:
+                results[key] = measure(key, workload, options.repeats)
     except DivcapError as error:
         print(f"benchmarks: {error}", file=sys.stderr)
         return 1
-    print(json.dumps(results, indent=2) if options.json else table(results))
+    if options.json:
+        # Each top-level key is a contest, so the steps go inside the one that they extend.
+        if steps:
+            results.setdefault("scst_step", {})["lightning"] = steps
+        print(json.dumps(results, indent=2))
+    else:
+        print("\n\n".join([table(results)] * bool(results) + ([describe_steps(steps)] if steps else [])))
     return 0
 
 

@@ -57,11 +57,11 @@ def describe_steps(results: dict[str, dict[str, Any]]) -> str:
     lines = ["Steps as Lightning runs them, and the `paper` schedule projected from them:"]
     for stage, result in results.items():
         shares = ", ".join(f"{part} {share:.0%}" for part, share in result.get("shares", {}).items())
-        lines.append(
-            f"{stage:14}{1000 * result['step_s']:9.1f} ms{result['projected_paper_hours']:7.2f} h  {shares}".rstrip()
-        )
+        times = f"{1000 * result['step_s']:9.1f} ms{result['projected_paper_hours']:7.2f} h"
+        lines.append(f"{stage:14}{times}  {shares}".rstrip())
     mle = results["mle"]
     lines.append(
-        f"The MLE step does {mle['flops'] / 1e9:.1f} GFLOP at {mle['matmul_share']:.0%} of the matrix-multiply rate."
+        f"The MLE step does {mle['flops'] / 1e9:.1f} GFLOP "
+        f"at {mle['matmul_share']:.0%} of the matrix-multiply rate."
     )
     return "\n".join(lines)

@@ -16,5 +16,5 @@ discriminator:
 semantic:
   trainer: {max_epochs: 8}
 gan:
-  trainer: {max_epochs: 10, check_val_every_n_epoch: 2}
+  trainer: {max_epochs: 6, check_val_every_n_epoch: 3}
   model: {sigma: 2.0}

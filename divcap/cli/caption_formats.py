@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from divcap.subtitles import srt_blocks, timestamp, vtt_blocks
+from divcap.tables.formulas import guard
 
 FORMATS = {".txt": "text", ".json": "json", ".csv": "csv", ".srt": "srt", ".vtt": "vtt"}
 """By the output file's suffix."""
 SUBTITLES = ("srt", "vtt")
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
@@ -52,10 +51,8 @@ def _csv(entries: Iterable[Entry], timed: bool) -> Iterator[str]:
     yield _row(["file_name", "caption_predicted", *(["start", "end"] if timed else [])])
     for entry in entries:
         times = [f"{time:.3f}" for time in entry.times] if entry.times else ["", ""] if timed else []
-        # A spreadsheet would run these as formulas. Scoring ignores both prefixes.
-        name = f"./{entry.table_name}" if entry.table_name.startswith(_FORMULA_STARTS) else entry.table_name
         for caption in entry.captions:
-            yield _row([name, f"'{caption}" if caption.startswith(_FORMULA_STARTS) else caption, *times])
+            yield _row([guard(entry.table_name), guard(caption), *times])
 
 
 def _row(cells: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ def model_card(description: Mapping[str, Any], scores: Mapping[str, Any] | None)
     architecture = description["architecture"]
     reads, command = _READS[description["input"]]
     facts = {
-        "encoder": architecture["encoder"]["name"],
+        "encoder": " ".join(filter(None, map(architecture["encoder"].get, ("name", "model")))),
         "decoder": architecture["decoder"]["name"],
         "words": len(description["vocabulary"]),
         **description["training"],

@@ -67,6 +67,8 @@ class Cnn10(Encoder):
         super().__init__()
         if front_end not in FRONT_ENDS:
             raise DivcapError(f"front_end is {front_end!r}; choose {' or '.join(FRONT_ENDS)}")
+        if not 0 <= dropout <= 1:
+            raise DivcapError(f"the encoder's dropout is {dropout}, and must be from 0 to 1")
         self.sample_rate, hop = FRONT_ENDS[front_end]
         self.log_mel = LogMel(self.sample_rate, hop).forward  # Not a submodule: it stays on the CPU.
         self.shortest = max(WINDOW, hop * 2**self.pooled_blocks)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from benchmarks import __main__ as command
-from benchmarks import timing
+from benchmarks import lightning_steps, timing
 from benchmarks.contests import CONTESTS
 from benchmarks.workload import Size, checked_lengths, fitted_workload
 from divcap.errors import DivcapError
@@ -69,11 +69,16 @@ def test_the_command_prints_json_or_a_table(workload, monkeypatch, capsys):
     monkeypatch.setattr(command, "checked_lengths", lambda workload: {})
     monkeypatch.setattr(command, "alternate", partial(timing.alternate, at_least=0))
     monkeypatch.setattr(command, "matmul_rate", partial(timing.matmul_rate, size=16))
+    monkeypatch.setattr(lightning_steps, "matmul_rate", partial(timing.matmul_rate, size=16))
+    monkeypatch.setattr(lightning_steps, "_CLIPS", 8)
+    monkeypatch.setattr(lightning_steps, "_STEPS", 5)
     assert command.main(["--json", "--repeats=1"]) == 0
     results = json.loads(capsys.readouterr().out)
     assert list(results) == ["scst_step", "beam_search", "cider_reward", "score_set", "encoder"]
     assert all(each["ratio"] == each["baseline_s"] / each["divcap_s"] for each in results.values())
     assert results["encoder"]["matmul_share"] > 0
+    shares = results["scst_step"]["lightning"]["gan"]["shares"]
+    assert {"rollout", "discriminator", "rewards", "backward"} <= shares.keys() and min(shares.values()) > 0
     assert command.main(["--only", "score_set", "--repeats=1"]) == 0
     printed = capsys.readouterr().out
     assert "score_set" in printed and "encoder" not in printed
