@@ -11,6 +11,7 @@ mle:
     warmup_epochs: 0.5
     weight_decay: 0.05
     frame_dropout: 0.15
+    decoding: {block_repeats: true}
   checkpoints: {export: last}
 discriminator:
   trainer: {max_epochs: 2}

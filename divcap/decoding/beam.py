@@ -10,7 +10,7 @@ from divcap.text.vocabulary import EOS
 
 
 @torch.no_grad()
-def beam_search(generator: Generator, memory: Memory, beam_size: int) -> tuple[Tensor, Tensor]:
+def beam_search(generator: Generator, memory: Memory, beam_size: int, *, block_repeats: bool = False) -> tuple[Tensor, Tensor]:
     """One search for each z: (clips, draws, beams, tokens) and each caption's log-probability per token,
     best first.
 
@@ -28,10 +28,13 @@ def beam_search(generator: Generator, memory: Memory, beam_size: int) -> tuple[T
     totals[:, 0] = 0
     latest = torch.full((totals.numel(),), generator.start_token, device=device)
     cache = generator.decoder.start(memory.repeat(beam_size), limit)
+    history = latest[:, None]
     for step in range(limit):
         log_probabilities = (
             generator.output(generator.decoder.step(latest, cache)).float().log_softmax(dim=-1)
         )
+        if block_repeats and step >= 3:
+            _forbid_repeated_trigrams(log_probabilities, history[:, 1:])
         gains, options = top_words(log_probabilities, min(beam_size, log_probabilities.shape[1]))
         totals, best = (totals.view(-1, 1) + gains).view(len(searches), -1).topk(beam_size)
         chosen, parent = options.view(len(searches), -1).gather(1, best), best // gains.shape[1]
@@ -49,11 +52,19 @@ def beam_search(generator: Generator, memory: Memory, beam_size: int) -> tuple[T
                 each[running] for each in (searches, ended_count, totals, chosen, rows)
             )
         cache, latest = generator.decoder.select(cache, rows.flatten()), chosen.flatten()
+        if block_repeats:
+            history = torch.cat([history[rows.flatten()], latest[:, None]], dim=1)
     scores, places = ended_scores.flatten(1).topk(beam_size)
     # A tiny vocabulary can have fewer captions than beams: repeat the best.
     places = torch.where(scores.isfinite(), places, places[:, :1])
     tokens = _trace_back(words, parents, places // beam_size, places % beam_size)
     return tokens.unflatten(0, (clips, draws)), scores.unflatten(0, (clips, draws))
+
+
+def _forbid_repeated_trigrams(log_probabilities: Tensor, words: Tensor) -> None:
+    """Rule out each word that has already followed the last two."""
+    followed = (words[:, :-2] == words[:, -2:-1]) & (words[:, 1:-1] == words[:, -1:])
+    log_probabilities.scatter_add_(1, words[:, 2:], torch.where(followed, -torch.inf, 0.0))
 
 
 def _trace_back(words: Tensor, parents: Tensor, last_steps: Tensor, beams: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from divcap.decoding import rollout
 from divcap.decoding.beam import beam_search
 from divcap.decoding.options import DecodingOptions
-from divcap.decoding.selection import consensus, select_set
+from divcap.decoding.selection import consensus, rarity_bonus, select_set
 from divcap.errors import DivcapError
 from divcap.models.caption_model import CaptionModel
 from divcap.models.generator import Generator, real_tokens
@@ -54,6 +54,7 @@ def _select(
 ) -> Tensor:
     candidates = pools.cpu().numpy()
     quality = np.stack([consensus(pool, model.frequencies) for pool in candidates])
+    quality += np.stack([rarity_bonus(pool, model.frequencies, options.diversity) for pool in candidates])
     if options.semantic_weight:
         if model.semantic is None:
             raise DivcapError(
@@ -81,11 +82,11 @@ def _generate(
     memory = generator.join(frames, padding, noise.expand(len(frames), -1, -1, -1))
     match options.method:
         case "beam":
-            return beam_search(generator, memory, max(options.beam_size, options.captions))[0][
+            return beam_search(generator, memory, max(options.beam_size, options.captions), block_repeats=options.block_repeats)[0][
                 :, 0, : options.captions
             ]
         case "noise":
-            captions, scores = beam_search(generator, memory, options.beam_size)
+            captions, scores = beam_search(generator, memory, options.beam_size, block_repeats=options.block_repeats)
             return _best_first(captions[:, :, 0], scores[:, :, 0])
         case "select":
             return _select(

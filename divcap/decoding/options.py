@@ -19,6 +19,7 @@ class DecodingOptions:
             chose. `select` samples many candidates and chooses a set.
         captions: Captions per clip.
         beam_size: Beams in each search.
+        block_repeats: A beam search never repeats a trigram within a caption.
         sigma: Standard deviation of z.
         noise_per_step: Draw z for every word rather than once per caption.
         temperature: Divides the logits when sampling.
@@ -33,6 +34,7 @@ class DecodingOptions:
     method: Method = "beam"
     captions: int = 5
     beam_size: int = 5
+    block_repeats: bool = False
     sigma: float = 0.0
     noise_per_step: bool = False
     temperature: float = 0.7

@@ -5,8 +5,9 @@ import numpy as np
 from divcap.text.cider import CiderReferences, DocumentFrequencies
 from divcap.text.ngrams import pack_ngrams
 
-FULL_PENALTY = 0.6
-"""At diversity 1, what a caption pays for repeating a chosen one, as a share of the best consensus."""
+# Both are in CIDEr-D's units, at diversity 0.5, and were tuned on tagged Clotho's validation split.
+_OVERLAP_PENALTY = 0.65
+_RARITY_BONUS = 0.22
 
 
 def consensus(candidates: np.ndarray, frequencies: DocumentFrequencies) -> np.ndarray:
@@ -16,21 +17,29 @@ def consensus(candidates: np.ndarray, frequencies: DocumentFrequencies) -> np.nd
     return (pairs.sum(axis=1) - pairs.diagonal()) / (len(candidates) - 1)
 
 
+def rarity_bonus(candidates: np.ndarray, frequencies: DocumentFrequencies, diversity: float) -> np.ndarray:
+    """Consensus favours common words, so a caption earns a little for its rarest one. Past the middle of
+    the dial the bonus stops growing, because it would buy words that do not belong."""
+    words = pack_ngrams(candidates)[:, 0]
+    inverse = frequencies.inverse(words.ravel()).reshape(words.shape) * (words != 0)
+    return _RARITY_BONUS * min(1, 2 * diversity) * inverse.max(axis=1) / np.log(max(2, frequencies.clips))
+
+
 def select_set(
     candidates: np.ndarray, quality: np.ndarray, sound: np.ndarray, count: int, diversity: float
 ) -> list[int]:
-    """Pick one at a time: the best quality, less a penalty for the share of its 2-, 3- and 4-grams that
-    the picked ones have. Copies of a picked caption, and captions that are not `sound`, come last."""
-    ngrams = pack_ngrams(candidates)[:, 1:]
+    """Pick one at a time: the best quality, less a penalty for the share of its 3- and 4-grams that the
+    picked ones have. Copies of a picked caption, and captions that are not `sound`, come last."""
+    ngrams = pack_ngrams(candidates)[:, 2:]
     real = ngrams != 0
     sizes = np.maximum(real.sum(axis=-1), 1)
     repeated = np.zeros_like(real)
-    merit = quality - 1e3 * ~sound
-    penalty = FULL_PENALTY * diversity * np.abs(quality).max()
+    merit = quality - 1e4 * ~sound
+    penalty = _OVERLAP_PENALTY * 1.2 * diversity / (1.1 - diversity)  # At 1, difference outweighs quality.
     picked: list[int] = []
     for _ in range(count):
         best = int(np.argmax(merit - penalty * (repeated.sum(axis=-1) / sizes).mean(axis=-1)))
         picked.append(best)
-        merit = merit - 1e4 * (candidates == candidates[best]).all(axis=1)
+        merit = merit - 1e5 * (candidates == candidates[best]).all(axis=1)
         repeated |= (ngrams[..., None] == ngrams[best][None, :, None, :]).any(axis=-1) & real
     return picked

@@ -77,3 +77,14 @@ def test_more_beams_than_captions_repeat_the_best():
     tokens = beam_search(generator, random_memory(generator, (3,), 1), 5)[0][0, 0].tolist()
     assert sorted(tokens[:3]) == [[0, 0], [1, 0], [1, 1]]
     assert tokens[3:] == [tokens[0]] * 2
+
+
+def test_blocking_repeats_equals_exhaustive_search_over_captions_that_have_none():
+    generator = tiny_generator("transformer", words=2, max_tokens=6)
+    generator.output.bias.data[1] += 4
+    memory = random_memory(generator, (5,), 1)
+    every = sorted(every_caption(generator, (memory, 0, 0)), reverse=True)
+    allowed = [(score, c) for score, c in every if len(set(zip(c, c[1:], c[2:], strict=False))) >= len(c) - 2]
+    assert allowed[0] != every[0]
+    tokens, scores = beam_search(generator, memory, len(every), block_repeats=True)
+    assert_found(tokens[0, 0, : len(allowed)], scores[0, 0, : len(allowed)], allowed)

@@ -1,6 +1,7 @@
 import numpy as np
 
-from divcap.decoding.selection import consensus, select_set
+from divcap.decoding.selection import consensus, rarity_bonus, select_set
+from divcap.text.cider import DocumentFrequencies
 from tests.support.tiny_models import tiny_model
 
 POOL = [
@@ -31,3 +32,11 @@ def test_diversity_prefers_other_words_but_keeps_the_best_first():
 
 def test_a_pool_of_copies_still_fills_the_set():
     assert len(select_set(CANDIDATES[:2], QUALITY[:2], SOUND[:2], 2, 0.5)) == 2
+
+
+def test_rare_words_earn_more_only_when_diversity_is_asked_for():
+    captions = MODEL.vocabulary.encode(["a", "a roof"], 10)
+    frequencies = DocumentFrequencies.of(captions, np.arange(2))
+    common, rare = rarity_bonus(captions, frequencies, 0.5)
+    assert rare > common == 0
+    assert not rarity_bonus(captions, frequencies, 0.0).any()
