@@ -18,4 +18,8 @@ discriminator:
 semantic:
   trainer: {max_epochs: 4}
 gan:
-  trainer: {max_epochs: 8, check_val_every_n_epoch: 4}
+  trainer: {max_epochs: 3, check_val_every_n_epoch: 3}
+  model:
+    critic_learning_rate: 2.0e-3
+    reward_options:
+      naturalness: {fakes: [greedy]}
