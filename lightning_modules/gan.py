@@ -1,5 +1,6 @@
 """Stage 4: adversarial training with self-critical policy gradients."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,12 +9,13 @@ from torch import Tensor, nn
 
 from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch, encode_captions
+from divcap.decoding.noise import around_modes
 from divcap.decoding.options import DecodingOptions
-from divcap.decoding.rollout import sample, sample_and_greedy
+from divcap.decoding.rollout import sample_and_greedy
 from divcap.errors import DivcapError
 from divcap.models.interfaces import Memory
 from divcap.models.storage import load_discriminator, load_model
-from divcap.rewards.interfaces import EncodedBatch, RewardContext
+from divcap.rewards.interfaces import RewardContext
 from divcap.rewards.mixture import RewardMixture, paper_weights
 from divcap.rewards.policy import mean_of_others, policy_loss
 from divcap.text.flaws import flaw_rates
@@ -36,10 +38,10 @@ class GANCaptionModule(TrainingModule):
         reward_weights: Weights that replace or add to those of λ. A null drops the reward.
         reward_options: Each reward's options, such as `{naturalness: {fakes: [sampled, greedy]}}`.
         noise_per_step: Draw z for every word rather than once per caption.
+        noise_modes: Draw z from this many modes of a mixture in turn; 0 is the paper's one Gaussian.
         draws: Noise draws, and so sampled captions, for each clip.
         baseline: The `greedy` caption of the same z, or the mean reward of the clip's `other_draws`.
         temperature: Of the policy that is sampled and trained.
-        mle_weight: Adds this much cross-entropy on a human caption at z = 0, as an anchor.
     """
 
     stage = "gan"
@@ -56,10 +58,10 @@ class GANCaptionModule(TrainingModule):
         reward_weights: dict[str, float | None] | None = None,
         reward_options: dict[str, dict[str, Any]] | None = None,
         noise_per_step: bool = False,
+        noise_modes: int = 0,
         draws: int = 1,
         baseline: Literal["greedy", "other_draws"] = "greedy",
         temperature: float = 1.0,
-        mle_weight: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
@@ -67,8 +69,8 @@ class GANCaptionModule(TrainingModule):
         require_range("lambda_", lambda_, 0, 1)
         require_range("critic_learning_rate", critic_learning_rate, 0)
         require_range("draws", draws, 2 if baseline == "other_draws" else 1)
+        require_range("noise_modes", noise_modes, 0, draws)  # A mode that is never drawn is never trained.
         require_range("temperature", temperature, 0.01)
-        require_range("mle_weight", mle_weight, 0)
         self.learning_rates.append(critic_learning_rate)
         self.generator_folder, self.discriminator_folder = generator, discriminator
         self.reward_weights = paper_weights(lambda_) | (reward_weights or {})
@@ -78,13 +80,15 @@ class GANCaptionModule(TrainingModule):
                 "the distinctness reward compares a clip's draws, so model.draws must be at least 2"
             )
         self.sigma, self.noise_per_step, self.draws = sigma, noise_per_step, draws
-        self.baseline, self.temperature, self.mle_weight = baseline, temperature, mle_weight
+        self.noise_modes = noise_modes
+        self.baseline, self.temperature = baseline, temperature
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
         generator, clips = self.model.generator, self.encode_for_training(batch)
         noise, uniforms = self.draw(len(clips.frames))
         memory = generator.join(clips.frames, clips.padding, noise)
         sampled, greedy = self.roll_out(memory, uniforms)
+        clips = replace(clips, greedy=greedy)
 
         # Equation 5: the discriminator learns to tell human captions from these.
         verdicts = self.rewards.verdicts(clips, sampled, greedy)
@@ -99,7 +103,7 @@ class GANCaptionModule(TrainingModule):
         # Equation 4: ∇ = (r(sample) − r(baseline)) ∇ log p(sample).
         likelihood = generator.likelihood(sampled, memory, self.temperature)
         loss = policy_loss(likelihood.log_probability, rewards["total"] - baselines["total"])
-        self.update(loss + self.anchor(clips), GENERATOR)
+        self.update(loss, GENERATOR)
 
         return {
             "loss": loss.detach(),
@@ -114,27 +118,16 @@ class GANCaptionModule(TrainingModule):
     def draw(self, clips: int) -> tuple[Tensor, Tensor]:
         """z, and the uniform numbers that choose the sampled words."""
         generator = self.model.generator
-        noise = self.sigma * generator.draw_noise(clips, self.draws, per_step=self.noise_per_step)
-        return noise, torch.rand(clips, self.draws, generator.max_tokens)
+        noise = generator.draw_noise(clips, self.draws, per_step=self.noise_per_step)
+        return self.sigma * around_modes(noise, self.noise_modes), torch.rand(
+            clips, self.draws, generator.max_tokens
+        )
 
     def roll_out(self, memory: Memory, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-        """Sampled and greedy captions, without gradients. Greedy ones that nothing reads are skipped."""
-        generator = self.model.generator
-        if self.baseline == "greedy" or self.rewards.critics:
-            captions = sample_and_greedy(generator, memory, uniforms, temperature=self.temperature)
-        else:
-            captions = (sample(generator, memory, uniforms, temperature=self.temperature),) * 2
+        """Sampled and greedy captions, without gradients."""
+        captions = sample_and_greedy(self.model.generator, memory, uniforms, temperature=self.temperature)
         torch.clear_autocast_cache()  # It holds weights that were cast without a gradient.
         return captions
-
-    def anchor(self, clips: EncodedBatch) -> Tensor | float:
-        if not self.mle_weight:
-            return 0.0
-        generator = self.model.generator
-        turn = self.current_epoch % (clips.captions[..., 0] != 0).sum(dim=1)
-        human = clips.captions.take_along_dim(turn[:, None, None], dim=1)
-        memory = generator.join(clips.frames, clips.padding, self.no_noise(human))
-        return self.mle_weight * generator.cross_entropy(human, memory, 0.0)[0] / len(human)
 
     def build(self, data: CaptionDataModule) -> None:
         self.model = model = load_model(Path(self.generator_folder))
@@ -143,7 +136,9 @@ class GANCaptionModule(TrainingModule):
         references = encode_captions(data.clips("train"), model.vocabulary, model.generator.max_tokens)
         context = RewardContext(model, discriminator, *references)
         self.rewards = RewardMixture(context, self.reward_weights, self.reward_options)
-        model.decoding = DecodingOptions(method="noise", sigma=self.sigma, noise_per_step=self.noise_per_step)
+        model.decoding = DecodingOptions(
+            method="noise", sigma=self.sigma, noise_per_step=self.noise_per_step, noise_modes=self.noise_modes
+        )
         terms = " + ".join(f"{weight:g} {name}" for name, weight in self.rewards.weights.items() if weight)
         model.training_facts["method"] = f"maximum likelihood, then reward {terms} at σ={self.sigma:g}"
 

@@ -18,7 +18,7 @@ discriminator:
 semantic:
   trainer: {max_epochs: 4}
 gan:
-  trainer: {max_epochs: 3, check_val_every_n_epoch: 3}
+  trainer: {max_epochs: 2}
   model:
     critic_learning_rate: 2.0e-3
     reward_options:

@@ -10,7 +10,9 @@ from divcap.text.vocabulary import EOS
 
 
 @torch.no_grad()
-def beam_search(generator: Generator, memory: Memory, beam_size: int, *, block_repeats: bool = False) -> tuple[Tensor, Tensor]:
+def beam_search(
+    generator: Generator, memory: Memory, beam_size: int, *, block_repeats: bool = False
+) -> tuple[Tensor, Tensor]:
     """One search for each z: (clips, draws, beams, tokens) and each caption's log-probability per token,
     best first.
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from divcap.decoding import rollout
 from divcap.decoding.beam import beam_search
+from divcap.decoding.noise import around_modes
 from divcap.decoding.options import DecodingOptions
 from divcap.decoding.selection import consensus, rarity_bonus, select_set
 from divcap.errors import DivcapError
@@ -31,7 +32,7 @@ def _slot_noise(generator: Generator, slots: int, options: DecodingOptions, seed
     draws = [
         generator.draw_noise(1, 1, per_step=per_step, rng=_rng(seed, "z", slot)) for slot in range(slots)
     ]
-    return options.sigma * torch.cat(draws, dim=1)
+    return options.sigma * around_modes(torch.cat(draws, dim=1), options.noise_modes)
 
 
 def _sample(
@@ -82,11 +83,16 @@ def _generate(
     memory = generator.join(frames, padding, noise.expand(len(frames), -1, -1, -1))
     match options.method:
         case "beam":
-            return beam_search(generator, memory, max(options.beam_size, options.captions), block_repeats=options.block_repeats)[0][
-                :, 0, : options.captions
-            ]
+            return beam_search(
+                generator,
+                memory,
+                max(options.beam_size, options.captions),
+                block_repeats=options.block_repeats,
+            )[0][:, 0, : options.captions]
         case "noise":
-            captions, scores = beam_search(generator, memory, options.beam_size, block_repeats=options.block_repeats)
+            captions, scores = beam_search(
+                generator, memory, options.beam_size, block_repeats=options.block_repeats
+            )
             return _best_first(captions[:, :, 0], scores[:, :, 0])
         case "select":
             return _select(

@@ -22,6 +22,7 @@ class DecodingOptions:
         block_repeats: A beam search never repeats a trigram within a caption.
         sigma: Standard deviation of z.
         noise_per_step: Draw z for every word rather than once per caption.
+        noise_modes: Draw z from this many modes in turn, as the model was trained to; 0 is one Gaussian.
         temperature: Divides the logits when sampling.
         top_k: Sample among this many likeliest words; 0 allows all.
         top_p: Sample among the likeliest words that make up this probability.
@@ -37,6 +38,7 @@ class DecodingOptions:
     block_repeats: bool = False
     sigma: float = 0.0
     noise_per_step: bool = False
+    noise_modes: int = 0
     temperature: float = 0.7
     top_k: int = 0
     top_p: float = 1.0
@@ -51,6 +53,7 @@ class DecodingOptions:
             "beam_size": (1, MAX_CAPTIONS),
             "candidates": (2, 2 * MAX_CAPTIONS),
             "sigma": (0, 1000),
+            "noise_modes": (0, MAX_CAPTIONS),
             "temperature": (0.01, 100),
             "top_k": (0, 1_000_000),
             "top_p": (0.001, 1),

@@ -19,6 +19,8 @@ class EncodedBatch:
     """(clips, captions per clip, tokens), written by people. An all-zero row fills a clip that has fewer."""
     clip_ids: Tensor
     """(clips,), each clip's place in its split."""
+    greedy: Tensor | None = None
+    """(clips, draws, tokens): in adversarial training, what each z decodes to without sampling."""
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,12 @@ class CiderReward(Reward):
 
 @register_reward("distinctness")
 class DistinctnessReward(Reward):
-    """The share of a caption's 2-, 3- and 4-grams that no other caption of its clip has."""
+    """The share of a caption's 2-, 3- and 4-grams that its clip's other draws lack. It is measured against
+    their greedy captions, so sampling differently by chance is not enough: z must make the difference."""
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
-        return _beside(1 - shared_ngrams(captions.cpu().numpy())[..., 1:].mean(axis=-1), captions)
+        rivals = None if batch.greedy is None else batch.greedy.cpu().numpy()
+        return _beside(1 - shared_ngrams(captions.cpu().numpy(), rivals)[..., 1:].mean(axis=-1), captions)
 
 
 @register_reward("fluency")

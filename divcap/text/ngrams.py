@@ -46,12 +46,16 @@ class NgramCounts:
         return cls(caption, order, packed[starts], counts[real])
 
 
-def shared_ngrams(tokens: np.ndarray) -> np.ndarray:
+def shared_ngrams(tokens: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
     """(clips, captions, tokens) -> (clips, captions, 4): the share of each caption's n-grams that
-    another caption of its clip has too. These are the precisions that mBLEU multiplies."""
+    another caption of its clip has too. These are the precisions that mBLEU multiplies.
+
+    With `rivals`, of the same clips and slots, a caption is compared with those of the other slots.
+    """
     packed = pack_ngrams(tokens)
+    others = packed if rivals is None else pack_ngrams(rivals)
     shared = np.zeros(packed.shape, dtype=bool)
     for shift in range(1, tokens.shape[1]):
-        shared |= (packed[..., None] == np.roll(packed, shift, axis=1)[..., None, :]).any(axis=-1)
+        shared |= (packed[..., None] == np.roll(others, shift, axis=1)[..., None, :]).any(axis=-1)
     real = packed != 0
     return (shared & real).sum(axis=-1) / np.maximum(real.sum(axis=-1), 1)

@@ -55,7 +55,7 @@ def test_csv_can_be_scored(caption, capsys):
     write_sound(Path('sounds/=sum(1,"2").wav'), noise())
     assert caption("sounds", "-n", "1", "-o", "new/out.csv")[:2] == (0, "")
     rows = list(csv.reader(Path("new/out.csv").read_text().splitlines()))
-    assert [row[0] for row in rows] == ["file_name", "'=sum(1,\"2\").wav", "a.wav", "deep/b.flac"]
+    assert [row[0] for row in rows] == ["file_name", '\'=sum(1,"2").wav', "a.wav", "deep/b.flac"]
     assert rows[0] == ["file_name", "caption_predicted"]
     with Path("references.csv").open("w", newline="") as file:
         csv.writer(file).writerows([["file", "caption"], *([n.removeprefix("'"), c] for n, c in rows[1:])])

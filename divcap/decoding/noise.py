@@ -1,0 +1,25 @@
+"""A mixture of Gaussians for z, with one draw from each of its modes in turn."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from divcap.seeding import derive_seed
+
+_SHARE_BETWEEN_MODES = 0.85
+
+
+@cache
+def _centres(modes: int, width: int) -> list[list[int]]:
+    """Signs from a hash, and not from torch's generator, so that stored models outlive a change to it."""
+    return [[derive_seed("mode", mode, place) % 2 * 2 - 1 for place in range(width)] for mode in range(modes)]
+
+
+def around_modes(noise: Tensor, modes: int) -> Tensor:
+    """Move slot k of standard normal (clips, slots, steps, width) to mode k mod `modes`, keeping the
+    variance. Independent draws often ask for the same caption twice; draws from different modes do not."""
+    if not modes:
+        return noise
+    centres = torch.tensor(_centres(modes, noise.shape[-1]))[torch.arange(noise.shape[1]) % modes, None]
+    return _SHARE_BETWEEN_MODES**0.5 * centres + (1 - _SHARE_BETWEEN_MODES) ** 0.5 * noise
