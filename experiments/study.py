@@ -15,7 +15,7 @@ SIGMA = 2.5
 """Of every adversarial row that does not vary it."""
 LAMBDAS = (1.0, 0.7, 0.5, 0.3, 0.0)
 SIGMAS = (0.5, 1.0, 1.5, 2.0, 3.0)
-DIVERSITIES = (0.2, 0.5, 0.8)
+DIVERSITIES = (0.2, 0.5)
 CONTROLS: dict[str, dict[str, dict[str, Any]]] = {
     "untrained noise": {
         f"σ={value:g}": {"method": "noise", "sigma": value} for value in (1.0, 2.0, 3.0, 4.0)

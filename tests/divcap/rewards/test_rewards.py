@@ -107,3 +107,14 @@ def test_a_reward_says_which_network_it_lacks(context, name):
     context.model.semantic = None
     with pytest.raises(DivcapError, match="needs model"):
         RewardMixture(replace(context, discriminator=None), {name: 1}, {})
+
+
+def test_distinctness_is_measured_against_the_other_draws_greedy_captions(context, batch):
+    rain, birds = "rain falls on a roof", "birds sing while an engine idles"
+    greedy = torch.from_numpy(context.model.vocabulary.encode([rain, birds], 10)).expand(
+        len(batch.frames), -1, -1
+    )
+    assert rewards_of("distinctness", context, replace(batch, greedy=greedy), [rain, rain])[0].tolist() == [
+        1,
+        0,
+    ]
