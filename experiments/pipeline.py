@@ -10,8 +10,10 @@ import yaml
 
 from divcap.atomic import write_text
 from divcap.decoding.options import DecodingOptions
+from divcap.errors import DivcapError
 from divcap.formats import check_format_version
 from divcap.models.storage import load_model, save_model
+from divcap.models.weights import weights_digest
 from experiments.configs import (
     PRETRAINING,
     Config,
@@ -87,7 +89,7 @@ def make_plan(
     for name in (*SHARED, "gan", "test"):
         config = configs[name]
         models = inputs.get(name, {"generator": places["mle"]})
-        data = {"cache_dir": root.parent / "cache", **config["data"]}
+        data = {"root": "data", "cache_dir": root.parent / "cache", **config["data"]}
         placed[name] = config | {
             "run": literal_path(root),
             "trainer": config["trainer"] | {"default_root_dir": literal_path(places[name])},
@@ -125,13 +127,17 @@ def _write_run_config(plan: Plan, folder: Path, stages: dict[str, Stage]) -> Non
 
 def publish_model(folder: Path) -> None:
     """`model/`: the tested generator, with the decoding that was tested and the scores on its card."""
-    if not (folder / "model").is_dir():
-        run, model = open_run(folder), load_model(folder / "gan" / "model")
-        model.decoding = DecodingOptions(**run.results["decoding"])
-        measured = {
-            "measured on": f"{run.data_label}, {run.results['split']} split, {run.results['clips']} clips"
-        }
-        save_model(model, folder / "model", measured | run.scores)
+    run, model = open_run(folder), load_model(folder / "gan" / "model")
+    model.decoding = DecodingOptions(**run.results["decoding"])
+    if not (folder / "model").exists():
+        measured = f"{run.data_label}, {run.results['split']} split, {run.results['clips']} clips"
+        save_model(model, folder / "model", {"measured on": measured} | run.scores)
+        return
+    earlier = load_model(folder / "model")
+    if (weights_digest(earlier), earlier.decoding) != (weights_digest(model), model.decoding):
+        raise DivcapError(
+            f"{folder / 'model'}: is not the model that was tested. Move it away and run this again"
+        )
 
 
 def _tracked_config(plan: Plan, stages: dict[str, Stage]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import yaml
 from filelock import FileLock, Timeout
 from lightning.pytorch import Trainer
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from callbacks.checkpoints import Checkpoints
 from callbacks.tracking import StageLogger, Tracker, WandbOptions
@@ -18,7 +19,6 @@ from datamodules.clips import fingerprint
 from divcap.atomic import write_text
 from divcap.errors import DivcapError
 from divcap.messages import tell
-from divcap.metrics.display import format_scores
 from divcap.models.weights import read_checkpoint
 from divcap.seeding import derive_seed
 from experiments.ranks import first_rank_does, launched
@@ -28,7 +28,6 @@ from experiments.settings import (
     describe,
     differences,
     result_settings,
-    short_form,
     weights_fingerprint,
     write_stamp,
 )
@@ -64,7 +63,7 @@ class Stage:
         clips = {f"{split} clips": fingerprint(self.data.clips(split)) for split in ("train", "validation")}
         return result_settings(self.config, training=True) | clips | {"devices": self.trainer.world_size}
 
-    def _test_settings(self, checkpoint: Path | None) -> dict[str, Any]:
+    def test_settings(self, checkpoint: Path | None) -> dict[str, Any]:
         return result_settings(self.config, training=False) | {
             "test clips": fingerprint(self.data.clips("test")),
             "checkpoint": checkpoint and weights_fingerprint(checkpoint),
@@ -88,7 +87,7 @@ class Stage:
         return not self.is_trained
 
     def _claim_for_testing(self, checkpoint: Path | None, shared: bool) -> bool:
-        settings = self._test_settings(checkpoint)
+        settings = self.test_settings(checkpoint)
         if self.is_tested:
             changes = differences(self.folder / "test", settings)
             if changes and not (shared and changes.keys() <= set(HARDWARE)):
@@ -104,7 +103,7 @@ class Stage:
 
         def choose() -> Path:
             changes = (
-                differences(self.folder / "test", self._test_settings(checkpoint)) if self.is_tested else {}
+                differences(self.folder / "test", self.test_settings(checkpoint)) if self.is_tested else {}
             )
             if not changes:
                 return self.folder
@@ -135,7 +134,7 @@ class Stage:
             first_rank_does(self.trainer, acquire)
             yield
 
-    def _log_to(self, folder: Path, tracker: Tracker, name: str) -> None:
+    def log_to(self, folder: Path, tracker: Tracker, name: str) -> None:
         if self.trainer.is_global_zero:
             self.trainer.loggers = [
                 CSVLogger(folder, name="logs"),
@@ -166,7 +165,7 @@ class Stage:
                 checkpoint = last
             if not self.data.clips("validation"):
                 self.trainer.limit_val_batches = self.trainer.num_sanity_val_steps = 0
-            self._log_to(self.folder, tracker, name or self.module.stage)
+            self.log_to(self.folder, tracker, name or self.module.stage)
             self.trainer.fit(self.module, datamodule=self.data, ckpt_path=checkpoint)
             first_rank_does(self.trainer, self._export)
 
@@ -188,16 +187,15 @@ class Stage:
         with self._locked():
             if first_rank_does(self.trainer, lambda: self._claim_for_testing(checkpoint, shared)):
                 first_rank_does(self.trainer, on_start)
-                self._log_to(self.folder / "test", tracker, name)
+                self.log_to(self.folder / "test", tracker, name)
                 self.trainer.test(self.module, datamodule=self.data, ckpt_path=checkpoint, verbose=False)
                 self.trainer.strategy.barrier()
 
     def release(self) -> None:
         """Free the networks, optimizers and loaded inputs of a stage that is over."""
         self.trainer.strategy.optimizers = []
-        self.trainer.fit_loop._combined_loader = (
-            self.trainer.fit_loop.epoch_loop.val_loop._combined_loader
-        ) = None
+        for loop in (self.trainer.fit_loop, self.trainer.fit_loop.epoch_loop.val_loop):
+            loop._combined_loader = None
         for name, _ in list(self.module.named_children()):
             delattr(self.module, name)
 
@@ -220,42 +218,7 @@ def tracked(stage: Stage, folder: Path, config: dict[str, Any]) -> Iterator[Trac
         try:
             yield tracker
             failed = False
+        except MisconfigurationException as error:
+            raise DivcapError(f"bad configuration: {error}") from error
         finally:
             tracker.finish(failed=failed)
-
-
-def run_alone(stage: Stage, action: str, checkpoint: Path | None) -> None:
-    """`divcap fit`, `validate`, `test` and `predict`."""
-    if checkpoint is not None and not checkpoint.is_file():
-        raise DivcapError(f"{checkpoint}: no such checkpoint; it must be a file on this machine")
-    if action != "fit" and checkpoint is None and isinstance(stage.module, TrainingModule):
-        raise DivcapError(
-            f"{action} needs this stage's trained weights: pass --ckpt_path (a file, best or last), "
-            "or use `--config test --model.generator=FOLDER` for a model folder"
-        )
-    options = stage.config["model"]["init_args"]
-    dials = {"sigma": options["sigma"], "lambda": options["lambda_"]} if "lambda_" in options else {}
-    with tracked(stage, stage.folder, dials | short_form(stage.config)) as tracker:
-        trainer, scores = stage.trainer, {}
-        if action == "fit":
-            stage.fit(tracker, checkpoint)
-        elif action == "test":
-            stage.move_aside_if_taken(checkpoint)
-            stage.test(tracker, checkpoint)
-            scores = first_rank_does(trainer, lambda: open_run(stage.folder).scores)
-        elif action == "validate":
-            if not first_rank_does(trainer, lambda: bool(stage.data.clips("validation"))):
-                raise DivcapError(f"{stage.data.label}: there is no validation split")
-            stage._log_to(stage.folder / "validate", tracker, stage.module.stage)
-            trainer.validate(stage.module, datamodule=stage.data, ckpt_path=checkpoint, verbose=False)
-            scores = {key: float(value) for key, value in trainer.callback_metrics.items()}
-        else:
-            identity = first_rank_does(trainer, lambda: repr(stage._test_settings(checkpoint)))
-            stage.move_to(stage.folder / "predict" / f"{derive_seed(identity):x}"[:6])
-            trainer.predict(
-                stage.module, datamodule=stage.data, ckpt_path=checkpoint, return_predictions=False
-            )
-            tell(f"Wrote {stage.folder / 'predictions.csv'}")
-        if scores and trainer.is_global_zero:
-            tracker.summarise(scores)
-            print(format_scores(scores))

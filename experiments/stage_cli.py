@@ -18,7 +18,8 @@ import lightning_modules
 from callbacks.tracking import WandbOptions
 from datamodules.base import CaptionDataModule
 from divcap.errors import DivcapError
-from experiments.stage import Stage, run_alone
+from experiments.single_stage import run_alone
+from experiments.stage import Stage
 from lightning_modules.stage import StageModule
 
 # Importing the classes lets configs name them without a package.

@@ -156,6 +156,15 @@ def test_a_retrained_earlier_stage_is_noticed(tiny_run, tmp_path, capsys):
     assert 'model.generator: "weights' in capsys.readouterr().err
 
 
+def test_a_model_left_from_other_settings_is_not_passed_off_as_the_new_one(tiny_run, tmp_path, capsys):
+    folder = shutil.copytree(tiny_run, tmp_path / "run")
+    shutil.rmtree(folder / "gan")
+    (folder / "results.json").unlink()
+    assert run(folder, "--sigma=3") == 1
+    assert "is not the model that was tested" in capsys.readouterr().err
+    assert same_weights(folder, tiny_run)
+
+
 def test_a_folder_of_unknown_origin_is_left_alone(tmp_path, capsys):
     (tmp_path / "run/mle/model").mkdir(parents=True)
     assert run(tmp_path / "run") == 1
