@@ -4,13 +4,14 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from statistics import median
 from typing import Any
 
 import torch
 
 from benchmarks.contests import CONTESTS, TARGETS
 from benchmarks.lightning_steps import describe_steps, measure_steps
-from benchmarks.timing import alternate, matmul_rate
+from benchmarks.timing import alternate, matmul_rate, seconds_per_call
 from benchmarks.workload import Workload, checked_lengths, fitted_workload
 from divcap.allocator import keep_freed_memory
 from divcap.errors import DivcapError
@@ -40,6 +41,8 @@ def measure(key: str, workload: Workload, repeats: int) -> dict[str, float]:
     contest = CONTESTS[key](workload)
     contest.divcap()  # The baseline is too slow to warm up, and the median discards a cold turn.
     result = alternate(contest.divcap, contest.baseline, repeats)
+    if contest.with_adapter:
+        result["with_adapter_s"] = median(seconds_per_call(contest.with_adapter) for _ in range(repeats))
     if contest.flops:
         rate = matmul_rate(workload.device)
         result |= {"flops": contest.flops, "matmul_flops_per_s": rate}
@@ -57,6 +60,11 @@ def table(results: dict[str, dict[str, float]]) -> str:
         )
         verdict = "" if result["ratio"] >= TARGETS[key] else "  missed"
         lines.append(f"{key:14}{''.join(sides)}{result['ratio']:8.1f}×{TARGETS[key]:7}×{verdict}")
+        if seconds := result.get("with_adapter_s"):
+            notes.append(
+                f"With the encoder's two linear layers on divcap's side alone, {key} takes "
+                f"{1000 * seconds:.0f} ms ({result['baseline_s'] / seconds:.1f}×)."
+            )
         if "matmul_share" in result:
             notes.append(
                 f"The {key} does {result['flops'] / 1e9:.1f} GFLOP of plain convolution at "

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,9 +17,11 @@ from divcap.audio.frontend import MELS
 from divcap.decoding import beam, rollout
 from divcap.errors import DivcapError
 from divcap.metrics.scores import score_captions
-from divcap.models.generator import join_captions
+from divcap.models.generator import Generator, join_captions
 from divcap.models.panns import Cnn10
+from divcap.rewards.interfaces import EncodedBatch
 from divcap.rewards.language import CiderReward
+from divcap.rewards.policy import policy_loss
 
 _LEARNING_RATE = 1e-7
 """So small that every repeat decodes the captions whose lengths were checked."""
@@ -30,6 +33,17 @@ class Contest:
     baseline: Callable[[], Any]
     flops: float | None = None
     """The arithmetic in the baseline's convolutions."""
+    with_adapter: Callable[[], Any] | None = None
+    """divcap's side again, also running the two trained linear layers that end the encoder."""
+
+
+def _after_encoder(workload: Workload, clips: int) -> tuple[Generator, EncodedBatch]:
+    """The authors' code counts its two linear layers as the encoder's, so both sides skip them."""
+    generator, batch = deepcopy(workload.model.generator), workload.batch(clips)
+    with torch.no_grad():
+        batch = replace(batch, frames=generator.adapter(batch.frames))
+    generator.adapter = nn.Sequential()
+    return generator, batch
 
 
 def _update(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor) -> dict[str, Tensor]:
@@ -41,32 +55,39 @@ def _update(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor) 
 
 
 def scst_step(workload: Workload) -> Contest:
-    batch, (noise, uniforms) = workload.batch(workload.size.batch), workload.draws(workload.size.batch)
-    generator, plain = deepcopy(workload.model.generator), PlainGenerator(workload.model.generator)
-    optimizer = torch.optim.AdamW(generator.parameters(), _LEARNING_RATE, fused=True)
+    clips = workload.size.batch
+    (generator, batch), (noise, uniforms) = _after_encoder(workload, clips), workload.draws(clips)
+    plain = PlainGenerator(generator)
     plain_optimizer = torch.optim.Adam(plain.parameters(), _LEARNING_RATE)
     reward, references = CiderReward(workload.reward_context()), list(map(baseline.spell, batch.captions))
 
-    def step() -> dict[str, Tensor]:
-        memory = generator.join(batch.frames, batch.padding, noise)
-        sampled, greedy = rollout.sample_and_greedy(generator, memory, uniforms)
-        earned, expected = reward(batch, join_captions(sampled, greedy)).chunk(2, dim=1)
-        loss = -((earned - expected) * generator.likelihood(sampled, memory).log_probability).mean()
-        return _update(generator, optimizer, loss)
+    def stepper(generator: Generator, batch: EncodedBatch) -> Callable[[], dict[str, Tensor]]:
+        optimizer = torch.optim.AdamW(generator.parameters(), _LEARNING_RATE, fused=True)
+
+        def step() -> dict[str, Tensor]:
+            memory = generator.join(batch.frames, batch.padding, noise)
+            sampled, greedy = rollout.sample_and_greedy(generator, memory, uniforms)
+            earned, expected = reward(batch, join_captions(sampled, greedy)).chunk(2, dim=1)
+            loss = policy_loss(generator.likelihood(sampled, memory).log_probability, earned - expected)
+            return _update(generator, optimizer, loss)
+
+        return step
 
     def plain_step() -> dict[str, Tensor]:
         loss = baseline.scst_loss(plain, batch.frames, noise.flatten(1), uniforms[:, 0], references)
         return _update(plain, plain_optimizer, loss)
 
-    return Contest(step, plain_step)
+    whole = stepper(deepcopy(workload.model.generator), workload.batch(clips))
+    return Contest(stepper(generator, batch), plain_step, with_adapter=whole)
 
 
 def beam_search(workload: Workload) -> Contest:
-    batch, noise = workload.batch(workload.size.beam_clips), workload.draws(workload.size.beam_clips)[0]
-    generator, plain = workload.model.generator, PlainGenerator(workload.model.generator)
+    clips = workload.size.beam_clips
+    (generator, batch), noise = _after_encoder(workload, clips), workload.draws(clips)[0]
+    plain = PlainGenerator(generator)
 
     @torch.no_grad()
-    def search() -> list[list[str]]:
+    def search(generator: Generator, batch: EncodedBatch) -> list[list[str]]:
         captions, _ = beam.beam_search(
             generator, generator.join(batch.frames, batch.padding, noise), BEAM_SIZE
         )
@@ -77,7 +98,8 @@ def beam_search(workload: Workload) -> Contest:
         found = [baseline.beam_search(plain, frames, z, BEAM_SIZE) for frames, z in clips]
         return [list(map(workload.model.vocabulary.decode, captions)) for captions in found]
 
-    return Contest(search, plain_search)
+    whole = partial(search, workload.model.generator, workload.batch(clips))
+    return Contest(partial(search, generator, batch), plain_search, with_adapter=whole)
 
 
 def cider_reward(workload: Workload) -> Contest:

@@ -135,9 +135,7 @@ def publish_model(folder: Path) -> None:
         return
     earlier = load_model(folder / "model")
     if (weights_digest(earlier), earlier.decoding) != (weights_digest(model), model.decoding):
-        raise DivcapError(
-            f"{folder / 'model'}: is not the model that was tested. Move it away and run this again"
-        )
+        raise DivcapError(f"{folder / 'model'}: is not the model that was tested; move it and run again")
 
 
 def _tracked_config(plan: Plan, stages: dict[str, Stage]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from divcap.text.ngrams import pack_ngrams
 
 # Both are in CIDEr-D's units, at diversity 0.5, and were tuned on tagged Clotho's validation split.
 _OVERLAP_PENALTY = 0.65
-_RARITY_BONUS = 0.3
+_RARITY_BONUS = 0.35
 
 
 def consensus(candidates: np.ndarray, frequencies: DocumentFrequencies) -> np.ndarray:

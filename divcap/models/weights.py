@@ -37,7 +37,9 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def serialise(tensors: Mapping[str, Tensor]) -> bytes:
-    return safetensors.torch.save({key: value.detach().cpu().contiguous() for key, value in tensors.items()})
+    # Copies, because safetensors refuses tied weights.
+    copies = {key: value.detach().cpu().contiguous().clone() for key, value in tensors.items()}
+    return safetensors.torch.save(copies)
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
