@@ -49,7 +49,7 @@ class System:
 
 
 class Study:
-    """Headline systems and controls run with every seed, and the other rows with the first."""
+    """Headline systems run with every seed, and the other rows with the first."""
 
     def __init__(self, base: RunCommand, folder: Path, seeds: Sequence[int]) -> None:
         self.jobs: list[Job] = []
@@ -115,6 +115,9 @@ class Study:
             self._decode(trained, job, f"{root.name}-best", [selection])[0],
             "best",
         )
+
+    def _add_variants(self, command: RunCommand) -> None:
+        sigma, root = f"--sigma={SIGMA}", command.plan().root
         controls = [
             (group, label, decoding)
             for group, points in CONTROLS.items()
@@ -125,9 +128,6 @@ class Study:
         )
         for (group, label, _), folder in zip(controls, folders, strict=True):
             self._list(group, label, folder)
-
-    def _add_variants(self, command: RunCommand) -> None:
-        sigma, root = f"--sigma={SIGMA}", command.plan().root
         for value in LAMBDAS[1:]:
             self._list("λ", f"λ={value:g}", self._train(command, sigma, f"--lambda={value}")[0])
         for label in ("naturalness only", "semantic only"):

@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> int:
         choices=range(1, 11),
         default=3,
         metavar="N",
-        help="of the headline rows and controls (default: 3)",
+        help="of the headline rows (default: 3)",
     )
     add_jobs_option(parser)
     options, settings = parse_with_overrides(parser, arguments)

@@ -48,7 +48,12 @@ def _sampled(
     probabilities = (logits if temperature == 1 else logits / temperature).softmax(dim=-1)
     if not top_k and top_p == 1:
         return sample_words(probabilities, uniforms)
-    kept, words = top_words(probabilities, min(top_k or logits.shape[1], logits.shape[1]))
+    limit = min(top_k or logits.shape[1], logits.shape[1])
+    # A nucleus is usually a few words, and a CPU sorts slowly, so it tries short lists first.
+    for count in (16, 256, limit) if logits.is_cpu else (limit,):
+        kept, words = top_words(probabilities, min(count, limit))
+        if count >= limit or bool((kept.sum(dim=1) > top_p + 1e-4).all()):
+            break
     kept = kept * (kept.cumsum(dim=1) - kept < top_p)
     return words.gather(1, sample_words(kept, uniforms)[:, None]).squeeze(1)
 

@@ -64,7 +64,7 @@ def start(*arguments, program=("-m", "divcap"), **environment):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        start_new_session=True,
+        process_group=0,
     )
 
 

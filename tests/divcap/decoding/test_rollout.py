@@ -119,3 +119,13 @@ def test_bfloat16_decodes_and_learns(name):
     best = beams[:, :, 0]
     exact = generator.likelihood(best, memory).log_probability / real_tokens(best).sum(dim=-1)
     torch.testing.assert_close(scores[:, :, 0], exact, atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("sharpness", [0.1, 2.0, 8.0])
+def test_a_nucleus_from_a_short_list_equals_one_from_a_full_sort(sharpness):
+    rng = torch.Generator().manual_seed(0)
+    logits, uniforms = sharpness * torch.randn(50, 2000, generator=rng), torch.rand(50, generator=rng)
+    ranked, words = logits.softmax(dim=1).sort(descending=True)
+    ends = (ranked * (ranked.cumsum(dim=1) - ranked < 0.3)).double().cumsum(dim=1)
+    expected = words.gather(1, torch.searchsorted(ends, uniforms[:, None] * ends[:, -1:]))[:, 0]
+    assert torch.equal(rollout._sampled(logits, uniforms, 1.0, top_p=0.3), expected)
