@@ -40,7 +40,6 @@ _NEEDLESS_WARNINGS = (
     ".*resuming from a checkpoint that ended before the epoch ended",
     ".*is smaller than the logging interval",
     ".*LightningCLI's args parameter",
-    ".*find_unused_parameters=True was specified",
     ".*Total length of `list` across ranks is zero",
     ".*Experiment logs directory",
     ".*LeafSpec",

@@ -70,6 +70,7 @@ class TrainingModule(StageModule):
         for part in self.trained_parts():
             part.requires_grad_(True).train()
         if isinstance(self.trainer.strategy, DDPStrategy):
+            # Two optimizers need it. It also stops DDP reordering its sums, which would spoil resuming.
             self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
 
     def configure_optimizers(self) -> list[Optimizer]:

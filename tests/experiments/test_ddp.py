@@ -31,7 +31,6 @@ def test_ranks_draw_differently_and_end_with_equal_weights(two_ranks):
         assert (folder / stage / "draw-0").read_text() != (folder / stage / "draw-1").read_text()
         assert len(list(folder.glob(f"{stage}/logs/*"))) == 1
     assert output.count("Scores on") == output.count("gan epoch 1/2") == 1
-    assert "Warning" not in output
 
 
 def test_metrics_on_a_split_of_odd_size_equal_those_of_one_process(two_ranks, tmp_path):

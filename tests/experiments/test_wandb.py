@@ -19,6 +19,11 @@ def private_home(folder):
     return dict.fromkeys(names, str(folder)) | {"WANDB_ERROR_REPORTING": "false"}
 
 
+def staged_sounds(home):
+    """What W&B would upload with a table."""
+    return [path for path in home.glob("artifacts/staging/*") if path.read_bytes().startswith(b"RIFF")]
+
+
 @pytest.fixture
 def closed_port():
     with socket.socket() as unused:
@@ -56,7 +61,7 @@ def test_the_real_agent_runs_two_trials_of_the_shipped_sweep(tiny_run, tmp_path)
         }
         assert expected | {"gan/accuracy/naturalness"} <= rewards[0].keys()
         assert list(trial.glob("wandb/*/files/media/table/test/examples*"))
-        assert not list(tmp_path.rglob("wandb/**/*.wav"))
+        assert not staged_sounds(tmp_path)
     assert same_weights(trial, tiny_run)
 
 
@@ -75,10 +80,7 @@ def test_an_outage_does_not_end_the_run_and_audio_is_logged_on_request(tiny_run,
     assert "W&B cannot be reached" in output and "Traceback" not in output
     assert same_weights(folder, tiny_run)
     assert read_run(folder)["summary"]["cider_d"] == open_run(folder).scores["cider_d"]
-    assert (
-        list(tmp_path.rglob("*.table.json"))
-        and "audio-file" in next(folder.rglob("*.table.json")).read_text()
-    )
+    assert staged_sounds(tmp_path)
 
 
 @pytest.mark.parametrize(("key", "mode"), [("", "offline"), (KEY, "online")])
