@@ -29,7 +29,7 @@ def _mle_flops(workload: Workload) -> float:
 
 def measure_steps(workload: Workload) -> dict[str, dict[str, Any]]:
     fitted = workload.model
-    encoder = {"name": "precomputed", "width": fitted.encoder.width}
+    encoder: Any = {"name": "precomputed", "width": fitted.encoder.width}
     model = CaptionModel(fitted.vocabulary, fitted.frequencies, **fitted.architecture | {"encoder": encoder})
     model.generator.load_state_dict(fitted.generator.state_dict())
     settings = [f"--trainer.max_steps={_STEPS}", f"--trainer.accelerator={workload.device.type}"]

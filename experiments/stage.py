@@ -49,7 +49,8 @@ class Stage:
         return Path(self.trainer.default_root_dir)
 
     def move_to(self, folder: Path) -> None:
-        self.trainer._default_root_dir = self.config["trainer"]["default_root_dir"] = str(folder)
+        self.trainer._default_root_dir = str(folder)  # type: ignore[attr-defined]
+        self.config["trainer"]["default_root_dir"] = str(folder)
 
     @property
     def is_trained(self) -> bool:
