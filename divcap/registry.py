@@ -50,9 +50,9 @@ class Registry:
         part = self.find(name)
         try:
             inspect.signature(part).bind(*arguments, **options)
-        except TypeError as error:
+            return part(*arguments, **options)
+        except (TypeError, ValueError) as error:
             raise DivcapError(f"the {self.kind} {name!r}: {error}") from error
-        return part(*arguments, **options)
 
 
 @cache

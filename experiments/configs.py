@@ -39,7 +39,7 @@ def read_yaml(path: Path) -> Config:
 
 def find_config(kind: str, name: str) -> Path:
     """A shipped experiment or recipe, or the user's own YAML file."""
-    if name.endswith((".yaml", ".yml")):
+    if name.lower().endswith((".yaml", ".yml")):
         return Path(name)
     known = sorted(path.stem for path in (CONF / kind).glob("*.yaml"))
     if name not in known:

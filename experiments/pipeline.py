@@ -128,9 +128,12 @@ def _write_run_config(plan: Plan, folder: Path, stages: dict[str, Stage]) -> Non
 def publish_model(folder: Path) -> None:
     """`model/`: the tested generator, with the decoding that was tested and the scores on its card."""
     run, model = open_run(folder), load_model(folder / "gan" / "model")
-    model.decoding = DecodingOptions(**run.results["decoding"])
-    if not (folder / "model").exists():
+    try:
+        model.decoding = DecodingOptions(**run.results["decoding"])
         measured = f"{run.data_label}, {run.results['split']} split, {run.results['clips']} clips"
+    except (KeyError, TypeError, DivcapError) as error:
+        raise DivcapError(f"{folder / 'results.json'}: damaged ({error})") from error
+    if not (folder / "model").exists():
         save_model(model, folder / "model", {"measured on": measured} | run.scores)
         return
     earlier = load_model(folder / "model")

@@ -15,7 +15,7 @@ SWEEPS = Path(__file__).parent / "sweeps"
 
 def find_sweep(name: str) -> Path:
     known = sorted(path.stem for path in SWEEPS.glob("*.yaml"))
-    if name not in known and not name.endswith((".yaml", ".yml")):
+    if name not in known and not name.lower().endswith((".yaml", ".yml")):
         raise DivcapError(f"there is no sweep {name!r}; choose from {', '.join(known)}, or name a YAML file")
     return SWEEPS / f"{name}.yaml" if name in known else Path(name)
 

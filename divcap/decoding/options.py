@@ -1,6 +1,7 @@
 """How captions are decoded."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
 from typing import Literal
 
 from divcap.errors import DivcapError
@@ -48,6 +49,12 @@ class DecodingOptions:
     semantic_weight: float = 0.0
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            kind = {bool: bool, int: Integral, float: Real}.get(type(field.default), str)
+            if not isinstance(value := getattr(self, field.name), kind):
+                raise DivcapError(
+                    f"{field.name} is {value!r}, and must be of type {type(field.default).__name__}"
+                )
         ranges = {
             "captions": (1, MAX_CAPTIONS),
             "beam_size": (1, MAX_CAPTIONS),

@@ -103,6 +103,7 @@ def test_trials_with_different_values_never_share_a_folder():
         ("--recipe=nonesuch", "there is no recipe 'nonesuch'"),
         ("--diversity=2", "diversity is 2"),
         ("--model.decoding.nonesuch=1", "nonesuch"),
+        ("--model.decoding.captions=2.5", "must be of type int"),
         ("--sigma={", "not a valid YAML value"),
         ("--sigma", "needs a value"),
     ],
