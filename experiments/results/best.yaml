@@ -1,0 +1,112 @@
+# The settings that made best.csv. `divcap run` takes this file as its experiment.
+mle:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 10, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 5, enable_checkpointing: false, accumulate_grad_batches: 1,
+    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
+    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+  model:
+    class_path: MLECaptionModule
+    encoder: {name: tags}
+    decoder: {name: transformer, feed_forward: 512, dropout: 0.1}
+    freeze_encoder: false
+    noise_width: 64
+    max_tokens: 30
+    min_word_count: 1
+    label_smoothing: 0.1
+    learning_rate: 0.002
+    schedule: cosine
+    warmup_epochs: 0.5
+    weight_decay: 0.05
+    gradient_clip_val: 2.0
+    accumulate_grad_batches: 1
+    frame_masking: true
+    frame_dropout: 0.15
+    decoding: {block_repeats: true}
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
+    validation_clips: null, allow_missing: false}
+  checkpoints: {monitor: val/cider_d, mode: max, export: last}
+discriminator:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 2, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
+    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
+    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+  model:
+    class_path: DiscriminatorModule
+    width: 128
+    fakes: [sampled, greedy]
+    learning_rate: 0.001
+    schedule: constant
+    warmup_epochs: 0.0
+    weight_decay: 0.0
+    gradient_clip_val: 2.0
+    accumulate_grad_batches: 1
+    frame_masking: true
+    frame_dropout: 0.0
+    decoding: null
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
+    validation_clips: null, allow_missing: false}
+  checkpoints: {monitor: val/accuracy, mode: max, export: last}
+semantic:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
+    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
+    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+  model: {class_path: SemanticEvaluatorModule, width: 128, dropout: 0.2, learning_rate: 0.001,
+    schedule: constant, warmup_epochs: 0.0, weight_decay: 0.0, gradient_clip_val: 2.0,
+    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null}
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
+    validation_clips: null, allow_missing: false}
+  checkpoints: {monitor: val/loss, mode: min, export: best}
+gan:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
+    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
+    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+  model:
+    class_path: GANCaptionModule
+    sigma: 3.0
+    lambda_: 1.0
+    learning_rate: 0.0003
+    critic_learning_rate: 0.002
+    reward_weights: {naturalness: null, semantic: null, cider: 1.0, distinctness: 0.48,
+      fluency: 0.4}
+    reward_options:
+      naturalness:
+        fakes: [greedy]
+    noise_per_step: false
+    noise_modes: 5
+    draws: 5
+    baseline: other_draws
+    temperature: 0.5
+    schedule: cosine
+    warmup_epochs: 0.2
+    weight_decay: 0.0
+    gradient_clip_val: 2.0
+    accumulate_grad_batches: 1
+    frame_masking: true
+    frame_dropout: 0.0
+    decoding: null
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 16, epoch_unit: clips, merge_splits: true,
+    validation_clips: null, allow_missing: false}
+  checkpoints: {monitor: val/cider_d_mean, mode: max, export: last}
+test:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_steps: -1, overfit_batches: 0.0, check_val_every_n_epoch: 1,
+    enable_checkpointing: false, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
+  model:
+    class_path: CaptioningModule
+    decoding: {method: select, diversity: 0.55, temperature: 0.87, sigma: 1.5, semantic_weight: 1.0}
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
+    validation_clips: null, allow_missing: false}
+  checkpoints: {monitor: val/cider_d, mode: max, export: last}
