@@ -9,7 +9,7 @@ import yaml
 
 from datamodules.clips import Clip
 from divcap.atomic import write_bytes, write_json, write_text
-from experiments.configs import read_yaml
+from experiments.configs import PRETRAINING, read_yaml
 from experiments.paper import TABLE_1, TABLE_2
 from experiments.pipeline import read_run_config
 from experiments.plots import trade_off_figure
@@ -138,7 +138,7 @@ def _export(row: Row, folder: Path) -> None:
     write_bytes(folder / f"{row.system.export}.csv", (run / "predictions.csv").read_bytes())
     trained = run.parent.parent if run.parent.name == "evaluations" else run
     stages = read_run_config(trained.parent if trained.name == "mle" else trained)["stages"]
-    names = ["mle"] if trained.name == "mle" else ["mle", "discriminator", "semantic", "gan"]
+    names = PRETRAINING if trained.name == "mle" else (*PRETRAINING, "gan")
     configs = {name: stages[name] for name in names} | {"test": read_yaml(run / "test" / "config.yaml")}
     experiment = {name: result_options(config) for name, config in configs.items()}
     heading = (

@@ -27,6 +27,42 @@ mle:
     test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
     validation_clips: null, allow_missing: false}
   checkpoints: {monitor: val/cider_d, mode: max, export: last}
+discriminator:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 2, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
+    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
+    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+  model:
+    class_path: DiscriminatorModule
+    width: 128
+    fakes: [sampled, greedy]
+    learning_rate: 0.001
+    schedule: constant
+    warmup_epochs: 0.0
+    weight_decay: 0.0
+    gradient_clip_val: 2.0
+    accumulate_grad_batches: 1
+    frame_masking: true
+    frame_dropout: 0.0
+    decoding: null
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
+    validation_clips: null, allow_missing: false}
+  checkpoints: {monitor: val/accuracy, mode: max, export: last}
+semantic:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
+    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
+    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+  model: {class_path: SemanticEvaluatorModule, width: 128, dropout: 0.2, learning_rate: 0.001,
+    schedule: constant, warmup_epochs: 0.0, weight_decay: 0.0, gradient_clip_val: 2.0,
+    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null}
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
+    validation_clips: null, allow_missing: false}
+  checkpoints: {monitor: val/loss, mode: min, export: best}
 test:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_steps: -1, overfit_batches: 0.0, check_val_every_n_epoch: 1,
