@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 _POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)
 """Where the method evaluates its polynomials, besides at infinity."""
-_STRIP_TILES = 128
+_STRIP_TILES = 384
 """Tiles transformed at once: enough for fast matrix multiplies, and few enough to stay in the cache."""
 
 
@@ -22,7 +22,7 @@ def _evaluation(terms: int) -> Tensor:
 
 _FROM_PATCH_SIDE = _evaluation(6).inverse().T.float().contiguous()
 _FROM_KERNEL = torch.kron(_evaluation(3), _evaluation(3)).float()
-_TO_TILE = torch.kron(_evaluation(4), _evaluation(4)).T.float().contiguous()
+_TO_TILE_SIDE = _evaluation(4).T.float().contiguous()
 
 
 def pays_off(maps: Tensor, weight: Tensor) -> bool:
@@ -47,23 +47,38 @@ class WinogradLayer:
 
     def __call__(self, maps: Tensor, bias: Tensor, pool: int) -> Tensor:
         clips, _, height, width = maps.shape
-        result = maps.new_empty(clips, height // pool, width // pool, len(bias)).permute(0, 3, 1, 2)
-        rows = 4 * max(1, _STRIP_TILES // (width // 4))
-        for clip, image in enumerate(maps.permute(0, 2, 3, 1)):
-            for top in range(0, height, rows):
-                end = min(top + rows, (height + 3) // 4 * 4) + 1
-                margins = (0, 0, 1, 1, int(top == 0), max(end - height, 0))
-                strip = self._convolve(F.pad(image[max(top - 1, 0) : end], margins)).add_(bias).relu_()
-                strip = strip.permute(0, 3, 1, 2)
-                place = result[clip : clip + 1, :, top // pool : (top + rows) // pool]
-                place.copy_((F.avg_pool2d(strip, pool) if pool > 1 else strip)[:, :, : place.shape[2]])
-        return result
+        tall, wide, side = -(-height // 4), width // 4, 4 // pool
+        result = maps.new_empty(clips, tall, side, wide, side, len(bias))
+        rows = max(1, _STRIP_TILES // wide)
+        for image, pooled in zip(maps.permute(0, 2, 3, 1), result, strict=True):
+            for top in range(0, tall, rows):
+                tiles = self._convolve(_patches(image, top, min(top + rows, tall))).add_(bias)
+                place = pooled[top : top + rows].permute(1, 3, 0, 2, 4)
+                if pool == 1:
+                    torch.clamp_min(tiles, 0, out=place)
+                else:
+                    pairs = torch.add(*tiles.relu_().unflatten(0, (2, 2)).unbind(1))
+                    torch.add(pairs[:, 0::2], pairs[:, 1::2], out=place).div_(4)
+        return result.view(clips, -1, width // pool, len(bias))[:, : height // pool].permute(0, 3, 1, 2)
 
-    def _convolve(self, padded: Tensor) -> Tensor:
-        """(rows + 2, columns + 2, inputs) -> (1, rows, columns, outputs)."""
-        rows, columns, inputs = len(padded) - 2, padded.shape[1] - 2, padded.shape[2]
-        down = (_FROM_PATCH_SIDE @ padded.flatten(1).unfold(0, 6, 4).mT).view(-1, 6, columns + 2, inputs)
-        patches = _FROM_PATCH_SIDE @ down.unfold(2, 6, 4).permute(1, 4, 0, 2, 3).reshape(6, 6, -1)
-        products = patches.view(36, -1, inputs) @ self._kernels
-        tiles = (_TO_TILE @ products.view(36, -1)).view(4, 4, rows // 4, columns // 4, -1)
-        return tiles.permute(2, 0, 3, 1, 4).reshape(1, rows, columns, -1)
+    def _convolve(self, patches: Tensor) -> Tensor:
+        """(6, 6, rows, columns, inputs) -> (4, 4, rows, columns, outputs)."""
+        products = (patches.flatten(0, 1).flatten(1, 2) @ self._kernels).view(6, 6, -1)
+        return (_TO_TILE_SIDE @ (_TO_TILE_SIDE @ products).flatten(1)).view(4, 4, *patches.shape[2:4], -1)
+
+
+def _patches(image: Tensor, top: int, bottom: int) -> Tensor:
+    """The transformed patches of some rows of tiles: (6, 6, rows, columns, inputs)."""
+    height, width, inputs = image.shape
+    strip = image[max(4 * top - 1, 0) : 4 * bottom + 1]
+    above, below = int(top == 0), max(4 * bottom + 1 - height, 0)
+    if above or below:
+        strip = F.pad(strip, (0, 0, 0, 0, above, below))
+    down = _FROM_PATCH_SIDE @ strip.flatten(1).unfold(0, 6, 4).mT
+    own = down.view(-1, 6, width // 4, 4, inputs).permute(1, 3, 0, 2, 4)
+    # A patch is its tile's four columns, and one from each neighbour.
+    patches = own.new_empty(6, 6, *own.shape[2:])
+    patches[:, 1:5] = own
+    patches[:, 0, :, 0], patches[:, 0, :, 1:] = 0, own[:, 3, :, :-1]
+    patches[:, 5, :, -1], patches[:, 5, :, :-1] = 0, own[:, 0, :, 1:]
+    return (_FROM_PATCH_SIDE @ patches.view(6, 6, -1)).view(patches.shape)

@@ -7,7 +7,7 @@ from divcap.models.winograd import WinogradLayer, pays_off
 
 @pytest.mark.parametrize("pool", [1, 2])
 @pytest.mark.parametrize(
-    ("height", "width"), [(2, 4), (7, 8), (32, 64), (33, 64), (34, 64), (99, 64), (515, 4)]
+    ("height", "width"), [(2, 4), (7, 8), (96, 64), (97, 64), (98, 64), (199, 64), (1539, 4)]
 )
 def test_it_equals_direct_convolution(height, width, pool):
     torch.manual_seed(0)
