@@ -5,7 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from divcap.decoding.wide import sample_words, top_words
+from divcap.decoding.wide import likeliest_words, sample_words, top_words
+from divcap.models.frozen_linear import frozen_linear
 from divcap.models.generator import Generator, trim
 from divcap.models.interfaces import Memory
 from divcap.text.vocabulary import EOS
@@ -14,18 +15,24 @@ Choose = Callable[[Tensor, Tensor, int], Tensor]
 """(logits, the rows they belong to, step) -> the next token of each."""
 
 
-@torch.no_grad()
 def roll_out(generator: Generator, memory: Memory, choose: Choose, *, drop_finished: bool = True) -> Tensor:
     """(clips, captions per clip, tokens). A CPU drops finished rows; other devices run every step on
     every row, so that the loop never waits for the host."""
+    with torch.inference_mode():
+        tokens = _roll_out(generator, memory, choose, drop_finished)
+    return tokens.clone()  # Autograd refuses tensors that were made in inference mode.
+
+
+def _roll_out(generator: Generator, memory: Memory, choose: Choose, drop_finished: bool) -> Tensor:
     clips, captions = memory.offsets.shape[:2]
     device = memory.frames.device
     rows = torch.arange(clips * captions, device=device)
     tokens = torch.full((len(rows), generator.max_tokens), EOS, device=device)
     latest = torch.full_like(rows, generator.start_token)
     cache = generator.decoder.start(memory, generator.max_tokens)
+    output = frozen_linear(generator.output.weight, generator.output.bias)
     for step in range(generator.max_tokens):
-        logits = generator.output(generator.decoder.step(latest, cache)).float()
+        logits = output(generator.decoder.step(latest, cache)).float()
         latest = choose(logits, rows, step).masked_fill(latest == EOS, EOS)
         tokens[rows, step] = latest
         if device.type == "cpu":
@@ -36,10 +43,6 @@ def roll_out(generator: Generator, memory: Memory, choose: Choose, *, drop_finis
             if drop_finished and len(live) <= 0.85 * len(rows):
                 cache, rows, latest = generator.decoder.select(cache, live), rows[live], latest[live]
     return tokens.view(clips, captions, -1)
-
-
-def _likeliest(logits: Tensor) -> Tensor:
-    return top_words(logits, 1)[1].squeeze(1)
 
 
 def _sampled(
@@ -59,7 +62,7 @@ def _sampled(
 
 
 def greedy(generator: Generator, memory: Memory) -> Tensor:
-    return trim(roll_out(generator, memory, lambda logits, rows, step: _likeliest(logits)))
+    return trim(roll_out(generator, memory, lambda logits, rows, step: likeliest_words(logits)))
 
 
 def sample(
@@ -88,7 +91,7 @@ def sample_and_greedy(
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
         return torch.where(
-            rows % 2 == 0, _sampled(logits, draws[rows // 2, step], temperature), _likeliest(logits)
+            rows % 2 == 0, _sampled(logits, draws[rows // 2, step], temperature), likeliest_words(logits)
         )
 
     both = roll_out(generator, memory.repeat(2), choose)
@@ -106,7 +109,7 @@ def diverse_beams(generator: Generator, memory: Memory, penalty: float) -> Tenso
         paid = torch.zeros_like(by_slot[:, 0])
         chosen = []
         for slot in range(captions):
-            words = _likeliest(by_slot[:, slot] - paid)
+            words = likeliest_words(by_slot[:, slot] - paid)
             paid.scatter_add_(1, words[:, None], penalty * running[:, slot, None])
             running[:, slot] *= words != EOS
             chosen.append(words)

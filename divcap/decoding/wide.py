@@ -4,10 +4,12 @@ On a CPU `topk`, `argmax` and `cumsum` go through a row one number at a time, wh
 vectorised. So these reduce blocks of words first, and look inside only the blocks that matter.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
 BLOCK = 64
+_ALMOST_ONE = 1 - 1e-7
 
 
 def _per_block(values: Tensor, reduce: str) -> Tensor:
@@ -16,11 +18,11 @@ def _per_block(values: Tensor, reduce: str) -> Tensor:
     return torch.cat([getattr(part, reduce)(dim=2) for part in parts if part.numel()], dim=1)
 
 
-def _open_blocks(values: Tensor, blocks: Tensor, filler: float) -> tuple[Tensor, Tensor]:
+def _open_blocks(values: Tensor, blocks: Tensor) -> tuple[Tensor, Tensor]:
     """The values inside each row's chosen blocks, and their columns."""
     columns = (blocks[..., None] * BLOCK + torch.arange(BLOCK, device=values.device)).flatten(1)
     inside = columns.clamp(max=values.shape[1] - 1)
-    return values.gather(1, inside).masked_fill_(columns != inside, filler), inside
+    return values.gather(1, inside).masked_fill_(columns != inside, -torch.inf), inside
 
 
 def top_words(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -28,21 +30,37 @@ def top_words(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
     if values.shape[1] < 4 * BLOCK * count:
         best = values.topk(count)
         return best.values, best.indices
-    inside, columns = _open_blocks(values, _per_block(values, "amax").topk(count).indices, -torch.inf)
+    inside, columns = _open_blocks(values, _per_block(values, "amax").topk(count).indices)
     best = inside.topk(count)
     return best.values, columns.gather(1, best.indices)
 
 
-def _invert(weights: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+def likeliest_words(values: Tensor) -> Tensor:
+    """`values.argmax(1)`. NumPy's is vectorised."""
+    return torch.from_numpy(values.numpy().argmax(axis=1)) if values.is_cpu else values.argmax(dim=1)
+
+
+def _invert(weights: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The column in which each share of the row's total falls, and how far into that column."""
-    ends = weights.double().cumsum(dim=1) if weights.is_cpu else weights.cumsum(dim=1)
-    targets = shares.clamp(0, 1 - 1e-7) * ends[:, -1:]
-    column = (ends <= targets).sum(dim=1, keepdim=True).clamp(max=weights.shape[1] - 1)
-    return column, 1 - (ends.gather(1, column) - targets) / weights.gather(1, column)
+    rows, ends = np.arange(len(weights)), weights.cumsum(axis=1, dtype=np.float64)
+    targets = np.minimum(np.maximum(shares, 0), _ALMOST_ONE) * ends[:, -1]
+    column = (ends > targets[:, None]).argmax(axis=1)
+    return column, 1 - (ends[rows, column] - targets) / weights[rows, column]
+
+
+def sample_words_plainly(weights: Tensor, uniforms: Tensor) -> Tensor:
+    # A parallel cumsum rounds unevenly, which must not give a word of no weight a chance.
+    ends = weights.cumsum(dim=1).masked_fill_(weights == 0, 0)
+    targets = uniforms[:, None].clamp(max=_ALMOST_ONE) * ends.amax(dim=1, keepdim=True)
+    return (ends > targets).byte().argmax(dim=1)
 
 
 def sample_words(weights: Tensor, uniforms: Tensor) -> Tensor:
     """Inverse-transform sampling from (rows, words), with one uniform number per row."""
-    block, remainder = _invert(_per_block(weights, "sum"), uniforms[:, None])
-    inside, columns = _open_blocks(weights, block, 0.0)
-    return columns.gather(1, _invert(inside, remainder)[0]).squeeze(1)
+    if not weights.is_cpu:
+        return sample_words_plainly(weights, uniforms)
+    # The rest is many small operations, for which NumPy is the quicker.
+    block, remainder = _invert(_per_block(weights, "sum").numpy(), uniforms.numpy())
+    columns = block[:, None] * BLOCK + np.arange(BLOCK)
+    inside = weights.numpy()[np.arange(len(block))[:, None], np.minimum(columns, weights.shape[1] - 1)]
+    return torch.from_numpy(block * BLOCK + _invert(inside * (columns < weights.shape[1]), remainder)[0])

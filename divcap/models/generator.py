@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from divcap.errors import DivcapError
 from divcap.models.interfaces import Decoder, Memory
+from divcap.models.word_loss import word_losses
 from divcap.registry import DECODERS
 from divcap.text.vocabulary import EOS, Vocabulary
 
@@ -82,33 +83,26 @@ class Generator(nn.Module):
         offsets = F.linear(noise.to(frames.device), self.noise_weight, self.join_bias)
         return Memory(F.linear(self.adapter(frames), self.frame_weight), padding, offsets)
 
+    def states(self, captions: Tensor, real: Tensor, memory: Memory) -> Tensor:
+        """Teacher forcing: (real tokens, width), from which `output` predicts `captions[real]`."""
+        return self.decoder(F.pad(captions[..., :-1], (1, 0), value=self.start_token), real, memory)
+
     def logits(self, captions: Tensor, real: Tensor, memory: Memory) -> Tensor:
-        """Teacher forcing: (real tokens, words), the logits for `captions[real]`."""
-        inputs = F.pad(captions[..., :-1], (1, 0), value=self.start_token)
-        return self.output(self.decoder(inputs, real, memory)).float()
+        return self.output(self.states(captions, real, memory)).float()
 
     def likelihood(self, captions: Tensor, memory: Memory, temperature: float = 1.0) -> Likelihood:
         real = real_tokens(captions)
-        logits = self.logits(captions, real, memory)
-        log_probabilities = (logits if temperature == 1 else logits / temperature).log_softmax(dim=-1)
-        chosen = -F.nll_loss(log_probabilities, captions[real], reduction="none")
-        with torch.no_grad():
-            sparse = log_probabilities[::8]  # Only logged, so every eighth token is enough.
-            entropy = -(sparse.exp() * sparse).sum(dim=-1).mean()
-        return Likelihood(chosen.new_zeros(real.shape).masked_scatter(real, chosen).sum(dim=-1), entropy)
+        states = self.states(captions, real, memory)
+        losses, entropy = word_losses(states, self.output, captions[real], temperature=temperature)
+        return Likelihood(-losses.new_zeros(real.shape).masked_scatter(real, losses).sum(dim=-1), entropy)
 
     def cross_entropy(
         self, captions: Tensor, memory: Memory, label_smoothing: float
     ) -> tuple[Tensor, Tensor]:
         """The summed loss on human captions, and how many tokens it covers. Skips empty rows and <unk>."""
         real = real_tokens(captions) & (captions[..., :1] != EOS)
-        unknown = self.output.out_features
         targets = captions[real]
-        loss = F.cross_entropy(
-            self.logits(captions, real, memory),
-            targets,
-            ignore_index=unknown,
-            label_smoothing=label_smoothing,
-            reduction="sum",
-        )
-        return loss, (targets != unknown).sum()
+        known = targets != self.output.out_features
+        states = self.states(captions, real, memory)
+        losses, _ = word_losses(states, self.output, targets * known, smoothing=label_smoothing)
+        return (losses * known).sum(), known.sum()
