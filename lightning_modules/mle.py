@@ -3,14 +3,19 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch, encode_captions
 from divcap.models.caption_model import CaptionModel
+from divcap.models.generator import real_tokens
+from divcap.models.output import TiedOutput
 from divcap.models.storage import load_model
+from divcap.models.word_loss import WordShares
 from divcap.rewards.interfaces import EncodedBatch
 from divcap.text.cider import DocumentFrequencies
+from divcap.text.clip_words import telling_words
 from divcap.text.vocabulary import Vocabulary
 from lightning_modules.stage import Values
 from lightning_modules.training import TrainingModule, require_range
@@ -25,8 +30,10 @@ class MLECaptionModule(TrainingModule):
         freeze_encoder: Keep the encoder as it is, and cache its frames.
         noise_width: The dimensions of z.
         max_tokens: The longest caption, with its end token.
+        tie_embeddings: The output layer's weights are the word embeddings.
         min_word_count: Rarer words become `<unk>`.
         label_smoothing: Of the cross-entropy.
+        clip_smoothing: The share of each target that goes to the telling words of all the clip's captions.
         init_from: A model folder to fine-tune. It sets the architecture, and gains the new words.
     """
 
@@ -40,8 +47,10 @@ class MLECaptionModule(TrainingModule):
         freeze_encoder: bool = True,
         noise_width: int = 64,
         max_tokens: int = 30,
+        tie_embeddings: bool = False,
         min_word_count: int = 1,
         label_smoothing: float = 0.1,
+        clip_smoothing: float = 0.0,
         init_from: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -49,14 +58,18 @@ class MLECaptionModule(TrainingModule):
         require_range("noise_width", noise_width, 1)
         require_range("max_tokens", max_tokens, 2, 1000)
         require_range("label_smoothing", label_smoothing, 0, 1)
+        require_range("clip_smoothing", clip_smoothing, 0, 1 - label_smoothing)
         self.architecture: dict[str, Any] = {
             "encoder": encoder or {"name": "cnn10"},
             "decoder": decoder or {"name": "transformer"},
             "noise_width": noise_width,
             "max_tokens": max_tokens,
+            "tie_embeddings": tie_embeddings,
         }
         self.trains_encoder, self.init_from = not freeze_encoder, init_from
         self.min_word_count, self.label_smoothing = min_word_count, label_smoothing
+        self.clip_smoothing = clip_smoothing
+        self.clip_words: WordShares | None = None
 
     def build(self, data: CaptionDataModule) -> None:
         clips = data.clips("train")
@@ -66,14 +79,21 @@ class MLECaptionModule(TrainingModule):
             min_count=self.min_word_count,
             known=earlier.vocabulary.words if earlier else (),
         )
-        frequencies = DocumentFrequencies.of(
-            *encode_captions(clips, vocabulary, self.architecture["max_tokens"])
-        )
+        tokens, owners = encode_captions(clips, vocabulary, self.architecture["max_tokens"])
+        frequencies = DocumentFrequencies.of(tokens, owners)
+        if self.clip_smoothing:
+            words, shares = telling_words(tokens, owners, vocabulary.output_size)
+            self.clip_words = WordShares(
+                torch.from_numpy(words), self.clip_smoothing * torch.from_numpy(shares)
+            )
         if earlier:
             self.model = earlier.with_vocabulary(vocabulary, frequencies)
             start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
         else:
             self.model = CaptionModel.initial(data, vocabulary, frequencies, **self.architecture)
+            if isinstance(output := self.model.generator.output, TiedOutput):
+                captions = torch.from_numpy(tokens)
+                output.start_from_counts(captions[real_tokens(captions)].bincount(minlength=len(vocabulary)))
             random = self.architecture["encoder"].get("weights") == "random"
             start = "random encoder weights" if random else "the encoder's defaults"
         self.model.training_facts = {
@@ -87,13 +107,18 @@ class MLECaptionModule(TrainingModule):
     def trained_parts(self) -> list[nn.Module]:
         return [self.model if self.trains_encoder else self.model.generator]
 
-    def _cross_entropy(self, clips: EncodedBatch, label_smoothing: float) -> tuple[Tensor, Tensor]:
+    def _cross_entropy(
+        self, clips: EncodedBatch, label_smoothing: float, clip_words: WordShares | None = None
+    ) -> tuple[Tensor, Tensor]:
         generator = self.model.generator
         memory = generator.join(clips.frames, clips.padding, self.no_noise(clips.captions))
-        return generator.cross_entropy(clips.captions, memory, label_smoothing)
+        return generator.cross_entropy(clips.captions, memory, label_smoothing, clip_words)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
-        total, tokens = self._cross_entropy(self.encode_for_training(batch), self.label_smoothing)
+        clip_words = self.clip_words and WordShares(
+            *(each[batch.clip_ids.cpu()].to(self.device) for each in self.clip_words)
+        )
+        total, tokens = self._cross_entropy(self.encode_for_training(batch), self.label_smoothing, clip_words)
         # DDP averages over ranks, so this is the mean over the joined batch's tokens.
         loss = total * self.trainer.world_size / self.sum_over_ranks(tokens)
         self.update(loss)

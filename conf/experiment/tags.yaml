@@ -2,11 +2,15 @@
 data: {input: tags}
 mle:
   trainer: {max_epochs: 10, check_val_every_n_epoch: 5}
+  data: {batch_size: 64}
   model:
     encoder: {name: tags}
     decoder: {feed_forward: 512, dropout: 0.1}
     freeze_encoder: false
-    learning_rate: 2.0e-3
+    tie_embeddings: true
+    label_smoothing: 0.05
+    clip_smoothing: 0.1
+    learning_rate: 3.0e-3
     schedule: cosine
     warmup_epochs: 0.5
     weight_decay: 0.05

@@ -34,6 +34,7 @@ class CaptionModel(nn.Module):
         decoder: Mapping[str, Any],
         noise_width: int = 64,
         max_tokens: int = 30,
+        tie_embeddings: bool = False,
     ) -> None:
         super().__init__()
         self.vocabulary, self.frequencies = vocabulary, frequencies
@@ -42,10 +43,16 @@ class CaptionModel(nn.Module):
             "decoder": _with_defaults(DECODERS, decoder),
             "noise_width": noise_width,
             "max_tokens": max_tokens,
+            "tie_embeddings": tie_embeddings,
         }
         self.encoder: Encoder = ENCODERS.build(encoder)
         self.generator = Generator(
-            vocabulary, self.encoder.width, decoder=decoder, noise_width=noise_width, max_tokens=max_tokens
+            vocabulary,
+            self.encoder.width,
+            decoder=decoder,
+            noise_width=noise_width,
+            max_tokens=max_tokens,
+            tie_embeddings=tie_embeddings,
         )
         self.semantic: SemanticEvaluator | None = None
         self.decoding = DecodingOptions()

@@ -10,7 +10,8 @@ from torch.nn import functional as F
 
 from divcap.errors import DivcapError
 from divcap.models.interfaces import Decoder, Memory
-from divcap.models.word_loss import word_losses
+from divcap.models.output import OutputLayer, TiedOutput
+from divcap.models.word_loss import WordShares, word_losses
 from divcap.registry import DECODERS
 from divcap.text.vocabulary import EOS, Vocabulary
 
@@ -49,6 +50,7 @@ class Generator(nn.Module):
         decoder: Mapping[str, Any],
         noise_width: int = 64,
         max_tokens: int = 30,
+        tie_embeddings: bool = False,
     ) -> None:
         super().__init__()
         if not isinstance(max_tokens, int) or not 1 <= max_tokens <= 1000:
@@ -68,7 +70,12 @@ class Generator(nn.Module):
         self.frame_weight = nn.Parameter(joined.weight.detach()[:, :width].clone())
         self.noise_weight = nn.Parameter(joined.weight.detach()[:, width:].clone())
         self.join_bias = joined.bias
-        self.output = nn.Linear(width, vocabulary.output_size)
+        if tie_embeddings and self.decoder.embedding.embedding_dim != width:
+            raise DivcapError("tie_embeddings needs a decoder whose embeddings are as wide as its states")
+        words = vocabulary.output_size
+        self.output: OutputLayer = (
+            TiedOutput(self.decoder.embedding, words) if tie_embeddings else nn.Linear(width, words)
+        )
 
     def draw_noise(
         self, clips: int, captions: int, *, per_step: bool, rng: torch.Generator | None = None
@@ -97,12 +104,16 @@ class Generator(nn.Module):
         return Likelihood(-losses.new_zeros(real.shape).masked_scatter(real, losses).sum(dim=-1), entropy)
 
     def cross_entropy(
-        self, captions: Tensor, memory: Memory, label_smoothing: float
+        self, captions: Tensor, memory: Memory, label_smoothing: float, clip_words: WordShares | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The summed loss on human captions, and how many tokens it covers. Skips empty rows and <unk>."""
+        """The summed loss on human captions, and how many tokens it covers. Skips empty rows and <unk>.
+        `clip_words` has a row for each clip, whose words take their shares of each of its targets."""
         real = real_tokens(captions) & (captions[..., :1] != EOS)
         targets = captions[real]
         known = targets != self.output.out_features
         states = self.states(captions, real, memory)
-        losses, _ = word_losses(states, self.output, targets * known, smoothing=label_smoothing)
+        related = clip_words and WordShares(*(each[real.nonzero()[:, 0]] for each in clip_words))
+        losses, _ = word_losses(
+            states, self.output, targets * known, smoothing=label_smoothing, related=related
+        )
         return (losses * known).sum(), known.sum()

@@ -4,14 +4,29 @@ Autograd fills and reads four (tokens, words) tables to differentiate them, whic
 as the products do. One table is enough: the probabilities less the targets are the logits' gradient.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
+
+from divcap.models.output import OutputLayer
 
 _ENTROPY_STRIDE = 8
 """The entropy is only logged, so every eighth token is enough."""
+
+
+class WordShares(NamedTuple):
+    """Parts of a probability, and the words that get them: (rows, words) each."""
+
+    words: Tensor
+    shares: Tensor
+
+
+def _expected(table: Tensor, words: Tensor, shares: Tensor, smoothing: float) -> Tensor:
+    """The mean of each row of `table` under its target."""
+    listed = (table.gather(1, words) * shares).sum(dim=1)
+    return listed + smoothing * table.mean(dim=1) if smoothing else listed
 
 
 def _entropy(probabilities: Tensor) -> Tensor:
@@ -21,18 +36,21 @@ def _entropy(probabilities: Tensor) -> Tensor:
 class _FusedLoss(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, words: Tensor, smoothing: float
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        words: Tensor,
+        shares: Tensor,
+        smoothing: float,
     ) -> tuple[Tensor, Tensor]:
         table = F.linear(states, weight, bias)
-        wanted = (1 - smoothing) * table.gather(1, words[:, None])[:, 0]
-        if smoothing:
-            wanted += smoothing * table.mean(dim=1)
-        highest = table.amax(dim=1)
+        wanted, highest = _expected(table, words, shares, smoothing), table.amax(dim=1)
         torch.softmax(table, dim=1, out=table)
         # The likeliest word gives softmax's denominator, and its probability cannot underflow.
         losses = highest - table.amax(dim=1).log() - wanted
         entropy = _entropy(table[::_ENTROPY_STRIDE])
-        table[torch.arange(len(words)), words] -= 1 - smoothing
+        table.scatter_add_(1, words, -shares)
         if smoothing:
             table -= smoothing / len(weight)
         ctx.save_for_backward(states, weight, table)
@@ -40,20 +58,29 @@ class _FusedLoss(torch.autograd.Function):
         return losses, entropy
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
+    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         states, weight, table = ctx.saved_tensors
         scale = gradient[:, None]
-        return scale * (table @ weight), table.T @ (scale * states), gradient @ table, None, None
+        return scale * (table @ weight), table.T @ (scale * states), gradient @ table, None, None, None
 
 
 def word_losses(
-    states: Tensor, output: nn.Linear, words: Tensor, *, temperature: float = 1.0, smoothing: float = 0.0
+    states: Tensor,
+    output: OutputLayer,
+    words: Tensor,
+    *,
+    temperature: float = 1.0,
+    smoothing: float = 0.0,
+    related: WordShares | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Each token's cross-entropy, and the mean entropy in nats, which has no gradient."""
+    """Each token's cross-entropy, and the mean entropy in nats, which has no gradient. A token's target is
+    its word, less the `smoothing` that all words share and what goes to its `related` words."""
+    words, shares = words[:, None], torch.full((len(words), 1), 1.0 - smoothing, device=words.device)
+    if related is not None:
+        words = torch.cat([words, related.words], dim=1)
+        shares = torch.cat([shares - related.shares.sum(dim=1, keepdim=True), related.shares], dim=1)
     if states.is_cpu and states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
-        return _FusedLoss.apply(
-            states / temperature, output.weight, output.bias / temperature, words, smoothing
-        )
-    logits = output(states).float() / temperature
-    losses = F.cross_entropy(logits, words, label_smoothing=smoothing, reduction="none")
-    return losses, _entropy(logits.detach()[::_ENTROPY_STRIDE].softmax(dim=1))
+        scaled = states / temperature, output.weight, output.bias / temperature
+        return _FusedLoss.apply(*scaled, words, shares, smoothing)
+    table = (output(states).float() / temperature).log_softmax(dim=1)
+    return -_expected(table, words, shares, smoothing), _entropy(table.detach()[::_ENTROPY_STRIDE].exp())

@@ -2,8 +2,10 @@ import pytest
 import torch
 
 from divcap.errors import DivcapError
+from divcap.models.storage import load_model
+from divcap.text.vocabulary import EOS
 from experiments.runs import Run, open_run
-from tests.support.stages import copy_pretrained, fit, make_stage, run, weights
+from tests.support.stages import Gradients, copy_pretrained, fit, make_stage, run, weights
 
 
 def test_weight_decay_spares_the_weights_that_read_z(tmp_path):
@@ -76,3 +78,20 @@ def test_a_diverging_loss_stops_the_run(tmp_path, capsys):
     assert "is not finite at batch" in capsys.readouterr().err
     assert (tmp_path / "run/mle/checkpoints/last.ckpt").is_file()
     assert not (tmp_path / "run/mle/model").exists()
+
+
+def test_tied_embeddings_start_from_word_counts_and_go_through_every_stage(tmp_path):
+    settings = ("--model.tie_embeddings=true", "--model.clip_smoothing=0.1", "--trainer.max_epochs=1")
+    assert run(tmp_path / "run", *settings) == 0
+    model = load_model(tmp_path / "run" / "model")
+    assert "generator.output.weight" not in model.state_dict()
+    bias = model.generator.output.bias
+    assert bias[EOS] > bias.median() + 1
+
+
+def test_clip_smoothing_trains_towards_the_words_of_the_clips_other_captions(tmp_path):
+    settings = ("--model.clip_smoothing=1", "--model.label_smoothing=0", "--trainer.limit_val_batches=0")
+    stage, gradients = make_stage("mle", tmp_path / "run", *settings, "--trainer.max_steps=1"), Gradients()
+    fit(stage, gradients)
+    step = gradients.steps[0]["model.generator.output.bias"]
+    assert step[EOS] > 0 > step.min()  # Every caption ends, so without the smoothing its bias would rise.

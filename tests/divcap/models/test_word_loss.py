@@ -2,19 +2,26 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from divcap.models.word_loss import word_losses
+from divcap.models.word_loss import WordShares, word_losses
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["fused", "plain"])
-@pytest.mark.parametrize(("temperature", "smoothing"), [(1, 0), (1, 0.1), (0.5, 0), (0.01, 0.3)])
-def test_losses_gradients_and_entropy_equal_autograds(temperature, smoothing, dtype):
+@pytest.mark.parametrize(
+    ("temperature", "smoothing", "share"),
+    [(1, 0, 0), (1, 0.1, 0), (0.5, 0, 0), (0.01, 0.3, 0), (1, 0.05, 0.02)],
+)
+def test_losses_gradients_and_entropy_equal_autograds(temperature, smoothing, share, dtype):
     torch.manual_seed(0)
-    output = torch.nn.Linear(16, 300, dtype=dtype)
+    output = torch.nn.Linear(16, 30, dtype=dtype)
     states = torch.randn(20, 16, dtype=dtype, requires_grad=True)
-    words, advantages = torch.randint(300, (20,)), torch.randn(20)
-    found, entropy = word_losses(states, output, words, temperature=temperature, smoothing=smoothing)
+    words, others, advantages = torch.randint(30, (20,)), torch.randint(30, (20, 6)), torch.randn(20)
+    related = WordShares(others, torch.full(others.shape, share)) if share else None
+    found, entropy = word_losses(
+        states, output, words, temperature=temperature, smoothing=smoothing, related=related
+    )
     logits = output(states).float() / temperature
-    expected = F.cross_entropy(logits, words, label_smoothing=smoothing, reduction="none")
+    targets = (1 - smoothing - 6 * share) * F.one_hot(words, 30) + smoothing / 30
+    expected = F.cross_entropy(logits, targets + share * F.one_hot(others, 30).sum(dim=1), reduction="none")
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(entropy, torch.distributions.Categorical(logits=logits[::8]).entropy().mean())
     assert not entropy.requires_grad
