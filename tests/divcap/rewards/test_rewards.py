@@ -10,7 +10,14 @@ from divcap.models.weights import weights_digest
 from divcap.registry import REWARDS
 from divcap.rewards.interfaces import EncodedBatch, RewardContext
 from divcap.rewards.mixture import RewardMixture, paper_weights
-from tests.support.tiny_models import CAPTION_CLIPS, CAPTIONS, random_captions, random_frames, tiny_model
+from tests.support.tiny_models import (
+    CAPTION_CLIPS,
+    CAPTIONS,
+    next_log_probabilities,
+    random_captions,
+    random_frames,
+    tiny_model,
+)
 
 FAKE = random_captions((3, 2, 9), 15)
 
@@ -118,3 +125,15 @@ def test_distinctness_is_measured_against_the_other_draws_greedy_captions(contex
         1,
         0,
     ]
+
+
+def test_the_anchor_is_the_likelihood_per_token_and_stays_where_the_generator_began(context, batch):
+    generator, anchor = context.model.generator, REWARDS.build({"name": "anchor"}, context)
+    memory = generator.join(batch.frames, batch.padding, torch.zeros(3, 2, 1, 4))
+    words = [word for word in FAKE[1, 1].tolist() if word]
+    steps = [
+        next_log_probabilities(generator, memory, 1, 1, words[:at])[word]
+        for at, word in enumerate([*words, 0])
+    ]
+    generator.output.weight.data.zero_()
+    torch.testing.assert_close(anchor(batch, FAKE)[1, 1], torch.stack(steps).mean())
