@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch, encode_captions
 from divcap.models.caption_model import CaptionModel
+from divcap.models.clip_smoothing import ClipSmoothing
 from divcap.models.generator import real_tokens
 from divcap.models.output import TiedOutput
 from divcap.models.storage import load_model
 from divcap.models.word_loss import WordShares
 from divcap.rewards.interfaces import EncodedBatch
 from divcap.text.cider import DocumentFrequencies
-from divcap.text.clip_words import telling_words
 from divcap.text.vocabulary import Vocabulary
 from lightning_modules.stage import Values
 from lightning_modules.training import TrainingModule, require_range
@@ -33,7 +33,7 @@ class MLECaptionModule(TrainingModule):
         tie_embeddings: The output layer's weights are the word embeddings.
         min_word_count: Rarer words become `<unk>`.
         label_smoothing: Of the cross-entropy.
-        clip_smoothing: The share of each target that goes to the telling words of all the clip's captions.
+        clip_smoothing: The share of a telling word's target that goes to the other words used for its clip.
         init_from: A model folder to fine-tune. It sets the architecture, and gains the new words.
     """
 
@@ -68,8 +68,8 @@ class MLECaptionModule(TrainingModule):
         }
         self.trains_encoder, self.init_from = not freeze_encoder, init_from
         self.min_word_count, self.label_smoothing = min_word_count, label_smoothing
-        self.clip_smoothing = clip_smoothing
-        self.clip_words: WordShares | None = None
+        self.clip_share = clip_smoothing
+        self.clip_smoothing: ClipSmoothing | None = None
 
     def build(self, data: CaptionDataModule) -> None:
         clips = data.clips("train")
@@ -81,11 +81,8 @@ class MLECaptionModule(TrainingModule):
         )
         tokens, owners = encode_captions(clips, vocabulary, self.architecture["max_tokens"])
         frequencies = DocumentFrequencies.of(tokens, owners)
-        if self.clip_smoothing:
-            words, shares = telling_words(tokens, owners, vocabulary.output_size)
-            self.clip_words = WordShares(
-                torch.from_numpy(words), self.clip_smoothing * torch.from_numpy(shares)
-            )
+        if self.clip_share:
+            self.clip_smoothing = ClipSmoothing(tokens, owners, vocabulary.output_size, self.clip_share)
         if earlier:
             self.model = earlier.with_vocabulary(vocabulary, frequencies)
             start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
@@ -108,17 +105,15 @@ class MLECaptionModule(TrainingModule):
         return [self.model if self.trains_encoder else self.model.generator]
 
     def _cross_entropy(
-        self, clips: EncodedBatch, label_smoothing: float, clip_words: WordShares | None = None
+        self, clips: EncodedBatch, label_smoothing: float, related: WordShares | None = None
     ) -> tuple[Tensor, Tensor]:
         generator = self.model.generator
         memory = generator.join(clips.frames, clips.padding, self.no_noise(clips.captions))
-        return generator.cross_entropy(clips.captions, memory, label_smoothing, clip_words)
+        return generator.cross_entropy(clips.captions, memory, label_smoothing, related)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
-        clip_words = self.clip_words and WordShares(
-            *(each[batch.clip_ids.cpu()].to(self.device) for each in self.clip_words)
-        )
-        total, tokens = self._cross_entropy(self.encode_for_training(batch), self.label_smoothing, clip_words)
+        related = self.clip_smoothing(batch.captions, batch.clip_ids) if self.clip_smoothing else None
+        total, tokens = self._cross_entropy(self.encode_for_training(batch), self.label_smoothing, related)
         # DDP averages over ranks, so this is the mean over the joined batch's tokens.
         loss = total * self.trainer.world_size / self.sum_over_ranks(tokens)
         self.update(loss)

@@ -1,7 +1,7 @@
 # Tagged Clotho: all the real captions, with five predicted tags standing in for each clip's audio.
 data: {input: tags}
 mle:
-  trainer: {max_epochs: 10, check_val_every_n_epoch: 5}
+  trainer: {max_epochs: 13, check_val_every_n_epoch: 4}
   data: {batch_size: 64}
   model:
     encoder: {name: tags}
@@ -9,7 +9,7 @@ mle:
     freeze_encoder: false
     tie_embeddings: true
     label_smoothing: 0.05
-    clip_smoothing: 0.1
+    clip_smoothing: 0.2
     learning_rate: 3.0e-3
     schedule: cosine
     warmup_epochs: 0.5

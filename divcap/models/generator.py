@@ -104,15 +104,16 @@ class Generator(nn.Module):
         return Likelihood(-losses.new_zeros(real.shape).masked_scatter(real, losses).sum(dim=-1), entropy)
 
     def cross_entropy(
-        self, captions: Tensor, memory: Memory, label_smoothing: float, clip_words: WordShares | None = None
+        self, captions: Tensor, memory: Memory, label_smoothing: float, related: WordShares | None = None
     ) -> tuple[Tensor, Tensor]:
         """The summed loss on human captions, and how many tokens it covers. Skips empty rows and <unk>.
-        `clip_words` has a row for each clip, whose words take their shares of each of its targets."""
+        `related` is (clips, captions, tokens, words): other words that take shares of each target."""
         real = real_tokens(captions) & (captions[..., :1] != EOS)
         targets = captions[real]
         known = targets != self.output.out_features
         states = self.states(captions, real, memory)
-        related = clip_words and WordShares(*(each[real.nonzero()[:, 0]] for each in clip_words))
+        if related is not None:
+            related = WordShares(related.words[real], related.shares[real])
         losses, _ = word_losses(
             states, self.output, targets * known, smoothing=label_smoothing, related=related
         )

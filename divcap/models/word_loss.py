@@ -17,7 +17,7 @@ _ENTROPY_STRIDE = 8
 
 
 class WordShares(NamedTuple):
-    """Parts of a probability, and the words that get them: (rows, words) each."""
+    """Parts of a probability, and the words that get them, along the last axis."""
 
     words: Tensor
     shares: Tensor

@@ -89,9 +89,17 @@ def test_tied_embeddings_start_from_word_counts_and_go_through_every_stage(tmp_p
     assert bias[EOS] > bias.median() + 1
 
 
-def test_clip_smoothing_trains_towards_the_words_of_the_clips_other_captions(tmp_path):
-    settings = ("--model.clip_smoothing=1", "--model.label_smoothing=0", "--trainer.limit_val_batches=0")
-    stage, gradients = make_stage("mle", tmp_path / "run", *settings, "--trainer.max_steps=1"), Gradients()
-    fit(stage, gradients)
-    step = gradients.steps[0]["model.generator.output.bias"]
-    assert step[EOS] > 0 > step.min()  # Every caption ends, so without the smoothing its bias would rise.
+def test_clip_smoothing_moves_targets_between_words_and_leaves_the_end_alone(tmp_path):
+    steps = []
+    for share in (0, 0.5):
+        settings = (
+            f"--model.clip_smoothing={share}",
+            "--trainer.limit_val_batches=0",
+            "--trainer.max_steps=1",
+        )
+        fit(make_stage("mle", tmp_path / str(share), *settings), gradients := Gradients())
+        steps.append(gradients.steps[0]["model.generator.output.bias"])
+    moved = steps[1] - steps[0]
+    assert moved.abs().max() > 1e-3
+    assert abs(moved[EOS]) < 1e-6
+    assert abs(moved.sum()) < 1e-6
