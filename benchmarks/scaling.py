@@ -1,7 +1,8 @@
 """Time and memory at Clotho's size and at ten times it: python -m benchmarks.scaling AUDIOCAPS/train.csv
 
 The captions are AudioCaps', one for each clip. The frames are generated: 53 × 512, which is CNN10 on ten
-seconds. Each size runs in a process of its own, so that its memory is its own.
+seconds. Both sizes have the whole table's vocabulary, because the output layer's cost follows the words and
+not the clips. Each size runs in a process of its own, so that its memory is its own.
 """
 
 import argparse
@@ -18,13 +19,25 @@ import numpy as np
 from benchmarks.stages import stage_on, timed_fit, write_data_set
 from divcap.errors import DivcapError
 from divcap.metrics import score_captions
-from divcap.models.storage import load_model
+from divcap.models.caption_model import CaptionModel
+from divcap.models.storage import load_model, save_model
 from divcap.tables import read_captions
+from divcap.text.cider import DocumentFrequencies
+from divcap.text.vocabulary import Vocabulary
 
 _FRAMES = (53, 512)
 
 
-def measure(captions: list[str]) -> dict[str, float]:
+def _save_untrained_model(vocabulary: Vocabulary, folder: Path) -> None:
+    frequencies = DocumentFrequencies.of(vocabulary.encode(vocabulary.words[:1], 2), np.zeros(1, np.int64))
+    encoder = {"name": "precomputed", "width": _FRAMES[1]}
+    save_model(
+        CaptionModel(vocabulary, frequencies, encoder=encoder, decoder={"name": "transformer"}), folder
+    )
+
+
+def measure(table: list[str], clips: int) -> dict[str, float]:
+    captions = table[:clips]
     random = np.random.default_rng(0)
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -34,7 +47,9 @@ def measure(captions: list[str]) -> dict[str, float]:
             lambda clip: random.random(_FRAMES, np.float32).astype(np.float16),
         )
         common = ("--data.test_share=0", "--mle.model.warmup_epochs=0")
-        mle = timed_fit(stage_on(folder, "mle", *common, "--trainer.max_epochs=1"))
+        _save_untrained_model(Vocabulary.from_captions(table), folder / "untrained")
+        untrained = f"--model.init_from={folder / 'untrained'}"
+        mle = timed_fit(stage_on(folder, "mle", *common, untrained, "--trainer.max_epochs=1"))
         for critic in ("discriminator", "semantic"):
             timed_fit(stage_on(folder, critic, *common, "--trainer.max_steps=5"))
         gan = timed_fit(stage_on(folder, "gan", *common, "--trainer.max_steps=30"))
@@ -71,7 +86,7 @@ def main() -> None:
     results = []
     for count in (len(captions) // 10, len(captions)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results.append(process.submit(measure, captions[:count]).result())
+            results.append(process.submit(measure, captions, count).result())
     small, large = results
     for key in small:
         print(f"{key:34}{small[key]:10.5g}{large[key]:10.5g}{large[key] / small[key]:7.1f}×")

@@ -11,7 +11,7 @@ from experiments.evaluation import evaluation_folder
 from experiments.jobs import Job, RunCommand
 from experiments.naming import changed_settings
 
-SIGMA = 2.5
+SIGMA = 2.0
 """Of every adversarial row that does not vary it."""
 LAMBDAS = (1.0, 0.7, 0.5, 0.3, 0.0)
 SIGMAS = (0.5, 1.0, 1.5, 2.0, 3.0)

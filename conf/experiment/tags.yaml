@@ -22,8 +22,9 @@ discriminator:
 semantic:
   trainer: {max_epochs: 4}
 gan:
-  trainer: {max_epochs: 2}
+  trainer: {max_epochs: 3}
   model:
-    critic_learning_rate: 2.0e-3
+    learning_rate: 7.0e-5
+    critic_learning_rate: 3.0e-3
     reward_options:
       naturalness: {fakes: [greedy]}

@@ -127,7 +127,7 @@ def test_distinctness_is_measured_against_the_other_draws_greedy_captions(contex
     ]
 
 
-def test_the_anchor_is_the_likelihood_per_token_and_stays_where_the_generator_began(context, batch):
+def test_the_anchor_is_the_likelihood_and_stays_where_the_generator_began(context, batch):
     generator, anchor = context.model.generator, REWARDS.build({"name": "anchor"}, context)
     memory = generator.join(batch.frames, batch.padding, torch.zeros(3, 2, 1, 4))
     words = [word for word in FAKE[1, 1].tolist() if word]
@@ -136,4 +136,4 @@ def test_the_anchor_is_the_likelihood_per_token_and_stays_where_the_generator_be
         for at, word in enumerate([*words, 0])
     ]
     generator.output.weight.data.zero_()
-    torch.testing.assert_close(anchor(batch, FAKE)[1, 1], torch.stack(steps).mean())
+    torch.testing.assert_close(anchor(batch, FAKE)[1, 1], sum(steps))
