@@ -2,4 +2,4 @@
 based_on: set
 test:
   model:
-    decoding: {method: select, diversity: 0.55, temperature: 0.87, sigma: 1.5, semantic_weight: 1.0}
+    decoding: {method: select, diversity: 0.5, temperature: 0.8, sigma: 1.5, semantic_weight: 1.0}

@@ -1,6 +1,6 @@
 # A reward for the set: five draws of z for each clip, each paid for its quality and for differing from the rest.
 gan:
-  trainer: {max_epochs: 4}
+  trainer: {max_epochs: 5}
   data: {epoch_unit: clips, batch_size: 16}
   model:
     sigma: 3.0
@@ -11,4 +11,5 @@ gan:
     learning_rate: 3.0e-4
     schedule: cosine
     warmup_epochs: 0.2
-    reward_weights: {naturalness: null, semantic: null, cider: 1.0, distinctness: 0.48, fluency: 0.4}
+    frame_dropout: 0.15
+    reward_weights: {naturalness: null, semantic: null, cider: 1.0, distinctness: 0.62, fluency: 0.4, anchor: 0.005}
