@@ -23,7 +23,7 @@ class _FrozenLayer:
         self.scale = (layer.self_out.in_features // heads) ** -0.5
         self.qkv, self.self_out = _frozen(layer.self_qkv), _frozen(layer.self_out)
         self.expand, self.contract = _frozen(layer.expand), _frozen(layer.contract)
-        self.norms = [(norm.normalized_shape, norm.weight, norm.bias, norm.eps) for norm in layer.norms]
+        self.norms = list(layer.norms)
         ask, ask_bias, tell = layer.cross_query.weight, layer.cross_query.bias, layer.cross_out.weight
         if not projected:
             keys, values = (
@@ -42,13 +42,11 @@ class _FrozenLayer:
         keys, values = past.unbind(2)
         # With one query and a few keys, plain products beat batched matrix multiplies.
         weights = (keys * qkv[:, 0]).sum(-1, keepdim=True).mul_(self.scale).softmax(0)
-        states = F.layer_norm(
-            states + self.self_out((weights * values).sum(0).view(rows, -1)), *self.norms[0]
-        )
+        states = self.norms[0](states + self.self_out((weights * values).sum(0).view(rows, -1)))
         queries = self.ask(states).view(rows, self.heads, -1)
         heard = clips.attend(queries, depth if clips.projected else 0, self.scale).flatten(1)
-        states = F.layer_norm(states + shifts + self.tell(heard), *self.norms[1])
-        return F.layer_norm(states + self.contract(F.gelu(self.expand(states))), *self.norms[2])
+        states = self.norms[1](states + shifts + self.tell(heard))
+        return self.norms[2](states + self.contract(F.gelu(self.expand(states))))
 
 
 class Steps:
