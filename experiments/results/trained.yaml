@@ -1,8 +1,8 @@
 # The settings that made trained.csv. `divcap run` takes this file as its experiment.
 mle:
   seed_everything: 0
-  trainer: {fast_dev_run: false, max_epochs: 10, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 5, enable_checkpointing: false, accumulate_grad_batches: 1,
+  trainer: {fast_dev_run: false, max_epochs: 13, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 4, enable_checkpointing: false, accumulate_grad_batches: 1,
     inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
     reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
   model:
@@ -12,9 +12,11 @@ mle:
     freeze_encoder: false
     noise_width: 64
     max_tokens: 30
+    tie_embeddings: true
     min_word_count: 1
-    label_smoothing: 0.1
-    learning_rate: 0.002
+    label_smoothing: 0.05
+    clip_smoothing: 0.2
+    learning_rate: 0.003
     schedule: cosine
     warmup_epochs: 0.5
     weight_decay: 0.05
@@ -24,7 +26,7 @@ mle:
     frame_dropout: 0.15
     decoding: {block_repeats: true}
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
-    test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
+    test_split: evaluation, batch_size: 64, epoch_unit: pairs, merge_splits: true,
     validation_clips: null, allow_missing: false}
   checkpoints: {monitor: val/cider_d, mode: max, export: last}
 discriminator:
@@ -65,7 +67,7 @@ semantic:
   checkpoints: {monitor: val/loss, mode: min, export: best}
 gan:
   seed_everything: 0
-  trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
+  trainer: {fast_dev_run: false, max_epochs: 5, max_steps: -1, overfit_batches: 0.0,
     check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
     inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
     reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
@@ -74,9 +76,9 @@ gan:
     sigma: 3.0
     lambda_: 1.0
     learning_rate: 0.0003
-    critic_learning_rate: 0.002
-    reward_weights: {naturalness: null, semantic: null, cider: 1.0, distinctness: 0.48,
-      fluency: 0.4}
+    critic_learning_rate: 0.003
+    reward_weights: {naturalness: null, semantic: null, cider: 1.0, distinctness: 0.62,
+      fluency: 0.4, anchor: 0.005}
     reward_options:
       naturalness:
         fakes: [greedy]
@@ -91,7 +93,7 @@ gan:
     gradient_clip_val: 2.0
     accumulate_grad_batches: 1
     frame_masking: true
-    frame_dropout: 0.0
+    frame_dropout: 0.15
     decoding: null
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 16, epoch_unit: clips, merge_splits: true,
