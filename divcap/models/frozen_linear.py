@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from divcap.models.precision import is_cpu_float32
+
 FrozenLinear = Callable[[Tensor], Tensor]
 _LARGE = 2**17
 """Below this many weights, calling oneDNN costs more than it saves."""
@@ -13,7 +15,7 @@ _USUAL_ROWS = 64
 
 
 def _can_pack(weight: Tensor) -> bool:
-    plain = weight.is_cpu and weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    plain = is_cpu_float32(weight)
     x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return plain and x86 and torch.backends.mkldnn.is_available() and weight.numel() >= _LARGE
 

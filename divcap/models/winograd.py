@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from divcap.models.precision import is_cpu_float32
+
 _POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)
 """Where the method evaluates its polynomials, besides at infinity."""
 _STRIP_TILES = 384
@@ -27,7 +29,7 @@ _TO_TILE_SIDE = _evaluation(4).T.float().contiguous()
 
 def pays_off(maps: Tensor, weight: Tensor) -> bool:
     """Narrow layers spend what they save on transforming, and very wide ones on reading their kernels."""
-    plain = maps.is_cpu and maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    plain = is_cpu_float32(maps)
     outputs, inputs = weight.shape[:2]
     return (
         plain and not torch.is_grad_enabled() and inputs >= 64 and outputs <= 512 and maps.shape[3] % 4 == 0

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from divcap.models.output import OutputLayer
+from divcap.models.precision import is_cpu_float32
 
 _ENTROPY_STRIDE = 8
 """The entropy is only logged, so every eighth token is enough."""
@@ -79,7 +80,7 @@ def word_losses(
     if related is not None:
         words = torch.cat([words, related.words], dim=1)
         shares = torch.cat([shares - related.shares.sum(dim=1, keepdim=True), related.shares], dim=1)
-    if states.is_cpu and states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
+    if is_cpu_float32(states):
         scaled = states / temperature, output.weight, output.bias / temperature
         return _FusedLoss.apply(*scaled, words, shares, smoothing)
     table = (output(states).float() / temperature).log_softmax(dim=1)
