@@ -24,33 +24,34 @@ class _ConvBlock(nn.Module):
         self.conv2 = nn.Conv2d(outputs, outputs, kernel_size=3, padding=1, bias=False)
         self.bn1 = nn.BatchNorm2d(outputs)
         self.bn2 = nn.BatchNorm2d(outputs)
-        self._transformed: dict[nn.Conv2d, winograd.WinogradLayer] = {}
+        self._transformed: tuple[list[Tensor], winograd.WinogradBlock] | None = None
 
     def forward(self, maps: Tensor, lengths: Tensor | None, pool: int) -> Tensor:
-        for conv, norm, pooling in ((self.conv1, self.bn1, 1), (self.conv2, self.bn2, pool)):
+        if not self.training and pool == 2 and winograd.pays_off(maps, self.conv2.out_channels):
+            return self._winograd()(
+                maps, [maps.shape[2]] * len(maps) if lengths is None else lengths.tolist()
+            )
+        for conv, norm in ((self.conv1, self.bn1), (self.conv2, self.bn2)):
             if lengths is not None:  # Past its end a clip must see zeros, as it does when alone.
                 maps = maps * ~padding_mask(lengths, maps.shape[2])[:, None, :, None]
-            maps = (
-                _activate(norm(conv(maps)), pooling)
-                if self.training
-                else self._folded(maps, conv, norm, pooling)
-            )
-        return maps
+            maps = norm(conv(maps)) if self.training else F.conv2d(maps, *_folded(conv, norm), padding=1)
+            maps = maps.relu_()
+        return F.avg_pool2d(maps, pool) if pool > 1 else maps
 
-    def _folded(self, maps: Tensor, conv: nn.Conv2d, norm: nn.BatchNorm2d, pool: int) -> Tensor:
-        """Batch norm with fixed statistics is part of the convolution before it."""
-        assert norm.running_mean is not None and norm.running_var is not None
-        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-        bias = norm.bias - scale * norm.running_mean
-        if not winograd.pays_off(maps, conv.weight):
-            return _activate(F.conv2d(maps, conv.weight * scale.view(-1, 1, 1, 1), bias, padding=1), pool)
-        if conv not in self._transformed or not self._transformed[conv].holds(conv.weight, scale):
-            self._transformed[conv] = winograd.WinogradLayer(conv.weight, scale)
-        return self._transformed[conv](maps, bias, pool)
+    def _winograd(self) -> winograd.WinogradBlock:
+        """Kept for as long as the weights stay as they are."""
+        state = list(self.state_dict().values())
+        if self._transformed is None or not all(map(torch.equal, state, self._transformed[0])):
+            weights, biases = zip(_folded(self.conv1, self.bn1), _folded(self.conv2, self.bn2), strict=True)
+            self._transformed = [each.clone() for each in state], winograd.WinogradBlock(weights, biases)
+        return self._transformed[1]
 
 
-def _activate(maps: Tensor, pool: int) -> Tensor:
-    return F.avg_pool2d(maps.relu_(), pool) if pool > 1 else maps.relu_()
+def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
+    """Batch norm with fixed statistics is part of the weight and bias of the convolution before it."""
+    assert norm.running_mean is not None and norm.running_var is not None
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    return conv.weight * scale.view(-1, 1, 1, 1), norm.bias - scale * norm.running_mean
 
 
 @register_encoder("cnn10")
