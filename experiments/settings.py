@@ -1,6 +1,7 @@
 """Which settings decide a stage's result, and the stamp that holds a folder to them."""
 
 import hashlib
+import inspect
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -87,9 +88,19 @@ def write_stamp(folder: Path, settings: Mapping[str, Any]) -> None:
     write_json(folder / "settings.json", {"format_version": STAMP_VERSION, "settings": settings})
 
 
-def differences(folder: Path, settings: Mapping[str, Any]) -> dict[str, str]:
-    """How `settings` differ from those that the folder was made with. An option that only one of
-    the two has, because a release added or removed it, is not compared."""
+def option_defaults(section: str, part: type) -> dict[str, Any]:
+    """The defaults of a constructor, and of those that it passes its other options on to."""
+    return {
+        f"{section}.{name}": option.default
+        for each in reversed(part.__mro__)
+        for name, option in inspect.signature(each.__init__).parameters.items()  # type: ignore[misc]
+        if isinstance(option.default, bool | int | float | str | None)
+    }
+
+
+def differences(folder: Path, settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, str]:
+    """How `settings` differ from those that the folder was made with. An option that a later release
+    added counts as having had its default. One that a release removed is not compared."""
     path = folder / "settings.json"
     if not path.is_file():
         raise DivcapError(
@@ -98,6 +109,7 @@ def differences(folder: Path, settings: Mapping[str, Any]) -> dict[str, str]:
     stored = read_versioned_json(path, STAMP_VERSION).get("settings")
     if not isinstance(stored, dict):
         raise DivcapError(f"{path}: damaged: it has no settings")
+    stored = {key: defaults[key] for key in settings if key in defaults} | stored
     before = flatten(stored)
     now = flatten(json.loads(json.dumps({key: settings.get(key, stored[key]) for key in stored})))
     changed = [key for key in {**before, **now} if before.get(key, ...) != now.get(key, ...)]

@@ -27,6 +27,7 @@ from experiments.settings import (
     HARDWARE,
     describe,
     differences,
+    option_defaults,
     result_settings,
     weights_fingerprint,
     write_stamp,
@@ -70,6 +71,10 @@ class Stage:
             "checkpoint": checkpoint and weights_fingerprint(checkpoint),
         }
 
+    def _differences(self, folder: Path, settings: dict[str, Any]) -> dict[str, str]:
+        defaults = option_defaults("model", type(self.module)) | option_defaults("data", type(self.data))
+        return differences(folder, settings, defaults)
+
     def _record(self, folder: Path, settings: dict[str, Any]) -> None:
         write_stamp(folder, settings)
         write_text(folder / "config.yaml", yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
@@ -78,7 +83,7 @@ class Stage:
         """Whether there is training left to do."""
         settings = self._training_settings()
         if self.is_trained or any((self.folder / "checkpoints").glob("[!.]*")):
-            changes = differences(self.folder, settings)
+            changes = self._differences(self.folder, settings)
             if shared and self.is_trained and changes and changes.keys() <= set(HARDWARE):
                 tell(f"{self.folder}: reused, though it ran on other hardware:{describe(changes)}")
             elif changes:
@@ -90,7 +95,7 @@ class Stage:
     def _claim_for_testing(self, checkpoint: Path | None, shared: bool) -> bool:
         settings = self.test_settings(checkpoint)
         if self.is_tested:
-            changes = differences(self.folder / "test", settings)
+            changes = self._differences(self.folder / "test", settings)
             if changes and not (shared and changes.keys() <= set(HARDWARE)):
                 raise _refusal(self.folder, changes)
             # More metrics for the same captions lose nothing.
@@ -104,7 +109,9 @@ class Stage:
 
         def choose() -> Path:
             changes = (
-                differences(self.folder / "test", self.test_settings(checkpoint)) if self.is_tested else {}
+                self._differences(self.folder / "test", self.test_settings(checkpoint))
+                if self.is_tested
+                else {}
             )
             if not changes:
                 return self.folder

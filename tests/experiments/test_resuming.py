@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import shutil
 import signal
@@ -163,6 +164,16 @@ def test_a_model_left_from_other_settings_is_not_passed_off_as_the_new_one(tiny_
     assert run(folder, "--sigma=3") == 1
     assert "is not the model that was tested" in capsys.readouterr().err
     assert same_weights(folder, tiny_run)
+
+
+def test_an_option_that_the_folder_predates_counts_as_its_default(tiny_run, tmp_path, capsys):
+    folder = shutil.copytree(tiny_run, tmp_path / "run")
+    stamp = json.loads((folder / "mle/settings.json").read_text())
+    del stamp["settings"]["model.rarity_boost"]
+    (folder / "mle/settings.json").write_text(json.dumps(stamp))
+    assert run(folder) == 0
+    assert run(folder, "--model.rarity_boost=0.1") == 1
+    assert "model.rarity_boost: 0.0 there, 0.1 now" in capsys.readouterr().err
 
 
 def test_a_folder_of_unknown_origin_is_left_alone(tmp_path, capsys):
