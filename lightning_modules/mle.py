@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -34,6 +35,7 @@ class MLECaptionModule(TrainingModule):
         min_word_count: Rarer words become `<unk>`.
         label_smoothing: Of the cross-entropy.
         clip_smoothing: The share of a telling word's target that goes to the other words used for its clip.
+        rarity_boost: Raises each word's logit by this many times its inverse document frequency.
         init_from: A model folder to fine-tune. It sets the architecture, and gains the new words.
     """
 
@@ -51,6 +53,7 @@ class MLECaptionModule(TrainingModule):
         min_word_count: int = 1,
         label_smoothing: float = 0.1,
         clip_smoothing: float = 0.0,
+        rarity_boost: float = 0.0,
         init_from: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -59,6 +62,7 @@ class MLECaptionModule(TrainingModule):
         require_range("max_tokens", max_tokens, 2, 1000)
         require_range("label_smoothing", label_smoothing, 0, 1)
         require_range("clip_smoothing", clip_smoothing, 0, 1 - label_smoothing)
+        require_range("rarity_boost", rarity_boost, 0, 1)
         self.architecture: dict[str, Any] = {
             "encoder": encoder or {"name": "cnn10"},
             "decoder": decoder or {"name": "transformer"},
@@ -70,6 +74,7 @@ class MLECaptionModule(TrainingModule):
         self.min_word_count, self.label_smoothing = min_word_count, label_smoothing
         self.clip_share = clip_smoothing
         self.clip_smoothing: ClipSmoothing | None = None
+        self.rarity_boost = rarity_boost
 
     def build(self, data: CaptionDataModule) -> None:
         clips = data.clips("train")
@@ -83,6 +88,8 @@ class MLECaptionModule(TrainingModule):
         frequencies = DocumentFrequencies.of(tokens, owners)
         if self.clip_share:
             self.clip_smoothing = ClipSmoothing(tokens, owners, vocabulary.output_size, self.clip_share)
+        rarity = frequencies.rarity(np.arange(vocabulary.output_size))
+        self.boost = torch.from_numpy(self.rarity_boost * rarity).float()
         if earlier:
             self.model = earlier.with_vocabulary(vocabulary, frequencies)
             start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
@@ -91,6 +98,7 @@ class MLECaptionModule(TrainingModule):
             if isinstance(output := self.model.generator.output, TiedOutput):
                 captions = torch.from_numpy(tokens)
                 output.start_from_counts(captions[real_tokens(captions)].bincount(minlength=len(vocabulary)))
+            self.model.generator.output.bias.data += self.boost
             random = self.architecture["encoder"].get("weights") == "random"
             start = "random encoder weights" if random else "the encoder's defaults"
         self.model.training_facts = {
@@ -109,7 +117,8 @@ class MLECaptionModule(TrainingModule):
     ) -> tuple[Tensor, Tensor]:
         generator = self.model.generator
         memory = generator.join(clips.frames, clips.padding, self.no_noise(clips.captions))
-        return generator.cross_entropy(clips.captions, memory, label_smoothing, related)
+        boost = self.boost.to(self.device)
+        return generator.cross_entropy(clips.captions, memory, label_smoothing, related, boost)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
         related = self.clip_smoothing(batch.captions, batch.clip_ids) if self.clip_smoothing else None

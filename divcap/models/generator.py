@@ -104,7 +104,12 @@ class Generator(nn.Module):
         return Likelihood(-losses.new_zeros(real.shape).masked_scatter(real, losses).sum(dim=-1), entropy)
 
     def cross_entropy(
-        self, captions: Tensor, memory: Memory, label_smoothing: float, related: WordShares | None = None
+        self,
+        captions: Tensor,
+        memory: Memory,
+        label_smoothing: float,
+        related: WordShares | None = None,
+        boost: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The summed loss on human captions, and how many tokens it covers. Skips empty rows and <unk>.
         `related` is (clips, captions, tokens, words): other words that take shares of each target."""
@@ -115,6 +120,6 @@ class Generator(nn.Module):
         if related is not None:
             related = WordShares(related.words[real], related.shares[real])
         losses, _ = word_losses(
-            states, self.output, targets * known, smoothing=label_smoothing, related=related
+            states, self.output, targets * known, smoothing=label_smoothing, related=related, boost=boost
         )
         return (losses * known).sum(), known.sum()

@@ -73,15 +73,18 @@ def word_losses(
     temperature: float = 1.0,
     smoothing: float = 0.0,
     related: WordShares | None = None,
+    boost: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Each token's cross-entropy, and the mean entropy in nats, which has no gradient. A token's target is
-    its word, less the `smoothing` that all words share and what goes to its `related` words."""
+    its word, less the `smoothing` that all words share and what goes to its `related` words.
+    `boost` is a part of each word's logit that the loss does not see."""
+    bias = output.bias if boost is None else output.bias - boost
     words, shares = words[:, None], torch.full((len(words), 1), 1.0 - smoothing, device=words.device)
     if related is not None:
         words = torch.cat([words, related.words], dim=1)
         shares = torch.cat([shares - related.shares.sum(dim=1, keepdim=True), related.shares], dim=1)
     if is_cpu_float32(states):
-        scaled = states / temperature, output.weight, output.bias / temperature
+        scaled = states / temperature, output.weight, bias / temperature
         return _FusedLoss.apply(*scaled, words, shares, smoothing)
-    table = (output(states).float() / temperature).log_softmax(dim=1)
+    table = (F.linear(states, output.weight, bias).float() / temperature).log_softmax(dim=1)
     return -_expected(table, words, shares, smoothing), _entropy(table.detach()[::_ENTROPY_STRIDE].exp())

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from divcap.text.ngrams import ORDERS, NgramCounts
+from divcap.text.ngrams import ORDERS, NgramCounts, pack_ngrams
+from divcap.text.vocabulary import EOS
 
 _LENGTH_SIGMA = 6.0
 
@@ -46,6 +47,11 @@ class DocumentFrequencies:
     def inverse(self, ngrams: np.ndarray) -> np.ndarray:
         places, found = _look_up(self.ngrams, ngrams)
         return np.log(self.clips) - np.log(np.where(found, self.counts[places], 1))
+
+    def rarity(self, tokens: np.ndarray) -> np.ndarray:
+        """Each word's inverse document frequency, in the shape of `tokens`. It is 0 for <eos>."""
+        words = pack_ngrams(tokens.reshape(-1, 1))[:, 0, 0]
+        return self.inverse(words).reshape(tokens.shape) * (tokens != EOS)
 
 
 class _Vectors:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -87,6 +88,19 @@ def test_tied_embeddings_start_from_word_counts_and_go_through_every_stage(tmp_p
     assert "generator.output.weight" not in model.state_dict()
     bias = model.generator.output.bias
     assert bias[EOS] > bias.median() + 1
+
+
+def test_the_rarity_boost_shifts_the_trained_logits_and_changes_nothing_else(tmp_path):
+    models = []
+    for boost in (0, 0.5):
+        settings = (f"--model.rarity_boost={boost}", "--trainer.limit_val_batches=0", "--trainer.max_steps=3")
+        fit(make_stage("mle", tmp_path / str(boost), *settings))
+        models.append(load_model(tmp_path / str(boost) / "mle" / "model"))
+    plain, boosted = (model.generator.output for model in models)
+    rarity = torch.from_numpy(models[0].frequencies.rarity(np.arange(len(plain.bias)))).float()
+    assert rarity.max() > 1 and rarity[EOS] == 0
+    torch.testing.assert_close(boosted.bias, plain.bias + 0.5 * rarity, atol=1e-4, rtol=0)
+    torch.testing.assert_close(boosted.weight, plain.weight, atol=1e-4, rtol=0)
 
 
 def test_clip_smoothing_moves_targets_between_words_and_leaves_the_end_alone(tmp_path):
