@@ -70,7 +70,9 @@ ENCODERS = Registry(
     "encoder", tuple(f"divcap.models.{name}" for name in ("panns", "tags", "precomputed", "huggingface"))
 )
 DECODERS = Registry("decoder", ("divcap.models.transformer", "divcap.models.gru"))
-REWARDS = Registry("reward", ("divcap.rewards.language", "divcap.rewards.anchor", "divcap.rewards.critics"))
+REWARDS = Registry(
+    "reward", tuple(f"divcap.rewards.{name}" for name in ("language", "anchor", "consensus", "critics"))
+)
 
 register_encoder = ENCODERS.register
 register_decoder = DECODERS.register

@@ -1,15 +1,19 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
 
+from divcap.decoding.rollout import greedy
 from divcap.errors import DivcapError
 from divcap.models.critics import Discriminator
+from divcap.models.generator import join_captions
 from divcap.models.weights import weights_digest
 from divcap.registry import REWARDS
 from divcap.rewards.interfaces import EncodedBatch, RewardContext
 from divcap.rewards.mixture import RewardMixture, paper_weights
+from divcap.text.cider import CiderReferences
 from tests.support.tiny_models import (
     CAPTION_CLIPS,
     CAPTIONS,
@@ -137,3 +141,28 @@ def test_the_anchor_is_the_likelihood_and_stays_where_the_generator_began(contex
     ]
     generator.output.weight.data.zero_()
     torch.testing.assert_close(anchor(batch, FAKE)[1, 1], sum(steps))
+
+
+def test_consensus_pays_for_what_the_generator_said_when_the_stage_began(context, batch):
+    generator = context.model.generator
+    reward = REWARDS.build({"name": "consensus", "samples": 3, "temperature": 0.01}, context)
+    said = greedy(generator, generator.join(batch.frames, batch.padding, torch.zeros(3, 1, 1, 4)))
+    generator.output.weight.data.zero_()
+    references = CiderReferences(said[:, 0].numpy(), np.arange(3), context.model.frequencies)
+    captions = join_captions(said, FAKE)
+    expected = references.score(captions.flatten(0, 1).numpy(), np.arange(3).repeat(3))
+    assert expected.max() > 1
+    np.testing.assert_allclose(reward(batch, captions).flatten(), expected, rtol=1e-5)
+
+
+def test_consensus_draws_its_captions_once_for_each_batch(context, batch):
+    reward = REWARDS.build({"name": "consensus", "temperature": 2.0}, context)
+    first = reward(batch, FAKE)
+    assert torch.equal(reward(batch, FAKE), first)
+    assert not torch.equal(reward(replace(batch), FAKE), first)
+
+
+@pytest.mark.parametrize("options", [{"samples": 0}, {"samples": 1.5}, {"temperature": 0}])
+def test_consensus_refuses_options_that_cannot_sample(context, options):
+    with pytest.raises(DivcapError, match="the reward 'consensus'"):
+        REWARDS.build({"name": "consensus", **options}, context)
