@@ -10,7 +10,7 @@ from divcap.decoding import rollout
 from divcap.decoding.beam import beam_search
 from divcap.decoding.noise import around_modes
 from divcap.decoding.options import DecodingOptions
-from divcap.decoding.selection import consensus, rarity_bonus, select_set
+from divcap.decoding.selection import CANDIDATE_MIN_P, consensus, select_set, wording_bonus
 from divcap.errors import DivcapError
 from divcap.models.caption_model import CaptionModel
 from divcap.models.generator import Generator, real_tokens
@@ -41,7 +41,13 @@ def _sample(
     shape = (memory.offsets.shape[1], generator.max_tokens)
     uniforms = torch.stack([torch.rand(shape, generator=_rng(seed, "words", digest)) for digest in digests])
     return rollout.sample(
-        generator, memory, uniforms, temperature=options.temperature, top_k=options.top_k, top_p=options.top_p
+        generator,
+        memory,
+        uniforms,
+        temperature=options.temperature,
+        top_k=options.top_k,
+        top_p=options.top_p,
+        min_p=CANDIDATE_MIN_P if options.method == "select" else 0.0,
     )
 
 
@@ -55,7 +61,7 @@ def _select(
 ) -> Tensor:
     candidates = pools.cpu().numpy()
     quality = np.stack([consensus(pool, model.frequencies) for pool in candidates])
-    quality += np.stack([rarity_bonus(pool, model.frequencies, options.diversity) for pool in candidates])
+    quality += np.stack([wording_bonus(pool, model.frequencies, options.diversity) for pool in candidates])
     if options.semantic_weight:
         if model.semantic is None:
             raise DivcapError(

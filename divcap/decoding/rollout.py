@@ -46,9 +46,17 @@ def _roll_out(generator: Generator, memory: Memory, choose: Choose, drop_finishe
 
 
 def _sampled(
-    logits: Tensor, uniforms: Tensor, temperature: float, top_k: int = 0, top_p: float = 1.0
+    logits: Tensor,
+    uniforms: Tensor,
+    temperature: float,
+    top_k: int = 0,
+    top_p: float = 1.0,
+    min_p: float = 0.0,
 ) -> Tensor:
     probabilities = (logits if temperature == 1 else logits / temperature).softmax(dim=-1)
+    if min_p:
+        probabilities *= probabilities >= min_p * probabilities.amax(dim=1, keepdim=True)
+        probabilities /= probabilities.sum(dim=1, keepdim=True)
     if not top_k and top_p == 1:
         return sample_words(probabilities, uniforms)
     limit = min(top_k or logits.shape[1], logits.shape[1])
@@ -73,12 +81,14 @@ def sample(
     temperature: float = 1.0,
     top_k: int = 0,
     top_p: float = 1.0,
+    min_p: float = 0.0,
 ) -> Tensor:
-    """`uniforms` is (clips, captions per clip, max_tokens): a caption depends on its own row alone."""
+    """`uniforms` is (clips, captions per clip, max_tokens): a caption depends on its own row alone.
+    A word whose probability is under `min_p` times the likeliest word's is never drawn."""
     draws = uniforms.flatten(0, 1).to(memory.frames.device)
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
-        return _sampled(logits, draws[rows, step], temperature, top_k, top_p)
+        return _sampled(logits, draws[rows, step], temperature, top_k, top_p, min_p)
 
     return trim(roll_out(generator, memory, choose))
 

@@ -64,7 +64,8 @@ def test_the_gradient_pass_sees_the_distribution_that_was_sampled(name, per_step
 
 
 @pytest.mark.parametrize(
-    ("options", "kept"), [({}, 4), ({"top_k": 2}, 2), ({"top_p": 0.8}, 3), ({"top_k": 99}, 4)]
+    ("options", "kept"),
+    [({}, 4), ({"top_k": 2}, 2), ({"top_p": 0.8}, 3), ({"top_k": 99}, 4), ({"min_p": 0.6}, 2)],
 )
 def test_samples_follow_the_kept_probabilities(options, kept):
     generator = tiny_generator("gru", words=3, max_tokens=1)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from divcap.decoding.selection import consensus, rarity_bonus, select_set
+from divcap.decoding.selection import consensus, select_set, wording_bonus
 from divcap.text.cider import DocumentFrequencies
 from tests.support.tiny_models import tiny_model
 
@@ -37,6 +37,14 @@ def test_a_pool_of_copies_still_fills_the_set():
 def test_rare_words_earn_more_only_when_diversity_is_asked_for():
     captions = MODEL.vocabulary.encode(["a", "a roof"], 10)
     frequencies = DocumentFrequencies.of(captions, np.arange(2))
-    common, rare = rarity_bonus(captions, frequencies, 0.5)
+    common, rare = wording_bonus(captions, frequencies, 0.5)
     assert rare > common == 0
-    assert not rarity_bonus(captions, frequencies, 0.0).any()
+    assert not wording_bonus(captions, frequencies, 0.0).any()
+
+
+def test_saying_a_telling_word_again_costs_and_a_common_one_does_not():
+    training = MODEL.vocabulary.encode(["a roof", "a rain", "a birds"], 10)
+    frequencies = DocumentFrequencies.of(training, np.arange(3))
+    captions = MODEL.vocabulary.encode(["a roof", "a roof a", "roof a roof"], 10)
+    once, common_twice, telling_twice = wording_bonus(captions, frequencies, 0.5)
+    assert once == common_twice > telling_twice
