@@ -81,12 +81,12 @@ class Study:
         system = self.systems.setdefault((group, label), System(group, label, export=export))
         system.folders.append(folder)
 
-    def _train(self, command: RunCommand, *settings: str) -> tuple[Path, str]:
+    def _train(self, command: RunCommand, *settings: str) -> Path:
         trial = command.with_settings(*settings)
         plan = trial.plan(trial=True)
         name = f"{plan.root.name}-{plan.folder.name}"
         self._add_job(name, trial.arguments("--trial"), after=(plan.root.name,))
-        return plan.folder, name
+        return plan.folder
 
     def _decode(self, folder: Path, after: str, job: str, decodings: Sequence[dict[str, Any]]) -> list[Path]:
         flags = [f"--decoding={json.dumps(decoding)}" for decoding in decodings]
@@ -104,17 +104,9 @@ class Study:
         root = command.plan().root
         self._add_job(root.name, command.arguments("--pretrain-only"))
         self._list("MLE", "MLE", root / "mle", "mle")
-        self._list("λ", "λ=1", self._train(command, f"--sigma={SIGMA}", "--lambda=1.0")[0], "cgan")
-        trained, job = self._train(command, "--recipe=set")
-        self._list("past the paper", "set reward", trained, "trained")
-        # `best` trains as `set` does, so its decoding is applied to that generator.
-        selection = command.with_settings("--recipe=best").plan().configs["test"]["model"]["decoding"]
-        self._list(
-            "past the paper",
-            "set reward and selection",
-            self._decode(trained, job, f"{root.name}-best", [selection])[0],
-            "best",
-        )
+        self._list("λ", "λ=1", self._train(command, f"--sigma={SIGMA}", "--lambda=1.0"), "cgan")
+        self._list("past the paper", "set reward", self._train(command, "--recipe=set"), "trained")
+        self._list("past the paper", "best selection", self._train(command, "--recipe=best"), "best")
 
     def _add_variants(self, command: RunCommand) -> None:
         sigma, root = f"--sigma={SIGMA}", command.plan().root
@@ -129,17 +121,15 @@ class Study:
         for (group, label, _), folder in zip(controls, folders, strict=True):
             self._list(group, label, folder)
         for value in LAMBDAS[1:]:
-            self._list("λ", f"λ={value:g}", self._train(command, sigma, f"--lambda={value}")[0])
+            self._list("λ", f"λ={value:g}", self._train(command, sigma, f"--lambda={value}"))
         for label in ("naturalness only", "semantic only"):
             self._list(
-                "one reward", label, self._train(command, sigma, f"--recipe={label.replace(' ', '_')}")[0]
+                "one reward", label, self._train(command, sigma, f"--recipe={label.replace(' ', '_')}")
             )
-        self._list("one reward", "CIDEr only", self._train(command, sigma, "--lambda=0.0")[0])
+        self._list("one reward", "CIDEr only", self._train(command, sigma, "--lambda=0.0"))
         for value in SIGMAS:
-            self._list("σ", f"σ={value:g}", self._train(command, f"--sigma={value}", "--lambda=1.0")[0])
-        self._list(
-            "past the paper", "strict critics", self._train(command, sigma, "--recipe=strict_critics")[0]
-        )
+            self._list("σ", f"σ={value:g}", self._train(command, f"--sigma={value}", "--lambda=1.0"))
+        self._list("past the paper", "strict critics", self._train(command, sigma, "--recipe=strict_critics"))
         dials = [{"method": "select", "diversity": value} for value in DIVERSITIES]
         for dial, folder in zip(
             dials, self._decode(root / "mle", root.name, f"{root.name}-selection", dials), strict=True

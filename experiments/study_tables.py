@@ -136,9 +136,8 @@ def _export(row: Row, folder: Path) -> None:
     """The first seed's predictions, and every setting that decided them."""
     run = row.runs[0].folder
     write_bytes(folder / f"{row.system.export}.csv", (run / "predictions.csv").read_bytes())
-    trained = run.parent.parent if run.parent.name == "evaluations" else run
-    stages = read_run_config(trained.parent if trained.name == "mle" else trained)["stages"]
-    names = PRETRAINING if trained.name == "mle" else (*PRETRAINING, "gan")
+    stages = read_run_config(run.parent if run.name == "mle" else run)["stages"]
+    names = PRETRAINING if run.name == "mle" else (*PRETRAINING, "gan")
     configs = {name: stages[name] for name in names} | {"test": read_yaml(run / "test" / "config.yaml")}
     experiment = {name: result_options(config) for name, config in configs.items()}
     heading = (

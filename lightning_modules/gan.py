@@ -140,7 +140,8 @@ class GANCaptionModule(TrainingModule):
             method="noise", sigma=self.sigma, noise_per_step=self.noise_per_step, noise_modes=self.noise_modes
         )
         terms = " + ".join(f"{weight:g} {name}" for name, weight in self.rewards.weights.items() if weight)
-        model.training_facts["method"] = f"maximum likelihood, then reward {terms} at σ={self.sigma:g}"
+        if self.trainer.max_epochs != 0:
+            model.training_facts["method"] = f"maximum likelihood, then reward {terms} at σ={self.sigma:g}"
 
     def trained_parts(self) -> list[nn.Module]:
         critics = self.rewards.critics

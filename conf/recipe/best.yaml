@@ -1,5 +1,8 @@
-# The generator of `set`, decoded by selecting five of 128 samples.
-based_on: set
+# Five captions selected from 256 samples. The MLE generator's samples have the widest vocabulary and the best
+# grammar, so the adversarial stage only passes that generator on.
+gan:
+  trainer: {max_epochs: 0, num_sanity_val_steps: 0}
+  model: {sigma: 0.0}
 test:
   model:
-    decoding: {method: select, diversity: 0.5, temperature: 0.8, sigma: 1.5, semantic_weight: 1.0}
+    decoding: {method: select, diversity: 0.65, candidates: 256}

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from divcap.seeding import derive_seed
 
-_SHARE_BETWEEN_MODES = 0.85
+_SHARE_BETWEEN_MODES = 0.96
+"""A slot has one z for all clips, so with wider modes a model's diversity would hang on the seed."""
 
 
 @cache

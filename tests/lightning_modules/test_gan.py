@@ -6,6 +6,7 @@ import torch
 from lightning.pytorch import Callback
 
 from divcap import Captioner, Reward, register_reward
+from divcap.cli.main import main
 from divcap.errors import DivcapError
 from divcap.models.generator import real_tokens
 from divcap.models.storage import load_model
@@ -194,7 +195,7 @@ def test_a_non_finite_reward_stops_with_the_last_checkpoint_intact(gan):
 
 
 @pytest.mark.parametrize(
-    "recipe", ["naturalness_only", "semantic_only", "cider_only", "strict_critics", "set", "best"]
+    "recipe", ["naturalness_only", "semantic_only", "cider_only", "strict_critics", "set"]
 )
 def test_a_recipe_trains_the_generator_and_nothing_that_is_frozen(gan, tiny_run, recipe):
     stage = fit(gan(f"--recipe={recipe}", "--trainer.max_steps=2"))
@@ -203,6 +204,17 @@ def test_a_recipe_trains_the_generator_and_nothing_that_is_frozen(gan, tiny_run,
         "generator"
     }
     assert load_model(stage.folder / "model").decoding.method == "noise"
+
+
+def test_the_best_recipe_selects_from_the_pretrained_generator(tiny_run, tmp_path):
+    folder = copy_pretrained(tiny_run, tmp_path / "run")
+    assert run(folder, "--recipe=best") == 0
+    before, after = weights(tiny_run / "semantic"), weights(folder)
+    assert all(torch.equal(before[key], after[key]) for key in before)
+    model = load_model(folder / "model")
+    assert (model.decoding.method, model.decoding.sigma) == ("select", 0)
+    assert model.training_facts["method"] == "maximum likelihood"
+    assert main(["report", str(folder)]) == 0
 
 
 @pytest.mark.parametrize(
