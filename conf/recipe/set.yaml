@@ -17,6 +17,6 @@ gan:
       semantic: null
       cider: 0.15
       consensus: 0.45
-      distinctness: 0.77
+      distinctness: 0.68
       fluency: 0.4
       anchor: 0.005
