@@ -10,7 +10,6 @@ mle:
     tie_embeddings: true
     label_smoothing: 0.05
     clip_smoothing: 0.2
-    rarity_boost: 0.1
     learning_rate: 3.0e-3
     schedule: cosine
     warmup_epochs: 0.5
