@@ -5,4 +5,4 @@ gan:
   model: {sigma: 0.0}
 test:
   model:
-    decoding: {method: select, diversity: 0.65, candidates: 256}
+    decoding: {method: select, diversity: 0.63, temperature: 0.75, candidates: 256}
