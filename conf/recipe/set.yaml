@@ -1,6 +1,6 @@
 # A reward for the set: five draws of z for each clip, each paid for its quality and for differing from the rest.
 gan:
-  trainer: {max_epochs: 6}
+  trainer: {max_epochs: 4}
   data: {epoch_unit: clips, batch_size: 16}
   model:
     sigma: 3.0
@@ -17,6 +17,7 @@ gan:
       semantic: null
       cider: 0.15
       consensus: 0.45
-      distinctness: 0.68
+      distinctness: 1.0
+      specificity: 1.0
       fluency: 0.4
       anchor: 0.005

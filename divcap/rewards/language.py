@@ -8,7 +8,7 @@ from divcap.registry import register_reward
 from divcap.rewards.interfaces import EncodedBatch, Reward, RewardContext
 from divcap.text.cider import CiderReferences, DocumentFrequencies
 from divcap.text.flaws import dangles, repeats_ngram
-from divcap.text.ngrams import shared_ngrams
+from divcap.text.ngrams import pack_ngrams, shared_ngrams
 
 
 def _beside(scores: np.ndarray, captions: Tensor) -> Tensor:
@@ -37,6 +37,22 @@ class DistinctnessReward(Reward):
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
         rivals = None if batch.greedy is None else batch.greedy.cpu().numpy()
         return _beside(1 - shared_ngrams(captions.cpu().numpy(), rivals)[..., 1:].mean(axis=-1), captions)
+
+
+@register_reward("specificity")
+class SpecificityReward(Reward):
+    """1, less how often a caption's trigrams occur in the same draw's greedy captions for the batch's other
+    clips. The cheapest way to be distinct is a stock phrase for each mode of z, whatever the sound."""
+
+    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
+        rivals = captions if batch.greedy is None else batch.greedy
+        ours, theirs = (pack_ngrams(each.cpu().numpy())[:, :, 2] for each in (captions, rivals))
+        uses = np.zeros(ours.shape)
+        for shift in range(1, len(ours)):
+            uses += (ours[..., None] == np.roll(theirs, shift, axis=0)[..., None, :]).any(axis=-1)
+        real = ours != 0
+        shares = (uses * real).sum(axis=-1) / np.maximum(real.sum(axis=-1), 1) / max(len(ours) - 1, 1)
+        return _beside(1 - shares, captions)
 
 
 @register_reward("fluency")

@@ -67,36 +67,35 @@ semantic:
   checkpoints: {monitor: val/loss, mode: min, export: best}
 gan:
   seed_everything: 0
-  trainer: {fast_dev_run: false, max_epochs: 5, max_steps: -1, overfit_batches: 0.0,
+  trainer: {fast_dev_run: false, max_epochs: 0, max_steps: -1, overfit_batches: 0.0,
     check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
     inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
     reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
   model:
     class_path: GANCaptionModule
-    sigma: 3.0
+    sigma: 0.0
     lambda_: 1.0
-    learning_rate: 0.0003
+    learning_rate: 7.0e-05
     critic_learning_rate: 0.003
-    reward_weights: {naturalness: null, semantic: null, cider: 1.0, distinctness: 0.62,
-      fluency: 0.4, anchor: 0.005}
+    reward_weights: null
     reward_options:
       naturalness:
         fakes: [greedy]
     noise_per_step: false
-    noise_modes: 5
-    draws: 5
-    baseline: other_draws
-    temperature: 0.5
-    schedule: cosine
-    warmup_epochs: 0.2
+    noise_modes: 0
+    draws: 1
+    baseline: greedy
+    temperature: 1.0
+    schedule: constant
+    warmup_epochs: 0.0
     weight_decay: 0.0
     gradient_clip_val: 2.0
     accumulate_grad_batches: 1
     frame_masking: true
-    frame_dropout: 0.15
+    frame_dropout: 0.0
     decoding: null
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
-    test_split: evaluation, batch_size: 16, epoch_unit: clips, merge_splits: true,
+    test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null, allow_missing: false}
   checkpoints: {monitor: val/cider_d_mean, mode: max, export: last}
 test:
@@ -107,7 +106,7 @@ test:
     enable_autolog_hparams: true}
   model:
     class_path: CaptioningModule
-    decoding: {method: select, diversity: 0.5, temperature: 0.8, sigma: 1.5, semantic_weight: 1.0}
+    decoding: {method: select, diversity: 0.63, temperature: 0.75, candidates: 256}
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
     validation_clips: null, allow_missing: false}

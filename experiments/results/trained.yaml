@@ -67,7 +67,7 @@ semantic:
   checkpoints: {monitor: val/loss, mode: min, export: best}
 gan:
   seed_everything: 0
-  trainer: {fast_dev_run: false, max_epochs: 5, max_steps: -1, overfit_batches: 0.0,
+  trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
     check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
     inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
     reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
@@ -75,10 +75,10 @@ gan:
     class_path: GANCaptionModule
     sigma: 3.0
     lambda_: 1.0
-    learning_rate: 0.0003
+    learning_rate: 0.0005
     critic_learning_rate: 0.003
-    reward_weights: {naturalness: null, semantic: null, cider: 1.0, distinctness: 0.62,
-      fluency: 0.4, anchor: 0.005}
+    reward_weights: {naturalness: null, semantic: null, cider: 0.15, consensus: 0.45,
+      distinctness: 1.0, specificity: 1.0, fluency: 0.4, anchor: 0.005}
     reward_options:
       naturalness:
         fakes: [greedy]

@@ -166,3 +166,10 @@ def test_consensus_draws_its_captions_once_for_each_batch(context, batch):
 def test_consensus_refuses_options_that_cannot_sample(context, options):
     with pytest.raises(DivcapError, match="the reward 'consensus'"):
         REWARDS.build({"name": "consensus", **options}, context)
+
+
+def test_specificity_charges_for_a_phrase_that_a_draw_uses_for_other_clips(context, batch):
+    texts = [["rain falls", "birds sing"], ["rain falls", "a roof"], ["birds sing", "on a"]]
+    captions = torch.from_numpy(context.model.vocabulary.encode(list(np.ravel(texts)), 12)).view(3, 2, -1)
+    rewards = REWARDS.build({"name": "specificity"}, context)(replace(batch, greedy=captions), captions)
+    assert rewards.tolist() == [[0.5, 1], [0.5, 1], [1, 1]]
