@@ -9,6 +9,7 @@ import argparse
 import multiprocessing
 import resource
 import sys
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -36,7 +37,17 @@ def _save_untrained_model(vocabulary: Vocabulary, folder: Path) -> None:
     )
 
 
+def _watch_own_memory(readings: list[int]) -> None:
+    """Bytes that no file backs, which leaves out mapped frames and libraries. Only Linux tells."""
+    status = Path("/proc/self/status")
+    while status.exists():
+        readings.append(1024 * int(status.read_text().partition("RssAnon:")[2].split()[0]))
+        time.sleep(0.1)
+
+
 def measure(table: list[str], clips: int) -> dict[str, float]:
+    own_memory: list[int] = []
+    threading.Thread(target=_watch_own_memory, args=(own_memory,), daemon=True).start()
     captions = table[:clips]
     random = np.random.default_rng(0)
     with TemporaryDirectory() as name:
@@ -68,7 +79,8 @@ def measure(table: list[str], clips: int) -> dict[str, float]:
         "adversarial start-up (s)": gan.start_up_seconds,
         "adversarial step (ms)": 1000 * gan.step_seconds,
         "scoring five captions a clip (s)": time.perf_counter() - start,
-        "peak memory (GB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        "peak own memory (GB)": max(own_memory, default=np.nan) / 1e9,
+        "with mapped files (GB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         * (1 if sys.platform == "darwin" else 1024)
         / 1e9,
     }
