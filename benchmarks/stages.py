@@ -109,4 +109,5 @@ def timed_fit(stage: Stage) -> StepClock:
     clock = StepClock()
     stage.trainer.callbacks.append(clock)  # type: ignore[attr-defined]
     stage.fit(Tracker(stage.wandb, stage.folder, "benchmark", {}))
+    stage.release()  # As `divcap run` does between stages.
     return clock

@@ -110,7 +110,7 @@ class WinogradBlock:
             windows = F.unfold(image, 3, padding=1).T.unflatten(0, image.shape[1:])
             tiles = F.linear(_tile(windows), self._first.flatten(1), self._first_bias)
             return _zero_outside(tiles.relu_(), image.shape[1])
-        tiles = _empty_tiles(*image.shape[1:], len(self._first_bias))
+        tiles = _empty_tiles(image.shape[1], image.shape[2], len(self._first_bias))
         for rows, output in _convolve(_tile(image.permute(1, 2, 0)), self._first):
             torch.clamp_min(output.add_(self._first_bias), 0, out=tiles[:, :, 1:-1][:, :, rows])
         return _zero_outside(tiles, image.shape[1])
