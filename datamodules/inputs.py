@@ -52,14 +52,15 @@ def _prepare(clip: Clip, encoder: Encoder) -> tuple[Tensor, str]:
 
 
 class PreparedInputs:
-    """The front end's output, for an encoder that runs in every step. The first 512 MB stay in memory."""
+    """The front end's output, for an encoder that runs in every step. The first 512 MB stay in memory,
+    except for precomputed frames: those need no work, and the system already caches their files."""
 
     encoded = False
 
     def __init__(self, clips: Sequence[Clip], encoder: Encoder, *, quiet: bool = False) -> None:
         self._clips, self._encoder = clips, encoder
         self._kept: dict[int, Tensor] = {}
-        self._room = _KEPT_BYTES
+        self._room = 0 if encoder.input_kind == "frames" else _KEPT_BYTES
         found = _visit_all(clips, self._read, "Reading", quiet)
         self.lengths = np.array([length for length, _ in found])
         self.digests = [digest for _, digest in found]
@@ -72,7 +73,9 @@ class PreparedInputs:
         return len(prepared), digest
 
     def __getitem__(self, index: int) -> Tensor:
-        return self._kept[index] if index in self._kept else _prepare(self._clips[index], self._encoder)[0]
+        if index in self._kept:
+            return self._kept[index]
+        return prepare_content(read_content(self._clips[index].source, self._encoder), self._encoder)
 
 
 class FrameCache:
@@ -97,7 +100,7 @@ class FrameCache:
     def _length(self, digest: str) -> int:
         """0 if the frames are absent or damaged."""
         try:
-            return len(np.lib.format.open_memmap(self.path(digest), mode="r"))
+            return len(np.lib.format.open_memmap(str(self.path(digest)), mode="r"))
         except Exception:  # NumPy's header parser raises many kinds.
             return 0
 
@@ -129,7 +132,8 @@ class CachedInputs:
         found = cache.fill(clips, quiet=quiet)
         self.lengths = np.array([length for length, _ in found])
         self.digests = [digest for _, digest in found]
-        self._paths = [cache.path(digest) for digest in self.digests]
+        # Given a Path rather than a string, NumPy resolves each of its folders at every opening.
+        self._paths = [str(cache.path(digest)) for digest in self.digests]
 
     def __getitem__(self, index: int) -> Tensor:
         return torch.from_numpy(np.lib.format.open_memmap(self._paths[index], mode="c"))

@@ -12,12 +12,28 @@ from divcap.models.interfaces import Encoder, TrainingData, padding_mask
 from divcap.registry import register_encoder
 
 MAX_FRAMES = 100_000
+_MAPPED_BYTES = 2**24
+
+
+def _open_array(path: Path) -> np.ndarray:
+    """Reading is quicker than mapping, but a large file is mapped, so that it can be refused unread."""
+    if path.stat().st_size >= _MAPPED_BYTES:
+        return np.lib.format.open_memmap(path, mode="r")
+    with path.open("rb") as file:
+        return np.lib.format.read_array(file)
+
+
+def _as_float32(frames: np.ndarray) -> np.ndarray:
+    if frames.dtype == np.float16:  # NumPy widens these one at a time.
+        return torch.from_numpy(np.require(frames, requirements="CWE")).float().numpy()
+    with np.errstate(over="ignore"):
+        return np.require(frames, np.float32, "CWE")
 
 
 def read_frames(source: Path | np.ndarray, width: int | None = None) -> np.ndarray:
     name = "the array" if isinstance(source, np.ndarray) else source
     try:
-        frames = source if isinstance(source, np.ndarray) else np.lib.format.open_memmap(source, mode="r")
+        frames = source if isinstance(source, np.ndarray) else _open_array(source)
     except Exception as error:  # NumPy's header parser raises many kinds.
         raise DivcapError(f"{name}: not a readable .npy array ({error})") from error
     if frames.ndim != 2 or frames.dtype.kind not in "fiu" or not frames.size or len(frames) > MAX_FRAMES:
@@ -27,8 +43,7 @@ def read_frames(source: Path | np.ndarray, width: int | None = None) -> np.ndarr
         )
     if width not in (None, frames.shape[1]):
         raise DivcapError(f"{name}: has {frames.shape[1]} channels, and the model reads {width}")
-    with np.errstate(over="ignore"):
-        frames = np.array(frames, dtype=np.float32, order="C")
+    frames = _as_float32(frames)
     if not np.isfinite(frames).all():
         raise DivcapError(f"{name}: holds values that are not finite")
     return frames

@@ -10,6 +10,7 @@ from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs
 from divcap.errors import DivcapError
 from divcap.models.interfaces import pad_clips
 from divcap.models.panns import Cnn10
+from divcap.models.precomputed import PrecomputedEncoder
 
 
 def write_noise(path, seed, samples=20_000):
@@ -80,3 +81,13 @@ def test_inputs_past_the_memory_limit_are_read_again(clips, encoder, monkeypatch
     kept = PreparedInputs(clips, encoder)
     monkeypatch.setattr("datamodules.inputs._KEPT_BYTES", 0)
     assert torch.equal(PreparedInputs(clips, encoder)[1], kept[1])
+
+
+def test_precomputed_frames_are_read_from_their_files_when_asked_for(tmp_path):
+    frames = np.random.default_rng(0).random((3, 4), np.float32)
+    np.save(tmp_path / "a.npy", frames)
+    inputs = PreparedInputs([Clip("a", ("rain",), tmp_path / "a.npy")], PrecomputedEncoder(width=4))
+    assert np.array_equal(inputs[0], frames)
+    (tmp_path / "a.npy").unlink()
+    with pytest.raises(DivcapError, match=r"a\.npy: not a readable"):
+        inputs[0]
