@@ -7,6 +7,7 @@ not the clips. Each size runs in a process of its own, so that its memory is its
 
 import argparse
 import multiprocessing
+import os
 import resource
 import sys
 import threading
@@ -57,6 +58,8 @@ def measure(table: list[str], clips: int) -> dict[str, float]:
             [[caption] for caption in captions],
             lambda clip: random.random(_FRAMES, np.float32).astype(np.float16),
         )
+        if hasattr(os, "sync"):  # Or the disk would still be busy with the frames during the first start-up.
+            os.sync()
         common = ("--data.test_share=0", "--mle.model.warmup_epochs=0")
         _save_untrained_model(Vocabulary.from_captions(table), folder / "untrained")
         untrained = f"--model.init_from={folder / 'untrained'}"

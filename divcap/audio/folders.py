@@ -20,7 +20,7 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
         folders[:] = [name for name in folders if not name.startswith(".") and not _leads_back(here / name)]
         wanted = (here / name for name in names if not name.startswith("._"))
         files += (path for path in wanted if path.suffix.lower() in suffixes)
-    return sorted(files)
+    return sorted(files, key=lambda path: path.parts)  # Comparing the paths themselves is far slower.
 
 
 def _leads_back(folder: Path) -> bool:

@@ -25,9 +25,9 @@ def _open_array(path: Path) -> np.ndarray:
 
 def _as_float32(frames: np.ndarray) -> np.ndarray:
     if frames.dtype == np.float16:  # NumPy widens these one at a time.
-        return torch.from_numpy(np.require(frames, requirements="CWE")).float().numpy()
+        return torch.from_numpy(np.require(frames, requirements=["C", "W"])).float().numpy()
     with np.errstate(over="ignore"):
-        return np.require(frames, np.float32, "CWE")
+        return np.require(frames, np.float32, ["C", "W", "E"])
 
 
 def read_frames(source: Path | np.ndarray, width: int | None = None) -> np.ndarray:
