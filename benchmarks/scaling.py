@@ -38,6 +38,15 @@ def _save_untrained_model(vocabulary: Vocabulary, folder: Path) -> None:
     )
 
 
+def _settle(folder: Path) -> None:
+    """Get the files into the system's cache, which soon drops what was read only once. Otherwise only the
+    larger set would wait for the disk."""
+    if hasattr(os, "sync"):
+        os.sync()
+    for path in 3 * list(folder.iterdir()):
+        path.read_bytes()
+
+
 def _watch_own_memory(readings: list[int]) -> None:
     """Bytes that no file backs, which leaves out mapped frames and libraries. Only Linux tells."""
     status = Path("/proc/self/status")
@@ -58,8 +67,7 @@ def measure(table: list[str], clips: int) -> dict[str, float]:
             [[caption] for caption in captions],
             lambda clip: random.random(_FRAMES, np.float32).astype(np.float16),
         )
-        if hasattr(os, "sync"):  # Or the disk would still be busy with the frames during the first start-up.
-            os.sync()
+        _settle(folder / "frames")
         common = ("--data.test_share=0", "--mle.model.warmup_epochs=0")
         _save_untrained_model(Vocabulary.from_captions(table), folder / "untrained")
         untrained = f"--model.init_from={folder / 'untrained'}"
