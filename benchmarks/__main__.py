@@ -27,6 +27,12 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--repeats", type=int, default=5, help="turns for each side (default: 5)")
     parser.add_argument("--device", default="cpu", help="such as cpu or cuda (default: cpu)")
+    parser.add_argument(
+        "--precision",
+        default="32-true",
+        choices=["32-true", "bf16-mixed", "16-mixed"],
+        help="of the steps that Lightning runs (default: 32-true)",
+    )
     options = parser.parse_args(arguments)
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
@@ -90,7 +96,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for key in dict.fromkeys(options.only or [*CONTESTS, "lightning"]):
             print(f"Timing {key}", file=sys.stderr)
             if key == "lightning":
-                steps = measure_steps(workload)
+                steps = measure_steps(workload, options.precision)
             else:
                 results[key] = measure(key, workload, options.repeats)
     except DivcapError as error:

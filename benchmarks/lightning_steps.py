@@ -27,12 +27,13 @@ def _mle_flops(workload: Workload) -> float:
     return counter.get_total_flops()
 
 
-def measure_steps(workload: Workload) -> dict[str, dict[str, Any]]:
+def measure_steps(workload: Workload, precision: str = "32-true") -> dict[str, dict[str, Any]]:
     fitted = workload.model
     encoder: Any = {"name": "precomputed", "width": fitted.encoder.width}
     model = CaptionModel(fitted.vocabulary, fitted.frequencies, **fitted.architecture | {"encoder": encoder})
     model.generator.load_state_dict(fitted.generator.state_dict())
     settings = [f"--trainer.max_steps={_STEPS}", f"--trainer.accelerator={workload.device.type}"]
+    settings.append(f"--trainer.precision={precision}")
     results: dict[str, dict[str, Any]] = {}
     with TemporaryDirectory() as name:
         folder = Path(name)

@@ -1,6 +1,5 @@
 """The training stages as Lightning runs them, on generated frames, with a clock on each part of a step."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
 
+from benchmarks.timing import now
 from callbacks.tracking import Tracker
 from divcap.tables.predictions import write_csv
 from experiments.configs import long_form, parse_overrides
@@ -56,7 +56,7 @@ class StepClock(Callback):
     """A step lasts from one batch's start to the next, so loading, logging and Lightning are in it."""
 
     def __init__(self) -> None:
-        self.made = time.perf_counter()
+        self.made = now()
         self.starts: list[float] = []
         self.parts: dict[str, float] = defaultdict(float)
         self.ended = 0.0
@@ -66,9 +66,9 @@ class StepClock(Callback):
         def timed(*arguments: Any, **options: Any) -> Any:
             if self._inside or len(self.starts) <= _WARM_UP_STEPS:
                 return method(*arguments, **options)
-            self._inside, start = True, time.perf_counter()
+            self._inside, start = True, now()
             result = method(*arguments, **options)
-            self.parts[part] += time.perf_counter() - start
+            self.parts[part] += now() - start
             self._inside = False
             return result
 
@@ -84,10 +84,10 @@ class StepClock(Callback):
                     setattr(owner, name, self._timed(part, getattr(owner, name)))
 
     def on_train_batch_start(self, *arguments: Any) -> None:
-        self.starts.append(time.perf_counter())
+        self.starts.append(now())
 
     def on_train_batch_end(self, *arguments: Any) -> None:
-        self.ended = time.perf_counter()
+        self.ended = now()
 
     @property
     def start_up_seconds(self) -> float:

@@ -8,14 +8,19 @@ import torch
 from torch.nn import functional as F
 
 
+def now() -> float:
+    """Seconds, read once a GPU has done all that it was asked to."""
+    if torch.accelerator.is_available():
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
 def seconds_per_call(work: Callable[[], object], at_least: float = 0.5) -> float:
     """Wall time. Short work is repeated for `at_least` seconds, and averaged."""
-    calls, elapsed, start = 0, 0.0, time.perf_counter()
+    calls, elapsed, start = 0, 0.0, now()
     while not calls or elapsed < at_least:
         work()
-        if torch.accelerator.is_available():
-            torch.accelerator.synchronize()
-        calls, elapsed = calls + 1, time.perf_counter() - start
+        calls, elapsed = calls + 1, now() - start
     return elapsed / calls
 
 
