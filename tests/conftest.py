@@ -6,6 +6,9 @@ import pytest
 # Tests run side by side, and never reach W&B.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["WANDB_MODE"] = "disabled"
+# Outside tests/gpu they expect a CPU's exact sums, and as many devices as they ask for.
+if not os.environ.get("DIVCAP_TEST_GPU"):
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(scope="session")

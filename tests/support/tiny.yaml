@@ -1,7 +1,7 @@
 # The demo, shrunk to seconds. The splits have odd sizes on purpose.
 based_on: demo
 data: {scenes: [16, 5, 7], batch_size: 4}
-trainer: {max_epochs: 2, check_val_every_n_epoch: 1, log_every_n_steps: 2}
+trainer: {accelerator: cpu, max_epochs: 2, check_val_every_n_epoch: 1, log_every_n_steps: 2}
 mle:
   model:
     max_tokens: 12
