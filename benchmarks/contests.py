@@ -15,6 +15,7 @@ from benchmarks.plain_models import PlainCnn, PlainGenerator
 from benchmarks.workload import BEAM_SIZE, Workload, generate_captions
 from divcap.audio.frontend import MELS
 from divcap.decoding import beam, rollout
+from divcap.decoding.recorded import RecordedRollouts
 from divcap.errors import DivcapError
 from divcap.metrics.scores import score_captions
 from divcap.models.generator import Generator, join_captions
@@ -63,10 +64,11 @@ def scst_step(workload: Workload) -> Contest:
 
     def stepper(generator: Generator, batch: EncodedBatch) -> Callable[[], dict[str, Tensor]]:
         optimizer = torch.optim.AdamW(generator.parameters(), _LEARNING_RATE, fused=True)
+        roll_out = RecordedRollouts()
 
         def step() -> dict[str, Tensor]:
             memory = generator.join(batch.frames, batch.padding, noise)
-            sampled, greedy = rollout.sample_and_greedy(generator, memory, uniforms)
+            sampled, greedy = roll_out(generator, memory, uniforms)
             earned, expected = reward(batch, join_captions(sampled, greedy)).chunk(2, dim=1)
             loss = policy_loss(generator.likelihood(sampled, memory).log_probability, earned - expected)
             return _update(generator, optimizer, loss)

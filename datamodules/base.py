@@ -32,7 +32,7 @@ class CaptionDataModule(LightningDataModule):
         cache_dir: Where a frozen encoder's frames are kept.
         download: Fetch data and weights that are absent.
         mirror: An address or folder that holds the downloads under their official names.
-        num_workers: Processes that load batches. Only a fine-tuned encoder gains from any.
+        num_workers: Processes that load batches. They are for a fine-tuned encoder, or a GPU.
     """
 
     input_kind = "audio"

@@ -11,7 +11,7 @@ from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch, encode_captions
 from divcap.decoding.noise import around_modes
 from divcap.decoding.options import DecodingOptions
-from divcap.decoding.rollout import sample_and_greedy
+from divcap.decoding.recorded import RecordedRollouts
 from divcap.errors import DivcapError
 from divcap.models.interfaces import Memory
 from divcap.models.storage import load_discriminator, load_model
@@ -82,6 +82,7 @@ class GANCaptionModule(TrainingModule):
         self.sigma, self.noise_per_step, self.draws = sigma, noise_per_step, draws
         self.noise_modes = noise_modes
         self.baseline, self.temperature = baseline, temperature
+        self._rollouts = RecordedRollouts()
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
         generator, clips = self.model.generator, self.encode_for_training(batch)
@@ -125,7 +126,7 @@ class GANCaptionModule(TrainingModule):
 
     def roll_out(self, memory: Memory, uniforms: Tensor) -> tuple[Tensor, Tensor]:
         """Sampled and greedy captions, without gradients."""
-        captions = sample_and_greedy(self.model.generator, memory, uniforms, temperature=self.temperature)
+        captions = self._rollouts(self.model.generator, memory, uniforms, temperature=self.temperature)
         torch.clear_autocast_cache()  # It holds weights that were cast without a gradient.
         return captions
 
@@ -146,6 +147,9 @@ class GANCaptionModule(TrainingModule):
     def trained_parts(self) -> list[nn.Module]:
         critics = self.rewards.critics
         return [self.model.generator, nn.ModuleDict(critics)] if critics else [self.model.generator]
+
+    def on_train_end(self) -> None:
+        self._rollouts = RecordedRollouts()  # The recordings hold GPU memory.
 
     def setup(self, stage: str) -> None:
         super().setup(stage)

@@ -93,10 +93,8 @@ def sample(
     return trim(roll_out(generator, memory, choose))
 
 
-def sample_and_greedy(
-    generator: Generator, memory: Memory, uniforms: Tensor, *, temperature: float = 1.0
-) -> tuple[Tensor, Tensor]:
-    """A sample and its greedy baseline for each z, decoded as one batch."""
+def roll_out_pairs(generator: Generator, memory: Memory, uniforms: Tensor, temperature: float) -> Tensor:
+    """For each z, a sample and then the greedy caption."""
     draws = uniforms.flatten(0, 1).to(memory.frames.device)
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
@@ -104,8 +102,18 @@ def sample_and_greedy(
             rows % 2 == 0, _sampled(logits, draws[rows // 2, step], temperature), likeliest_words(logits)
         )
 
-    both = roll_out(generator, memory.repeat(2), choose)
-    return trim(both[:, 0::2]), trim(both[:, 1::2])
+    return roll_out(generator, memory.repeat(2), choose)
+
+
+def part_pairs(pairs: Tensor) -> tuple[Tensor, Tensor]:
+    return trim(pairs[:, 0::2]), trim(pairs[:, 1::2])
+
+
+def sample_and_greedy(
+    generator: Generator, memory: Memory, uniforms: Tensor, *, temperature: float = 1.0
+) -> tuple[Tensor, Tensor]:
+    """A sample and its greedy baseline for each z, decoded as one batch."""
+    return part_pairs(roll_out_pairs(generator, memory, uniforms, temperature))
 
 
 def diverse_beams(generator: Generator, memory: Memory, penalty: float) -> Tensor:
