@@ -76,7 +76,7 @@ study: install ## Reproduce the paper's tables with controls, JOBS runs at a tim
 doctor: install ## Report what is installed and what is missing
 	$(BIN)/divcap doctor $(call option,data-root,$(DATA))
 
-metrics: install ## Install what METEOR, SPICE and sentence similarity need
+metrics: install ## Install what the flaw judge, METEOR, SPICE and FENSE need
 	$(BIN)/pip install -e '.[hf]'
 	$(BIN)/divcap install-metrics $(ARGS)
 

@@ -20,7 +20,7 @@ class PredictionWriter(CaptionCallback):
     """Writes the test split's captions into `trainer.default_root_dir`, and their scores when testing.
 
     Args:
-        full_metrics: Add METEOR, SPICE, SPIDEr and sentence similarity, where they can run.
+        full_metrics: Add the metrics of `divcap score --full`, where they can run.
     """
 
     def __init__(self, full_metrics: bool = False) -> None:

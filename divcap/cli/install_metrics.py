@@ -3,18 +3,21 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from divcap.errors import DivcapError
 from divcap.metrics.external import installing
-from divcap.metrics.external.full import FULL_METRICS, choose_metrics, unavailable_metrics
+from divcap.metrics.external.fense import FENSE_MODEL
+from divcap.metrics.external.full import FULL_METRICS, choose_metrics, missing_scorers, unavailable_metrics
+from divcap.metrics.external.sentences import SENTENCE_MODEL
+from divcap.metrics.judge.reading import LANGUAGE_MODEL
 
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="divcap install-metrics",
-        description="Install what is missing of Java 11, CoreNLP 3.6.0 and the sentence model, into your "
+        description="Install what is missing of Java 11, CoreNLP 3.6.0 and the pretrained models, into your "
         "caches. The exit status is 0 when every chosen metric can run.",
     )
     parser.add_argument(
@@ -30,7 +33,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     wanted = choose_metrics(options.metrics or None)
     if not options.check:
-        for name, install in _steps(set(unavailable_metrics(wanted)), options.maven).items():
+        for name, install in _steps(missing_scorers(wanted), options.maven).items():
             # One source being down should not keep the other metrics from working.
             try:
                 install()
@@ -42,13 +45,15 @@ def main(arguments: list[str]) -> int:
     return 1 if unavailable else 0
 
 
-def _steps(missing: set[str], maven: str) -> dict[str, Callable[[], None]]:
-    steps: dict[str, Callable[[], None]] = {}
+def _steps(missing: Collection[str], maven: str) -> dict[str, Callable[[], None]]:
     # A Java that the user chose would be used whatever is installed here.
-    if missing & {"meteor", "spice", "spider"} and not os.environ.get("DIVCAP_JAVA"):
-        steps["Java"] = installing.install_java
-    if missing & {"spice", "spider"}:
-        steps["CoreNLP"] = partial(installing.install_corenlp, maven)
-    if "sentence_similarity" in missing:
-        steps["the sentence model"] = installing.install_sentence_model
-    return steps
+    needs_java = not os.environ.get("DIVCAP_JAVA") and ("meteor" in missing or "spice" in missing)
+    steps: dict[str, tuple[bool, Callable[[], None]]] = {
+        "Java": (needs_java, installing.install_java),
+        "CoreNLP": ("spice" in missing, partial(installing.install_corenlp, maven)),
+        "the sentence model": ("similarity" in missing or "meaning" in missing, SENTENCE_MODEL.install),
+        "the judge's language model": ("flaws" in missing, LANGUAGE_MODEL.install),
+        "FENSE's sentence model": ("fense_similarity" in missing, FENSE_MODEL.install),
+        "FENSE's error detector": ("fense_errors" in missing, installing.install_detector),
+    }
+    return {name: install for name, (needed, install) in steps.items() if needed}

@@ -29,10 +29,7 @@ COMMANDS = {
     "report": ("experiments.commands.report", "write an HTML page about runs"),
     "serve": ("divcap.cli.serve", "try a model in the browser"),
     "doctor": ("experiments.commands.doctor", "report what is installed and what is missing"),
-    "install-metrics": (
-        "divcap.cli.install_metrics",
-        "fetch what METEOR, SPICE and sentence similarity need",
-    ),
+    "install-metrics": ("divcap.cli.install_metrics", "fetch what `score --full` needs"),
 }
 
 

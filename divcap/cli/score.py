@@ -40,7 +40,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--overlap", action="store_true", help="score the clips that all tables have, and leave out the rest")
     add("--split", metavar="NAME", help="use only this split of the references")
     add("--per-clip", type=Path, metavar="FILE", help="also write each clip's scores as CSV")
-    add("--full", action="store_true", help="add METEOR, SPICE, SPIDEr and sentence similarity")
+    add(
+        "--full",
+        action="store_true",
+        help="add the flaw judge, sentence similarity, METEOR, SPICE, SPIDEr and FENSE",
+    )
     add(
         "--against", type=Path, metavar="OTHER", help="other predictions to compare with, by paired bootstrap"
     )

@@ -1,7 +1,18 @@
-"""Accuracy and diversity of captions, in NumPy. Importing this package does not load torch."""
+"""Accuracy, diversity and flaws of captions. Importing this package does not load torch."""
 
 from divcap.metrics.fluency import copied_share
+from divcap.metrics.judge.flaws import flaw_probabilities
+from divcap.metrics.judge.quality import caption_quality
 from divcap.metrics.scores import METRICS, score_captions, score_clips, score_humans
 from divcap.text.words import is_broken
 
-__all__ = ["METRICS", "copied_share", "is_broken", "score_captions", "score_clips", "score_humans"]
+__all__ = [
+    "METRICS",
+    "caption_quality",
+    "copied_share",
+    "flaw_probabilities",
+    "is_broken",
+    "score_captions",
+    "score_clips",
+    "score_humans",
+]

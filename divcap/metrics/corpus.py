@@ -83,9 +83,17 @@ class Corpus:
             totals[clips] += bleu(statistics)
         return np.where(self.sizes[:, None] > 1, totals / self.sizes[:, None], np.nan)
 
+    @cached_property
+    def firsts(self) -> np.ndarray:
+        """Where each clip's captions begin, among all the predictions."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def caption_ciders(self) -> np.ndarray:
+        return cider_d(self.table, self._predicted, ~self._predicted)
+
     def cider(self) -> dict[str, np.ndarray]:
-        scores = cider_d(self.table, self._predicted, ~self._predicted)
-        firsts = np.cumsum(self.sizes) - self.sizes
+        scores, firsts = self.caption_ciders, self.firsts
         if not self.has_sets:
             return {"cider_d": scores}
         return {

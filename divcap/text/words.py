@@ -97,3 +97,10 @@ def stem(word: str) -> str:
     root = re.sub(r"(?<=\w{2})(ies|ied)$", "y", word.removesuffix("'s"))
     root = re.sub(r"(?<=\w{3})(ing|ed|es|ly|s|e)$", "", root)
     return re.sub(r"(?<=\w{2})(\w)\1$", r"\1", root)
+
+
+def sense_stems(words: Sequence[str]) -> list[str]:
+    """What a caption says, as one stem for each word that is not a function word."""
+    return [
+        SAME_SENSE.get(root, root) for root in (stem(word) for word in words if word not in FUNCTION_WORDS)
+    ]

@@ -19,9 +19,14 @@ HEADINGS = {
     "div_1": "Div-1",
     "div_2": "Div-2",
     "broken_share": "Broken",
+    "flawed_share": "Flawed",
+    "caption_quality_mean": "Mean quality",
+    "fense": "FENSE",
+    "spider_fl": "SPIDEr-FL",
 }
 _OTHER_BUILT_IN = re.compile(
     r"m?bleu_\d|rouge_l|cider_d_best|duplicate_share|mean_length|meteor|spice|sentence_similarity|.*/.*"
+    r"|caption_quality|spider_max"
 )
 _LATEX = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},

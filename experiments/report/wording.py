@@ -13,6 +13,15 @@ COLUMNS = {
     "div_2": ("Distinct pairs", "Different pairs of words in a clip's captions, over their length"),
     "vocab_size": ("Vocabulary", "Different words in all captions"),
     "broken_share": ("Broken", "The share of captions that are empty, repeat themselves or stop short"),
+    "flawed_share": (
+        "Flawed",
+        "The judge's estimate of the share that is ungrammatical, senseless or repetitive",
+    ),
+    "caption_quality_mean": (
+        "Quality, mean",
+        "Nearness in meaning to the references, less a penalty for flaws",
+    ),
+    "fense": ("FENSE", "The first caption's similarity to the references, less a penalty for errors"),
     "mean_length": ("Length", "Words in a caption"),
 }
 """Each score's heading and meaning."""

@@ -60,5 +60,5 @@ def bare_machine(folder, monkeypatch):
     monkeypatch.delenv("JAVA_HOME", raising=False)
     monkeypatch.delenv("DIVCAP_JAVA", raising=False)
     monkeypatch.setattr(java, "_SYSTEM_JAVAS", ())
-    monkeypatch.setattr("divcap.metrics.external.sentences.find_spec", lambda name: None)
+    monkeypatch.setattr("divcap.metrics.external.hub.find_spec", lambda name: None)
     return folder / "bin"

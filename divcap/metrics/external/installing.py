@@ -1,4 +1,4 @@
-"""Fetching what METEOR, SPICE and sentence similarity need, into the user's caches."""
+"""Fetching what METEOR, SPICE and FENSE's error detector need, into the user's caches."""
 
 import re
 import shutil
@@ -9,8 +9,8 @@ from pathlib import Path
 
 from divcap.errors import DivcapError
 from divcap.files.downloading import download, locked
+from divcap.metrics.external import fense
 from divcap.metrics.external.java import failure_line, find_java, metrics_folder
-from divcap.metrics.external.sentences import MODEL, MODEL_FILES, require_transformers
 from divcap.metrics.external.spice import JAVA_VERSIONS, corenlp_jars
 
 # Stanford's own zip of this release has had more than one checksum. Maven's files never change.
@@ -79,13 +79,9 @@ def _published_sha1(url: str) -> str:
     return match[1].decode()
 
 
-def install_sentence_model() -> None:
-    require_transformers()
-    from huggingface_hub import snapshot_download
-
+def install_detector() -> None:
+    fense.DETECTOR_BASE.install()
     try:
-        snapshot_download(MODEL, allow_patterns=list(MODEL_FILES))
-    # The hub's errors come from whichever HTTP library its version uses.
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise DivcapError(f"cannot download {MODEL}: {cause}") from error
+        download(fense.DETECTOR_URL, fense.detector_path(), checksum=fense.DETECTOR_CHECKSUM, size=None)
+    except DivcapError as error:
+        raise DivcapError(f"{error}. You can put the file at {fense.detector_path()}") from error

@@ -1,74 +1,61 @@
 """Similarity in meaning: the cosine of sentence embeddings."""
 
-from collections.abc import Sequence
-from importlib.util import find_spec
-from itertools import chain
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
 
-from divcap.errors import DivcapError
-from divcap.metrics.external.java import INSTALL
+from divcap.metrics.external.hub import HubModel, exact_inference
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-MODEL_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+SENTENCE_MODEL = HubModel("sentence-transformers/all-MiniLM-L6-v2")
 
 _MAX_TOKENS = 256  # the model's own setting
-_BATCH = 128
-
-
-def require_transformers() -> None:
-    if not (find_spec("transformers") and find_spec("huggingface_hub")):
-        raise DivcapError(f"needs transformers; run `pip install 'divcap[hf]'`, then {INSTALL}")
-
-
-def find_model() -> Path:
-    """The model's folder in the Hugging Face cache. This never goes to the network."""
-    require_transformers()
-    from huggingface_hub import try_to_load_from_cache
-
-    files = [try_to_load_from_cache(MODEL, name) for name in MODEL_FILES]
-    if not all(isinstance(file, str) for file in files):
-        raise DivcapError(f"needs the model {MODEL}; {INSTALL}")
-    return Path(str(files[0])).parent
+_BATCH, _PAIRS_AT_ONCE = 128, 4096
 
 
 def score_similarity(
-    candidates: Sequence[str], references: Sequence[Sequence[str]]
+    candidates: Sequence[str], references: Sequence[Sequence[str]], model: HubModel = SENTENCE_MODEL
 ) -> tuple[float, np.ndarray]:
     """The mean over clips, and each clip's mean cosine between its candidate and its references."""
-    # In order of length, so that batches hold little padding.
-    captions = sorted({*candidates, *chain.from_iterable(references)}, key=lambda text: (len(text), text))
-    vectors = dict(zip(captions, _embed(captions), strict=True))
-    pairs = zip(candidates, references, strict=True)
-    clips = np.array([np.mean([vectors[own] @ vectors[other] for other in others]) for own, others in pairs])
+    clips = compare_states(candidates, references, sentence_cosine, model)
     return float(clips.mean()), clips
 
 
-def _embed(captions: list[str]) -> np.ndarray:
-    """Unit vectors: the mean of each caption's token states."""
-    folder = find_model()
-    import torch
-    from safetensors import SafetensorError
-    from tqdm import trange
-    from transformers import AutoModel, AutoTokenizer
+def sentence_cosine(own: np.ndarray, other: np.ndarray) -> float:
+    """A caption's embedding is the mean of its tokens' states."""
+    first, second = own.sum(axis=0, dtype=np.float64), other.sum(axis=0, dtype=np.float64)
+    return float(first @ second / np.sqrt((first @ first) * (second @ second)))
 
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(folder)
-        model = AutoModel.from_pretrained(folder, use_safetensors=True).eval()
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise DivcapError(
-            f"{folder}: cannot be loaded ({cause}); delete {folder.parents[1]} and {INSTALL}"
-        ) from error
-    parts = []
-    # A caller's mixed precision must not change a reported score.
-    with torch.inference_mode(), torch.autocast("cpu", enabled=False):
-        for start in trange(0, len(captions), _BATCH, desc="sentence similarity", disable=None, leave=False):
-            chosen = captions[start : start + _BATCH]
-            batch = tokenizer(
-                chosen, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
-            )
-            totals = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
-            parts.append(torch.nn.functional.normalize(totals.double(), dim=1).numpy())
-    return np.concatenate(parts)
+
+def compare_states(
+    candidates: Sequence[str],
+    references: Sequence[Sequence[str]],
+    measure: Callable[[np.ndarray, np.ndarray], float],
+    model: HubModel = SENTENCE_MODEL,
+) -> np.ndarray:
+    """Each candidate's mean `measure` against its references, from the captions' (tokens, width) states."""
+    tokenizer, network = model.load("AutoTokenizer"), model.network()
+    from tqdm import trange
+
+    scores = []
+    for start in trange(
+        0, len(candidates), _PAIRS_AT_ONCE, desc="comparing meanings", disable=None, leave=False
+    ):
+        own, others = candidates[start : start + _PAIRS_AT_ONCE], references[start : start + _PAIRS_AT_ONCE]
+        states = dict(_token_states({*own, *chain.from_iterable(others)}, tokenizer, network))
+        for caption, theirs in zip(own, others, strict=True):
+            scores.append(np.mean([measure(states[caption], states[other]) for other in theirs]))
+    return np.array(scores)
+
+
+def _token_states(captions: set[str], tokenizer: Any, network: Any) -> Iterator[tuple[str, np.ndarray]]:
+    ordered = sorted(captions, key=lambda text: (len(text), text))  # So that batches hold little padding.
+    for start in range(0, len(ordered), _BATCH):
+        chosen = ordered[start : start + _BATCH]
+        batch = tokenizer(chosen, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
+        with exact_inference():
+            states = network(**batch).last_hidden_state.numpy()
+        yield from zip(
+            chosen, map(np.compress, batch["attention_mask"].numpy(), states, repeat(0)), strict=True
+        )

@@ -64,7 +64,7 @@ def test_java_and_corenlp_are_installed_into_the_cache_once(install, path_folder
 
 def test_check_installs_nothing(install, maven):
     status, out, _ = install("--check")
-    assert (status, out.count(": unavailable: needs")) == (1, 4)
+    assert (status, out.count(": unavailable: needs")) == (1, 10)
     assert not maven.requests
     assert not metrics_folder().exists()
 

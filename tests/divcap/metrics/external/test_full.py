@@ -56,8 +56,22 @@ def test_the_jars_scores_reach_the_right_clips(path_folder):
     spider = (score_clips(PREDICTIONS, REFERENCES)["cider_d"] + [1, 0.5, 0]) / 2
     assert full.clips["spider"] == pytest.approx(spider)
     # METEOR's corpus score is the jar's own, which the fake makes the lowest clip's.
-    assert full.scores == pytest.approx({"meteor": 0, "spice": 0.5, "spider": spider.mean()})
-    assert list(full.unavailable) == ["sentence_similarity"]
+    assert full.scores == pytest.approx(
+        {"meteor": 0, "spice": 0.5, "spider": spider.mean(), "spider_max": spider.mean()}
+    )
+    assert set(full.unavailable) == set(FULL_METRICS) - set(full.scores)
+
+
+def test_spider_max_takes_each_clips_best_caption_and_needs_sets(path_folder):
+    write_java(path_folder)
+    write_corenlp()
+    turned = [captions[::-1] for captions in PREDICTIONS]
+    first, last = (
+        score_full(each, REFERENCES, only=["spider", "spider_max"]).clips for each in (PREDICTIONS, turned)
+    )
+    assert last["spider"][0] < last["spider_max"][0] == pytest.approx(first["spider"][0])
+    alone = score_full([captions[:1] for captions in PREDICTIONS], REFERENCES, only=["spider_max"])
+    assert alone.scores == alone.unavailable == {}
 
 
 def test_spice_reads_the_users_cache_and_works_in_a_folder_that_is_removed(path_folder):

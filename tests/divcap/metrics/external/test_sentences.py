@@ -3,22 +3,17 @@
 import numpy as np
 import pytest
 
-from divcap.errors import DivcapError
 from divcap.metrics.external import sentences
 from divcap.metrics.external.full import score_full, unavailable_metrics
-from divcap.metrics.external.installing import install_sentence_model
+from divcap.metrics.external.hub import HubModel
+from tests.support.hub_models import installed
 
 ONLY = ["sentence_similarity"]
 
 
 @pytest.fixture(scope="module")
 def model_folder():
-    try:
-        if unavailable_metrics(ONLY):
-            install_sentence_model()
-    except DivcapError as error:
-        pytest.skip(str(error))
-    return sentences.find_model()
+    return installed(sentences.SENTENCE_MODEL)
 
 
 def similarity(candidates, references):
@@ -45,6 +40,7 @@ def test_padded_batches_under_autocast_equal_one_caption_at_a_time(model_folder,
     candidates, reference = ["", "rain", "a man speaks while birds sing far away", "café 犬"], "water drips"
     plain = [torch.cosine_similarity(embed(own), embed(reference), dim=0).item() for own in candidates]
     monkeypatch.setattr(sentences, "_BATCH", 3)
+    monkeypatch.setattr(sentences, "_PAIRS_AT_ONCE", 3)
     with torch.autocast("cpu"):
         np.testing.assert_allclose(similarity(candidates, [[reference]] * 4), plain, atol=1e-5)
 
@@ -58,7 +54,7 @@ def test_scoring_never_downloads_the_model(tmp_path, monkeypatch):
 
 
 def test_damaged_weights_are_reported(model_folder, tmp_path, monkeypatch):
-    for name in sentences.MODEL_FILES:
+    for name in sentences.SENTENCE_MODEL.files:
         (tmp_path / name).write_bytes(b"cut" if "safetensors" in name else (model_folder / name).read_bytes())
-    monkeypatch.setattr(sentences, "find_model", lambda: tmp_path)
+    monkeypatch.setattr(HubModel, "find", lambda model: tmp_path)
     assert "cannot be loaded" in score_full([["rain"]], [["rain"]], only=ONLY).unavailable[ONLY[0]]

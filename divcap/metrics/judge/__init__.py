@@ -1,0 +1,1 @@
+"""How well captions read. Nothing that generates or selects may use this, or it stops being a judge."""

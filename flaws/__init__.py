@@ -1,0 +1,1 @@
+"""Model-labelled captions, and the training of the two networks that learn from them."""
