@@ -1,9 +1,11 @@
 """`divcap caption`: caption sound files and folders."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -49,6 +51,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _for_good() -> Iterator[None]:
+    """What the block makes lasts until the exit. The garbage collector would go through all of torch's
+    objects many times while they are imported, and again at the exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(arguments: list[str]) -> int:
     parser = _parser()
     # argparse loses the meaning of "--" when options and files may be mixed.
@@ -58,17 +72,17 @@ def main(arguments: list[str]) -> int:
     if bool(options.inputs) == (options.tags is not None):
         parser.error("give either files and folders, or --tags")
     form = options.format or _format_of(options.output)
-    _check_output(options.output, options.inputs)
-
-    from divcap.audio.reading import check_window
-    from divcap.captioner import Captioner
-
-    if options.window is not None:
-        check_window(options.window)
-    captioner = Captioner.load(options.model, options.device)
     n = 1 if options.n is None and form in SUBTITLES else options.n
     dials = {"n": n, **{key: getattr(options, key) for key in ("seed", "sigma", "diversity", "style")}}
-    captioner.check(**dials)
+    with _for_good():
+        _check_output(options.output, options.inputs)
+        from divcap.audio.reading import check_window
+        from divcap.captioner import Captioner
+
+        if options.window is not None:
+            check_window(options.window)
+        captioner = Captioner.load(options.model, options.device)
+        captioner.check(**dials)
     timed = form in SUBTITLES or options.window is not None
     if timed and captioner.input_kind != "audio":
         raise DivcapError(f"subtitles and --window need audio, and this model reads {captioner.input_kind}")
