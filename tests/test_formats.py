@@ -8,6 +8,7 @@ import pytest
 
 from divcap import Captioner
 from divcap.cli.main import main
+from experiments.running.planning import make_plan
 from experiments.runs import open_run
 from tests.support.stages import run, same_weights, snapshot
 
@@ -69,3 +70,20 @@ def test_a_run_of_the_first_release_finishes_as_it_began(tmp_path, monkeypatch):
 
     assert run("run", "--trial", "--sigma=3", experiment="experiment.yaml") == 0
     assert open_run(Path("run/trials/sigma3.0-lambda1.0")).results["decoding"]["noise_per_clip"] is True
+
+
+def test_a_run_of_the_first_release_keeps_the_recipe_of_that_release(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "v1", tmp_path / "sample"))
+    begun, new = (
+        make_plan("experiment.yaml", [("recipe", "best")], out=Path("run"), trial=trial).configs["test"][
+            "model"
+        ]
+        for trial in (False, True)
+    )
+    assert begun["decoding"] == {
+        "method": "select",
+        "diversity": 0.63,
+        "temperature": 0.75,
+        "candidates": 256,
+    }
+    assert new["decoding"]["flaw_weight"] > 0

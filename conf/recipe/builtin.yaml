@@ -15,9 +15,10 @@ test:
       temperature: 0.9
       min_p: 0.02
       distinct: true
-      diversity: 0.8
-      steering: 3.0
+      diversity: 0.83
+      steering: 3.3
       heard_weight: 10.0
       gist_weight: 10.0
-      likelihood_weight: 0.35
+      likelihood_weight: 0.3
+      flaw_weight: 4.0
       rarity_weight: 0.0

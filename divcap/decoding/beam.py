@@ -11,13 +11,20 @@ from divcap.text.vocabulary import EOS
 
 @torch.no_grad()
 def beam_search(
-    generator: Generator, memory: Memory, beam_size: int, *, block_repeats: bool = False
+    generator: Generator,
+    memory: Memory,
+    beam_size: int,
+    *,
+    block_repeats: bool = False,
+    relatives: Tensor | None = None,
+    boost: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """One search for each z: (clips, draws, beams, tokens) and each caption's log-probability per token,
     best first.
 
     Each step keeps the `beam_size` likeliest continuations and sets aside those that end. A search stops
-    once `beam_size` captions have ended.
+    once `beam_size` captions have ended. After a word, none of its `relatives` may come.
+    `boost` is added to the words' logits.
     """
     clips, draws = memory.offsets.shape[:2]
     device, limit = memory.frames.device, generator.max_tokens
@@ -32,11 +39,13 @@ def beam_search(
     cache = generator.decoder.start(memory.repeat(beam_size), limit)
     history = latest[:, None]
     for step in range(limit):
-        log_probabilities = (
-            generator.output(generator.decoder.step(latest, cache)).float().log_softmax(dim=-1)
-        )
+        logits = generator.output(generator.decoder.step(latest, cache)).float()
+        log_probabilities = (logits if boost is None else logits + boost).log_softmax(dim=-1)
         if block_repeats and step >= 3:
             _forbid_repeated_trigrams(log_probabilities, history[:, 1:])
+        if relatives is not None:
+            said = relatives[history].flatten(1)
+            log_probabilities.scatter_add_(1, said, torch.where(said == EOS, 0.0, -torch.inf))
         gains, options = top_words(log_probabilities, min(beam_size, log_probabilities.shape[1]))
         totals, best = (totals.view(-1, 1) + gains).view(len(searches), -1).topk(beam_size)
         chosen, parent = options.view(len(searches), -1).gather(1, best), best // gains.shape[1]
@@ -54,7 +63,7 @@ def beam_search(
                 each[running] for each in (searches, ended_count, totals, chosen, rows)
             )
         cache, latest = generator.decoder.select(cache, rows.flatten()), chosen.flatten()
-        if block_repeats:
+        if block_repeats or relatives is not None:
             history = torch.cat([history[rows.flatten()], latest[:, None]], dim=1)
     scores, places = ended_scores.flatten(1).topk(beam_size)
     # A tiny vocabulary can have fewer captions than beams: repeat the best.

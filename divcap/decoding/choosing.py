@@ -1,7 +1,8 @@
 """The method `select`: sample candidates for each clip, judge them, and pick a set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -14,10 +15,12 @@ from divcap.decoding.steering import Steering
 from divcap.errors import DivcapError
 from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import DecodingOptions
+from divcap.models.flaw_critic import flaw_chances
 from divcap.models.interfaces import Memory
 from divcap.text.flaws import before_repeat, broken_captions, repeats_stem, word_counts
+from divcap.text.vocabulary import Vocabulary
 
-_MORE_ATTEMPTS = 6
+_MORE_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -33,19 +36,46 @@ class Listening:
         return Listening(self.frames[clips], memory, self.steering and self.steering[clips])
 
 
-def _sound(candidates: np.ndarray, model: CaptionModel, options: DecodingOptions) -> np.ndarray:
-    whole = ~broken_captions(candidates, model.vocabulary)
-    return whole & ~repeats_stem(candidates, model.vocabulary) if options.distinct else whole
+@dataclass(frozen=True)
+class _Pool:
+    """One clip's candidates."""
+
+    tokens: np.ndarray
+    merit: np.ndarray
+    sound: np.ndarray
+
+    def different(self) -> int:
+        return len({caption.tobytes() for caption in self.tokens[self.sound]})
+
+    def filled(self, extra: "_Pool", attempt: int) -> "_Pool":
+        """The extra ones only fill the gaps."""
+        merit = np.concatenate([self.merit, extra.merit - 500 * attempt])
+        return _Pool(
+            np.concatenate([self.tokens, extra.tokens]), merit, np.concatenate([self.sound, extra.sound])
+        )
 
 
-def _judged(
+def _checked(
+    tokens: np.ndarray, merit: np.ndarray, vocabulary: Vocabulary, options: DecodingOptions
+) -> _Pool:
+    sound = ~broken_captions(tokens, vocabulary)
+    if options.distinct:
+        sound &= ~repeats_stem(tokens, vocabulary)
+    chances = np.ones(len(tokens))
+    if options.flaw_weight and sound.any():
+        chances[sound] = flaw_chances(tokens[sound], vocabulary)
+        sound &= chances < 0.5
+    return _Pool(tokens, merit - options.flaw_weight * chances, sound)
+
+
+def _sampled(
     model: CaptionModel, clips: Listening, uniforms: Tensor, options: DecodingOptions
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each clip's candidates, their quality, and which of them are sound."""
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each clip's candidates and their merits."""
     pools, likelihoods = sample_candidates(model.generator, clips.memory, uniforms, options, clips.steering)
-    candidates, frequencies, vocabulary = pools.cpu().numpy(), model.frequencies, model.vocabulary
+    frequencies, vocabulary = model.frequencies, model.vocabulary
     quality = options.likelihood_weight * likelihoods.clamp(min=-1e3).double().cpu().numpy()
-    for merits, pool in zip(quality, candidates, strict=True):
+    for merits, pool in zip(quality, pools.cpu().numpy(), strict=True):
         merits += consensus(pool, frequencies)
         merits += wording_bonus(pool, frequencies, options.diversity, options.rarity_weight)
         merits += options.gist_weight and options.gist_weight * gist(pool, vocabulary, frequencies)
@@ -59,31 +89,40 @@ def _judged(
         quality += (
             options.semantic_weight * model.semantic(clips.frames, clips.memory.padding, pools).cpu().numpy()
         )
-    sound = _sound(candidates, model, options)
-    return F.pad(pools, (0, uniforms.shape[-1] - pools.shape[-1])).cpu().numpy(), quality, sound
+    return list(
+        zip(F.pad(pools, (0, uniforms.shape[-1] - pools.shape[-1])).cpu().numpy(), quality, strict=True)
+    )
+
+
+def _bolder(
+    model: CaptionModel,
+    clips: Listening,
+    clip: slice,
+    uniforms: Callable[..., Tensor],
+    options: DecodingOptions,
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for attempt in range(1, _MORE_ATTEMPTS + 1):
+        options = replace(options, temperature=min(100, 1.25 * options.temperature), min_p=options.min_p / 4)
+        yield from _sampled(model, clips[clip], uniforms(clip, attempt), options)
 
 
 def choose_sets(
     model: CaptionModel, clips: Listening, uniforms: Callable[..., Tensor], options: DecodingOptions
 ) -> Tensor:
     """(clips, captions, tokens). `uniforms` gives the random numbers for some clips and a further attempt."""
-    sets, judged = [], _judged(model, clips, uniforms(slice(None)), options)
-    for clip, (candidates, quality, sound) in enumerate(zip(*judged, strict=True)):
-        one, bolder = slice(clip, clip + 1), options
-        for attempt in range(_MORE_ATTEMPTS * options.distinct):
-            if len({caption.tobytes() for caption in candidates[sound]}) >= options.captions:
-                break
-            if attempt == 0:  # Where there is one sound, most candidates say it twice.
-                extra, worth = before_repeat(candidates, model.vocabulary), quality
-                good = _sound(extra, model, options)
-            else:
-                warmer = min(100, 1.25 * bolder.temperature)
-                bolder = replace(bolder, temperature=warmer, min_p=bolder.min_p / 4)
-                extra, worth, good = (
-                    each[0] for each in _judged(model, clips[one], uniforms(one, attempt), bolder)
-                )
-            candidates, sound = np.concatenate([candidates, extra]), np.concatenate([sound, good])
-            quality = np.concatenate([quality, worth - 500 * (attempt + 1)])  # They only fill the gaps.
-        said = candidates[:, : word_counts(candidates).max() + 1]
-        sets.append(candidates[select_set(said, quality, sound, options.captions, options.diversity)])
+    sets, vocabulary = [], model.vocabulary
+    for clip, (tokens, merit) in enumerate(_sampled(model, clips, uniforms(slice(None)), options)):
+        pool = _checked(tokens, merit, vocabulary, options)
+        if options.distinct and pool.different() < options.captions:
+            # Where there is one sound, most candidates say it twice.
+            shortened = [(before_repeat(tokens, vocabulary), merit)]
+            bolder = _bolder(model, clips, slice(clip, clip + 1), uniforms, options)
+            for attempt, extra in enumerate(chain(shortened, bolder), 1):
+                pool = pool.filled(_checked(*extra, vocabulary, options), attempt)
+                if pool.different() >= options.captions:
+                    break
+        said = pool.tokens[:, : word_counts(pool.tokens).max() + 1]
+        sets.append(
+            pool.tokens[select_set(said, pool.merit, pool.sound, options.captions, options.diversity)]
+        )
     return torch.from_numpy(np.stack(sets))

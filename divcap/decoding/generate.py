@@ -17,7 +17,7 @@ from divcap.decoding.steering import Steering
 from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import DecodingOptions
 from divcap.models.generator import Generator, real_tokens
-from divcap.models.interfaces import Cue
+from divcap.models.interfaces import Cue, Memory
 from divcap.seeding import derive_seed
 from divcap.text.flaws import broken_captions
 
@@ -64,6 +64,20 @@ def _ordered(model: CaptionModel, captions: Tensor, per_token: Tensor, options: 
     return _best_first(captions, torch.from_numpy(merit).float().to(captions.device))
 
 
+def _search(
+    model: CaptionModel, memory: Memory, beams: int, options: DecodingOptions
+) -> tuple[Tensor, Tensor]:
+    relatives = boost = None
+    if options.distinct:
+        relatives = torch.from_numpy(model.vocabulary.relatives).to(memory.frames.device)
+    if options.rarity_boost:
+        rarity = model.frequencies.rarity(np.arange(model.vocabulary.output_size))
+        boost = torch.from_numpy(options.rarity_boost * rarity).float().to(memory.frames.device)
+    return beam_search(
+        model.generator, memory, beams, block_repeats=options.block_repeats, relatives=relatives, boost=boost
+    )
+
+
 def _generate(
     model: CaptionModel,
     frames: Tensor,
@@ -85,16 +99,11 @@ def _generate(
 
     match options.method:
         case "beam":
-            return beam_search(
-                generator,
-                memory,
-                max(options.beam_size, options.captions),
-                block_repeats=options.block_repeats,
-            )[0][:, 0, : options.captions]
+            return _search(model, memory, max(options.beam_size, options.captions), options)[0][
+                :, 0, : options.captions
+            ]
         case "noise":
-            captions, scores = beam_search(
-                generator, memory, options.beam_size, block_repeats=options.block_repeats
-            )
+            captions, scores = _search(model, memory, options.beam_size, options)
             return _ordered(model, captions[:, :, 0], scores[:, :, 0], options)
         case "select":
             steered = options.steering or options.heard_weight

@@ -45,8 +45,10 @@ class DecodingOptions:
         likelihood_weight: How much `select` weighs a caption's log-probability, which favours plain grammar.
         rarity_weight: How much `select` pays for a caption's rarest word.
         min_p: `select` never draws a word whose probability is under this share of the likeliest word's.
-        distinct: `select` refuses captions that use a word's stem twice, and draws more boldly while it has
-            too few different ones.
+        distinct: A beam search never uses a word's stem twice. `select` refuses captions that do, and draws
+            more boldly while it has too few different ones.
+        flaw_weight: How much `select` minds the flaw critic's chance. Above 0, it refuses likely flaws.
+        rarity_boost: A beam search adds this many times its inverse document frequency to a word's logit.
     """
 
     method: Method = "beam"
@@ -73,6 +75,8 @@ class DecodingOptions:
     rarity_weight: float = 0.4
     min_p: float = 1e-4
     distinct: bool = False
+    flaw_weight: float = 0.0
+    rarity_boost: float = 0.0
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -99,6 +103,8 @@ class DecodingOptions:
             "gist_weight": (0, 1000),
             "likelihood_weight": (0, 1000),
             "rarity_weight": (0, 1000),
+            "flaw_weight": (0, 100),
+            "rarity_boost": (0, 10),
             "min_p": (0, 1),
         }
         for name, (low, high) in ranges.items():

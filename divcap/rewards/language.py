@@ -1,13 +1,14 @@
-"""Rewards that only count words."""
+"""Rewards for a caption's words alone."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from divcap.models.flaw_critic import flaw_chances
 from divcap.registry import register_reward
 from divcap.rewards.interfaces import EncodedBatch, Reward, RewardContext
 from divcap.text.cider import CiderReferences, DocumentFrequencies
-from divcap.text.flaws import dangles, repeats_ngram, word_counts
+from divcap.text.flaws import dangles, repeats_ngram, repeats_stem, word_counts
 from divcap.text.ngrams import pack_ngrams, shared_ngrams
 
 
@@ -81,3 +82,41 @@ class FluencyReward(_FaultReward):
         tokens = captions.cpu().numpy()
         repeats = 0.5 * repeats_ngram(tokens, 2) + 0.5 * repeats_ngram(tokens, 3)
         return _beside(self.earned(captions) - repeats - dangles(tokens, self.vocabulary), captions)
+
+
+@register_reward("soundness")
+class SoundnessReward(_FaultReward):
+    """1, less the flaw critic's chance that the caption is flawed. It is 0 if a stem comes twice."""
+
+    def __init__(self, context: RewardContext) -> None:
+        super().__init__(context)
+        self.vocabulary = context.model.vocabulary
+
+    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
+        tokens = captions.cpu().numpy()
+        sound = (1 - flaw_chances(tokens, self.vocabulary)) * ~repeats_stem(tokens, self.vocabulary)
+        return _beside(self.earned(captions) * sound, captions)
+
+
+@register_reward("novelty")
+class NoveltyReward(Reward):
+    """1 / (1 + how often the greedy captions of about the last `memory` clips had the caption's least used
+    word). A fixed bonus for rare words would only make a few of them common."""
+
+    def __init__(self, context: RewardContext, *, memory: int = 1000) -> None:
+        super().__init__(context)
+        if not isinstance(memory, int) or memory < 1:
+            raise ValueError("memory must be a whole number from 1")
+        words = np.arange(len(context.model.vocabulary))
+        rarity = torch.from_numpy(context.model.frequencies.rarity(words)).float()
+        self.memory = memory
+        self.uses: Tensor
+        self.register_buffer("uses", memory * (-rarity).exp())  # At first, as often as people use them.
+        self._counted: EncodedBatch | None = None
+
+    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
+        if batch is not self._counted and batch.greedy is not None:
+            self.uses *= (1 - 1 / self.memory) ** len(captions)
+            self.uses += batch.greedy.flatten().bincount(minlength=len(self.uses))
+            self._counted = batch
+        return 1 / (1 + self.uses[captions].amin(dim=-1))

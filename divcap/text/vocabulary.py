@@ -54,6 +54,17 @@ class Vocabulary:
         return numbers
 
     @cached_property
+    def relatives(self) -> np.ndarray:
+        """(tokens, most relatives): the words with each token's stem, padded with <eos>."""
+        families = defaultdict(list)
+        for token in np.flatnonzero(self.stems):
+            families[self.stems[token]].append(token)
+        table = np.full((len(self), max(map(len, families.values()), default=1)), EOS)
+        for family in families.values():
+            table[family, : len(family)] = family
+        return table
+
+    @cached_property
     def ids_by_stem(self) -> dict[str, list[int]]:
         found = defaultdict(list)
         for word, index in self.ids.items():

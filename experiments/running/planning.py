@@ -16,6 +16,7 @@ from experiments.config.layers import (
     apply,
     default_recipe,
     experiment_configs,
+    find_config,
     layer_overrides,
     literal_path,
     with_absolute_paths,
@@ -114,13 +115,25 @@ def _inputs(name: str, config: Config, places: dict[str, Path]) -> Config:
 def make_plan(
     experiment: str, overrides: Overrides = (), *, out: Path | None = None, trial: bool = False
 ) -> Plan:
-    """The override `recipe` names a layer that lies between the experiment and the other overrides."""
+    """The override `recipe` names a layer that lies between the experiment and the other overrides.
+    A run that the first release began keeps that release's recipe."""
+    plan = _plan(experiment, overrides, out, trial)
+    first = CONF / "recipe" / "version1" / f"{Path(plan.recipe or '').stem}.yaml"
+    if first.is_file() and _method_version(plan.folder, "gan"):
+        shipped = find_config("recipe", str(plan.recipe)) == CONF / "recipe" / first.name
+        return _plan(experiment, overrides, out, trial, str(first)) if shipped else plan
+    return plan
+
+
+def _plan(
+    experiment: str, overrides: Overrides, out: Path | None, trial: bool, layer: str | None = None
+) -> Plan:
     root = out or Path("runs", Path(experiment).stem)
     cache = (root.parents[2] if root.parent.name == VARIANTS else root.parent) / "cache"
     chosen = dict(overrides).get("recipe") or default_recipe(experiment)
     recipe = None if chosen in (None, "", "paper") else str(chosen)
-    base = experiment_configs(experiment)
-    default = apply(base, layer_overrides("recipe", recipe)) if recipe else base
+    base, layer = experiment_configs(experiment), layer or recipe
+    default = apply(base, layer_overrides("recipe", layer)) if layer else base
     configs = apply(default, [(key, value) for key, value in overrides if key != "recipe"])
     if trial:
         root = _root_for_seed(root, configs["mle"]["seed_everything"], default["mle"]["seed_everything"])

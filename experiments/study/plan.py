@@ -108,7 +108,7 @@ class Study:
         cgan = self._train(command, f"--sigma={SIGMA}", "--lambda=1.0")
         self._list("MLE", "MLE, decoded as the C-GAN", cgan / CONTROL)
         self._list("λ", "λ=1", cgan, "cgan")
-        self._list("past the paper", "set reward", self._train(command, "--recipe=set"), "trained")
+        self._list("past the paper", "trained modes", self._train(command, "--recipe=modes"), "trained")
         self._list("past the paper", "best selection", self._train(command, "--recipe=best"), "best")
 
     def _add_variants(self, command: RunCommand) -> None:
@@ -132,7 +132,6 @@ class Study:
         self._list("one reward", "CIDEr only", self._train(command, sigma, "--lambda=0.0"))
         for value in SIGMAS:
             self._list("σ", f"σ={value:g}", self._train(command, f"--sigma={value}", "--lambda=1.0"))
-        self._list("past the paper", "strict critics", self._train(command, sigma, "--recipe=strict_critics"))
         dials = [{"method": "select", "diversity": value} for value in DIVERSITIES]
         for dial, folder in zip(
             dials, self._decode(root / "mle", root.name, f"{root.name}-selection", dials), strict=True

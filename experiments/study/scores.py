@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from datamodules.clips import Clip
 from divcap.metrics import copied_share, score_clips, score_humans
 from divcap.metrics.bootstrap import compare, compare_means
 from experiments.runs import Run, open_run
+from experiments.study.judging import judged
 from experiments.study.plan import CONTROLS, System
 
 
@@ -84,3 +86,11 @@ def against_own_control(row: Row, clips: Sequence[Clip]) -> dict[str, dict[str, 
         key: {part: float(np.mean([getattr(each[key], part) for each in seeds])) for part in parts}
         for key in seeds[0]
     }
+
+
+def add_judgement(rows: Sequence[Row], humans: dict[str, float], clips: Sequence[Clip], folder: Path) -> None:
+    references = [clip.captions for clip in clips]
+    systems = [[run.predictions[clip.file_name] for clip in clips] for row in rows for run in row.runs]
+    found = judged([references, *systems], references, folder / "judged.json")
+    for scores, judgement in zip([humans, *(seed for row in rows for seed in row.seeds)], found, strict=True):
+        scores |= judgement

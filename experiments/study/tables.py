@@ -8,6 +8,7 @@ import yaml
 
 from datamodules.clips import Clip
 from divcap.files.atomic import write_bytes, write_json, write_text
+from divcap.metrics.external.full import JUDGE_METRICS
 from experiments.config.forms import from_lightning, read_stage_config
 from experiments.config.layers import PRETRAINING
 from experiments.config.stamps import result_options
@@ -18,6 +19,7 @@ from experiments.runs import open_run, read_run_config
 from experiments.study.plan import CONTROLS, Study
 from experiments.study.scores import (
     Row,
+    add_judgement,
     against_controls,
     against_own_control,
     finished_rows,
@@ -30,6 +32,7 @@ _COLUMNS = (
     *("bleu_4", "cider_d", "cider_d_mean", "spider", "vocab_size", "mbleu_4", "div_1", "div_2"),
     *("broken_share", "duplicate_share", "copied_share", "mean_length"),
 )
+_MAIN_COLUMNS = ("cider_d", "cider_d_mean", "mbleu_4", "vocab_size", "duplicate_share", *JUDGE_METRICS)
 _PAPER = TABLE_1 | TABLE_2
 
 
@@ -45,9 +48,15 @@ def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *lines))
 
 
-def score_table(rows: Sequence[Row], humans: Mapping[str, float], *, with_group: bool = False) -> str:
+def score_table(
+    rows: Sequence[Row],
+    humans: Mapping[str, float],
+    *,
+    with_group: bool = False,
+    columns: Sequence[str] = _COLUMNS,
+) -> str:
     def line(name: str, seeds: str, scores: Mapping[str, float]) -> list[str]:
-        return [name, seeds, *(_figure(key, scores.get(key)) for key in _COLUMNS)]
+        return [name, seeds, *(_figure(key, scores.get(key)) for key in columns)]
 
     lines = []
     for row in rows:
@@ -62,9 +71,7 @@ def score_table(rows: Sequence[Row], humans: Mapping[str, float], *, with_group:
                     for cell in line(f"paper, {label}", "", _PAPER[label])
                 ]
             )
-    return _table(
-        ["System", "Seeds", *(f"`{key}`" for key in _COLUMNS)], [*lines, line("humans", "", humans)]
-    )
+    return _table(["System", "Seeds", *(f"`{key}`" for key in columns)], [*lines, line("humans", "", humans)])
 
 
 def example_tables(headlines: Sequence[Row], clips: Sequence[Clip]) -> str:
@@ -164,6 +171,8 @@ def write_study(study: Study, folder: Path) -> None:
     )
     rows, humans = finished_rows(study.systems.values(), training), human_scores(clips, training)
     headlines = [row for row in rows if row.system.export]
+    compared = [row for row in rows if row.system.export or row.system.group == "MLE"]
+    add_judgement(compared, humans, clips, folder)
     figures = {
         "format_version": STUDY_VERSION,
         **{key: first.results[key] for key in ("data", "split", "clips")},
@@ -193,6 +202,7 @@ def write_study(study: Study, folder: Path) -> None:
 
     title = f"{first.data_label}, {first.results['split']} split"
     sections = {
+        "The main systems": score_table(compared, humans, columns=_MAIN_COLUMNS),
         "Table 1: the weight λ": table("MLE", "λ"),
         "Table 2: each reward alone": table("one reward"),
         "Table 3: example captions": example_tables(headlines, clips),

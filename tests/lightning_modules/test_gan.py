@@ -195,7 +195,7 @@ def test_a_non_finite_reward_stops_with_the_last_checkpoint_intact(gan):
 
 
 @pytest.mark.parametrize(
-    "recipe", ["naturalness_only", "semantic_only", "cider_only", "strict_critics", "set"]
+    "recipe", ["naturalness_only", "semantic_only", "cider_only", "strict_critics", "set", "modes"]
 )
 def test_a_recipe_trains_the_generator_and_nothing_that_is_frozen(gan, tiny_run, recipe):
     stage = fit(gan(f"--recipe={recipe}", "--trainer.max_steps=2"))

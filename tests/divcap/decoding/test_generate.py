@@ -129,3 +129,26 @@ def test_dials_choose_the_method():
     assert options.adjusted(sigma=0, captions=2) == replace(options, captions=2)
     assert options.adjusted(sigma=1).method == "noise"
     assert options.adjusted(diversity=0).method == "select"
+
+
+def test_selection_refuses_what_the_flaw_critic_finds(monkeypatch):
+    def chances(tokens, vocabulary):
+        return 0.9 * (tokens == vocabulary.ids[word]).any(axis=-1)
+
+    def words(flaw_weight):
+        options = DecodingOptions(method="select", captions=2, temperature=2.0, flaw_weight=flaw_weight)
+        return " ".join(
+            caption for clip in generate(tiny_model(), *CLIPS, options, 0) for caption in clip
+        ).split()
+
+    word = words(0.0)[0]
+    monkeypatch.setattr("divcap.decoding.choosing.flaw_chances", chances)
+    assert word not in words(1e-6)
+
+
+def test_the_searchs_rarity_boost_is_a_change_of_the_output_bias():
+    model, options = tiny_model(), DecodingOptions(method="noise", sigma=1.0)
+    plain, boosted = (generate(model, *CLIPS, replace(options, rarity_boost=each), 0) for each in (0, 3))
+    words = torch.arange(model.vocabulary.output_size).numpy()
+    model.generator.output.bias.data += 3 * torch.from_numpy(model.frequencies.rarity(words))
+    assert plain != boosted == generate(model, *CLIPS, options, 0)

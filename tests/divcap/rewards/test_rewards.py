@@ -200,3 +200,26 @@ def test_a_critic_never_sees_the_unknown_word(context, batch, name):
     captions[..., 1] = unknown
     critic.loss(replace(batch, captions=captions), FAKE, FAKE)
     assert seen[0].max() < unknown and (seen[0][0] != 0).sum() == (captions[0, 0] != 0).sum()
+
+
+def test_soundness_pays_for_a_caption_that_reads_well(context, batch):
+    texts = ["a dog barks and a man speaks", "a dog barks and a dog barks", "a man falls roof in", "rain"]
+    sound, *others = rewards_of("soundness", context, batch, texts)[0]
+    assert sound > 0.8 and max(others) < 0.2
+
+
+def test_novelty_fades_for_words_that_the_generator_keeps_using_and_then_returns(context, batch):
+    dog, roof = (
+        torch.from_numpy(context.model.vocabulary.encode([text], 9)).expand(3, 1, -1)
+        for text in ("a dog", "a roof")
+    )
+    reward = REWARDS.build({"name": "novelty", "memory": 6}, context)
+
+    def after(greedy):
+        for _ in range(10):
+            reward(seen := replace(batch, greedy=greedy), greedy)
+        return [reward(seen, each)[0, 0] for each in (dog, roof)]
+
+    (used, unused), (forgotten, _) = after(dog), after(roof)
+    assert used < 0.2 < 0.9 < min(unused, forgotten)
+    assert "uses" in reward.state_dict()

@@ -1,11 +1,13 @@
 import json
 
+import numpy as np
 import pytest
 
 from divcap.cli.main import main
+from divcap.tables import read_predictions
 from experiments.running.jobs import RunCommand
+from experiments.study import judging, schedule
 from experiments.study import plan as study_module
-from experiments.study import schedule
 from experiments.study.plan import Study
 from experiments.study.scores import curve_at
 from experiments.study.tables import write_study
@@ -43,11 +45,26 @@ def test_a_small_study_writes_its_tables_and_configs_that_repeat_it(tmp_path, mo
         monkeypatch.setitem(study_module.CONTROLS, group, dict(list(points.items())[:1]))
     study = Study(RunCommand(TINY, settings=("--trainer.max_steps=2",)), tmp_path, [0])
     assert [main(list(job.arguments)) for job in study.jobs] == [0] * len(study.jobs)
+    monkeypatch.setattr(judging, "unavailable_metrics", lambda only: {})
+    monkeypatch.setattr(
+        judging, "flaw_probabilities", lambda captions: np.array([" a " in each for each in captions], float)
+    )
+    monkeypatch.setattr(
+        judging, "meanings", lambda captions, references: np.array(list(map(len, references)), float)
+    )
+    write_study(study, tmp_path)
+    monkeypatch.setattr(judging, "meanings", None)  # The second time, nothing is judged again.
     write_study(study, tmp_path)
 
     figures = json.loads((tmp_path / "study.json").read_text())
     assert len(figures["systems"]) == len(study.systems)
     assert all("copied_share" in system["seeds"][0] for system in figures["systems"])
+    captions = [caption for each in read_predictions(tmp_path / "mle.csv").values() for caption in each]
+    mle, humans = figures["systems"][0]["seeds"][0], figures["humans"]
+    assert mle["flawed_share"] == pytest.approx(np.mean([" a " in caption for caption in captions]))
+    # A person's caption has one reference fewer.
+    references = [each["caption_quality_mean"] / (1 - each["flawed_share"] / 2) for each in (mle, humans)]
+    assert references == pytest.approx([5, 4])
     interval = figures["against_mle"]["λ=1"]["cider_d_mean"]
     assert interval["low"] <= interval["difference"] <= interval["high"]
     assert "duplicate_share" in figures["against_own_control"]["λ=1"]
