@@ -1,11 +1,10 @@
 # The settings that made best.csv. `divcap run` takes this file as its experiment.
-model: {method_version: 1}
 mle:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_epochs: 13, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 4, enable_checkpointing: false, accumulate_grad_batches: 1,
-    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
-    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+    check_val_every_n_epoch: 4, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
   model:
     class_path: MLECaptionModule
     encoder: {name: tags}
@@ -17,6 +16,7 @@ mle:
     min_word_count: 1
     label_smoothing: 0.05
     clip_smoothing: 0.2
+    rarity_boost: 0.0
     learning_rate: 0.003
     schedule: cosine
     warmup_epochs: 0.5
@@ -26,16 +26,17 @@ mle:
     frame_masking: true
     frame_dropout: 0.15
     decoding: {block_repeats: true}
+    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 64, epoch_unit: pairs, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/cider_d, mode: max, export: last}
 discriminator:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_epochs: 2, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
-    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
-    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
   model:
     class_path: DiscriminatorModule
     width: 128
@@ -49,29 +50,31 @@ discriminator:
     frame_masking: true
     frame_dropout: 0.0
     decoding: null
+    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/accuracy, mode: max, export: last}
 semantic:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
-    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
-    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
   model: {class_path: SemanticEvaluatorModule, width: 128, dropout: 0.2, learning_rate: 0.001,
     schedule: constant, warmup_epochs: 0.0, weight_decay: 0.0, gradient_clip_val: 2.0,
-    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null}
+    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null,
+    method_version: 2}
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/loss, mode: min, export: best}
 gan:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_epochs: 0, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
-    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
-    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
   model:
     class_path: GANCaptionModule
     sigma: 0.0
@@ -95,20 +98,23 @@ gan:
     frame_masking: true
     frame_dropout: 0.0
     decoding: null
+    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/cider_d_mean, mode: max, export: last}
 test:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_steps: -1, overfit_batches: 0.0, check_val_every_n_epoch: 1,
-    enable_checkpointing: false, accumulate_grad_batches: 1, inference_mode: true,
-    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    accumulate_grad_batches: 1, inference_mode: true, use_distributed_sampler: false,
+    barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
     enable_autolog_hparams: true}
   model:
     class_path: CaptioningModule
-    decoding: {method: select, diversity: 0.63, temperature: 0.75, candidates: 256}
+    decoding: {method: select, candidates: 384, temperature: 0.7, diversity: 0.71,
+      distinct: true, flaw_weight: 0.4, gist_weight: 2.0, rarity_weight: 0.95}
+    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/cider_d, mode: max, export: last}

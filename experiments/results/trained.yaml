@@ -1,11 +1,10 @@
 # The settings that made trained.csv. `divcap run` takes this file as its experiment.
-model: {method_version: 1}
 mle:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_epochs: 13, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 4, enable_checkpointing: false, accumulate_grad_batches: 1,
-    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
-    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+    check_val_every_n_epoch: 4, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
   model:
     class_path: MLECaptionModule
     encoder: {name: tags}
@@ -17,6 +16,7 @@ mle:
     min_word_count: 1
     label_smoothing: 0.05
     clip_smoothing: 0.2
+    rarity_boost: 0.0
     learning_rate: 0.003
     schedule: cosine
     warmup_epochs: 0.5
@@ -26,16 +26,17 @@ mle:
     frame_masking: true
     frame_dropout: 0.15
     decoding: {block_repeats: true}
+    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 64, epoch_unit: pairs, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/cider_d, mode: max, export: last}
 discriminator:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_epochs: 2, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
-    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
-    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
   model:
     class_path: DiscriminatorModule
     width: 128
@@ -49,65 +50,71 @@ discriminator:
     frame_masking: true
     frame_dropout: 0.0
     decoding: null
+    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/accuracy, mode: max, export: last}
 semantic:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
-    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
-    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
   model: {class_path: SemanticEvaluatorModule, width: 128, dropout: 0.2, learning_rate: 0.001,
     schedule: constant, warmup_epochs: 0.0, weight_decay: 0.0, gradient_clip_val: 2.0,
-    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null}
+    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null,
+    method_version: 2}
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/loss, mode: min, export: best}
 gan:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
-    check_val_every_n_epoch: 1, enable_checkpointing: false, accumulate_grad_batches: 1,
-    inference_mode: true, use_distributed_sampler: false, barebones: false, sync_batchnorm: false,
-    reload_dataloaders_every_n_epochs: 0, enable_autolog_hparams: true}
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
   model:
     class_path: GANCaptionModule
     sigma: 3.0
     lambda_: 1.0
-    learning_rate: 0.0005
+    learning_rate: 0.0007
     critic_learning_rate: 0.003
-    reward_weights: {naturalness: null, semantic: null, cider: 0.15, consensus: 0.45,
-      distinctness: 1.0, specificity: 1.0, fluency: 0.4, anchor: 0.005}
+    reward_weights: {naturalness: 0.25, semantic: null, cider: 0.15, consensus: 0.55,
+      distinctness: 1.0, specificity: 0.2, soundness: 0.25, novelty: 0.1}
     reward_options:
       naturalness:
-        fakes: [greedy]
+        fakes: [sampled]
     noise_per_step: false
     noise_modes: 5
     draws: 5
     baseline: other_draws
     temperature: 0.5
     schedule: cosine
-    warmup_epochs: 0.2
+    warmup_epochs: 0.1
     weight_decay: 0.0
     gradient_clip_val: 2.0
     accumulate_grad_batches: 1
     frame_masking: true
     frame_dropout: 0.15
     decoding: null
+    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 16, epoch_unit: clips, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/cider_d_mean, mode: max, export: last}
 test:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_steps: -1, overfit_batches: 0.0, check_val_every_n_epoch: 1,
-    enable_checkpointing: false, accumulate_grad_batches: 1, inference_mode: true,
-    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    accumulate_grad_batches: 1, inference_mode: true, use_distributed_sampler: false,
+    barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
     enable_autolog_hparams: true}
-  model: {class_path: CaptioningModule, decoding: null}
+  model:
+    class_path: CaptioningModule
+    decoding: {sigma: 2.4, beam_size: 3, distinct: true, rarity_boost: 0.22}
+    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
-    validation_clips: null, allow_missing: false}
+    validation_clips: null}
   checkpoints: {monitor: val/cider_d, mode: max, export: last}

@@ -137,9 +137,10 @@ def _write_plots(folder: Path, rows: Sequence[Row], humans: Mapping[str, float],
     systems = {names.get(row.system.label, row.system.label): row.means for row in rows if row.system.export}
     controls = {group: [row.means for row in rows if row.system.group == group] for group in CONTROLS}
     for key in ("mbleu_4", "vocab_size"):
-        figure = trade_off_figure(
-            {**systems, "humans": humans}, key, title=title, controls=controls, size=(7, 5)
-        )
+        # On the plot, the humans would squeeze every system into one line.
+        scores = (_figure(each, humans.get(each)) for each in (key, "cider_d_mean"))
+        note = "The human captions lie far above, at ({}, {}).".format(*scores)
+        figure = trade_off_figure(systems, key, title=title, note=note, controls=controls, size=(7, 4.5))
         write_bytes(folder / f"{key}.png", figure_bytes(figure, "png", dpi=120))
 
 
