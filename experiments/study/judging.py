@@ -44,8 +44,8 @@ def _judge(systems: Sequence[Captions], references: Captions) -> list[dict[str, 
 def judged(systems: Sequence[Captions], references: Captions, notes: Path) -> list[dict[str, float]]:
     """Judging takes minutes, so its scores are kept in `notes`, under a hash of all that decides them."""
     try:
-        known = json.loads(notes.read_bytes()) if notes.is_file() else {}
-    except ValueError as error:
+        known = dict(json.loads(notes.read_bytes())) if notes.is_file() else {}
+    except (ValueError, TypeError) as error:
         raise DivcapError(f"{notes}: damaged ({error}); delete it") from error
     keys = [
         hashlib.sha256(json.dumps([each, references]).encode() + HEAD.read_bytes()).hexdigest()
