@@ -21,6 +21,9 @@ from divcap.text.flaws import before_repeat, broken_captions, repeats_stem, word
 from divcap.text.vocabulary import Vocabulary
 
 _MORE_ATTEMPTS = 5
+_BY_HEART = 0.05
+"""The generator is this sure only of sentences that it was taught, such as "the recording is silent".
+The flaw critic never read those, and may not refuse them."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,17 @@ class Listening:
 
 
 @dataclass(frozen=True)
-class _Pool:
+class _Sample:
     """One clip's candidates."""
+
+    tokens: np.ndarray
+    merit: np.ndarray
+    probability: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """One clip's candidates, checked."""
 
     tokens: np.ndarray
     merit: np.ndarray
@@ -55,23 +67,21 @@ class _Pool:
         )
 
 
-def _checked(
-    tokens: np.ndarray, merit: np.ndarray, vocabulary: Vocabulary, options: DecodingOptions
-) -> _Pool:
+def _checked(sample: _Sample, vocabulary: Vocabulary, options: DecodingOptions) -> _Pool:
+    tokens = sample.tokens
     sound = ~broken_captions(tokens, vocabulary)
     if options.distinct:
         sound &= ~repeats_stem(tokens, vocabulary)
     chances = np.ones(len(tokens))
     if options.flaw_weight and sound.any():
         chances[sound] = flaw_chances(tokens[sound], vocabulary)
-        sound &= chances < 0.5
-    return _Pool(tokens, merit - options.flaw_weight * chances, sound)
+        sound &= (chances < 0.5) | (sample.probability >= _BY_HEART)
+    return _Pool(tokens, sample.merit - options.flaw_weight * chances, sound)
 
 
 def _sampled(
     model: CaptionModel, clips: Listening, uniforms: Tensor, options: DecodingOptions
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each clip's candidates and their merits."""
+) -> list[_Sample]:
     pools, likelihoods = sample_candidates(model.generator, clips.memory, uniforms, options, clips.steering)
     frequencies, vocabulary = model.frequencies, model.vocabulary
     quality = options.likelihood_weight * likelihoods.clamp(min=-1e3).double().cpu().numpy()
@@ -89,9 +99,8 @@ def _sampled(
         quality += (
             options.semantic_weight * model.semantic(clips.frames, clips.memory.padding, pools).cpu().numpy()
         )
-    return list(
-        zip(F.pad(pools, (0, uniforms.shape[-1] - pools.shape[-1])).cpu().numpy(), quality, strict=True)
-    )
+    tokens = F.pad(pools, (0, uniforms.shape[-1] - pools.shape[-1])).cpu().numpy()
+    return list(map(_Sample, tokens, quality, likelihoods.exp().cpu().numpy()))
 
 
 def _bolder(
@@ -100,7 +109,7 @@ def _bolder(
     clip: slice,
     uniforms: Callable[..., Tensor],
     options: DecodingOptions,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+) -> Iterator[_Sample]:
     for attempt in range(1, _MORE_ATTEMPTS + 1):
         options = replace(options, temperature=min(100, 1.25 * options.temperature), min_p=options.min_p / 4)
         yield from _sampled(model, clips[clip], uniforms(clip, attempt), options)
@@ -111,14 +120,14 @@ def choose_sets(
 ) -> Tensor:
     """(clips, captions, tokens). `uniforms` gives the random numbers for some clips and a further attempt."""
     sets, vocabulary = [], model.vocabulary
-    for clip, (tokens, merit) in enumerate(_sampled(model, clips, uniforms(slice(None)), options)):
-        pool = _checked(tokens, merit, vocabulary, options)
+    for clip, sample in enumerate(_sampled(model, clips, uniforms(slice(None)), options)):
+        pool = _checked(sample, vocabulary, options)
         if options.distinct and pool.different() < options.captions:
             # Where there is one sound, most candidates say it twice.
-            shortened = [(before_repeat(tokens, vocabulary), merit)]
+            shortened = [replace(sample, tokens=before_repeat(sample.tokens, vocabulary))]
             bolder = _bolder(model, clips, slice(clip, clip + 1), uniforms, options)
             for attempt, extra in enumerate(chain(shortened, bolder), 1):
-                pool = pool.filled(_checked(*extra, vocabulary, options), attempt)
+                pool = pool.filled(_checked(extra, vocabulary, options), attempt)
                 if pool.different() >= options.captions:
                     break
         said = pool.tokens[:, : word_counts(pool.tokens).max() + 1]
