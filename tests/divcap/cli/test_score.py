@@ -152,7 +152,7 @@ def test_an_unavailable_metric_is_absent_and_explained(score, tmp_path, monkeypa
     bare_machine(tmp_path, monkeypatch)
     scores, notes = score("--full", "--json")
     assert scores == score_captions(OURS, HUMANS)
-    assert notes.count(" is unavailable: needs") == 4
+    assert notes.count(" is unavailable: needs") == 10
     assert "divcap install-metrics" in notes
 
 
@@ -163,7 +163,7 @@ def test_full_metrics_join_the_comparison_and_the_clips(score, tmp_path, monkeyp
     assert flat["spider"] == pytest.approx((flat["cider_d"] + flat["spice"]) / 2)
     assert flat["spider_low"] < flat["spider_difference"] < flat["spider_high"]
     assert ("meteor_difference" in flat, "meteor_low" in flat) == (True, False)
-    assert list(clip_rows()[0])[-3:] == ["meteor", "spice", "spider"]
+    assert list(clip_rows()[0])[-4:] == ["meteor", "spice", "spider", "spider_max"]
 
 
 def test_scoring_loads_neither_torch_nor_the_training_layers(score, monkeypatch):

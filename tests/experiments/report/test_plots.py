@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 
 from divcap.errors import DivcapError
 from experiments.report.paper import TABLE_1, TABLE_2
@@ -56,8 +57,9 @@ def test_the_studys_plot_names_the_headlines_and_draws_the_controls_faintly(tmp_
     _write_plots(tmp_path, rows, scores(0.91, 0.32, 3516), "Study")
     assert len(figures) == 2
     for figure in figures:
-        assert labels(figure) == ["C-GAN, λ=1", "MLE", "humans"]
+        assert labels(figure) == ["C-GAN, λ=1", "MLE"]
         assert key(figure) == list(CONTROLS)
+        assert any("human captions lie far above" in text.get_text() for text in figure.findobj(Text))
         curves = [line for line in figure.axes[0].lines if line.get_label() in CONTROLS]
         assert {(len(line.get_xdata()), line.get_marker()) for line in curves} == {(4, "")}
 
