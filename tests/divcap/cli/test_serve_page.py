@@ -336,11 +336,15 @@ def test_the_built_in_model_is_named_offers_its_styles_and_shows_what_it_heard_w
         track = page.get_by_role("img", name=re.compile("^Dog: surest from 0:0[5-9]"))
         start, length = track.evaluate("svg => [svg.firstChild.getBBox().x, svg.viewBox.baseVal.width]")
         assert 5 <= start < length == 10
+        tracks = set(page.locator("#tracks > span").all_inner_texts())
+        assert "Dog" in tracks and tracks <= {each["label"] for each in captioner.caption(sound).heard}
         page.get_by_label("Style").select_option("clotho")
         assert shown(page) == captioner.caption(sound, style="clotho") != captioner.caption(sound)
         assert track.is_visible()
         page.get_by_role("button", name="Remove the file").click()
         assert page.locator("#heard").is_hidden()
+        page.set_viewport_size(PHONE)
+        assert page.locator("dd").evaluate_all("all => all.every(dd => dd.scrollHeight <= dd.clientHeight)")
 
 
 def test_a_server_that_has_stopped_is_said_to_have(browser, captioner, short):

@@ -109,9 +109,10 @@ async function showSlices(windows, signal) {
   if (windows.length > 1 || !heard.length || times[1] < 2) return;
   showStatus("Listening for when each sound comes…", { busy: true });
   const slices = [];
+  const inWhole = ({ label }) => heard.some(each => each.label === label); // A faint slice alone is misheard.
   for await (const answer of answers({ upload: source.id, n: 1, window: Math.ceil(times[1] / SLICES) }, signal)) {
     if (answer.error) throw new Error(answer.error);
-    if (answer.heard) slices.push(answer);
+    if (answer.heard) slices.push({ ...answer, heard: answer.heard.filter(inWhole) });
   }
   signal.throwIfAborted();
   showHeard(slices);
