@@ -9,8 +9,15 @@ from divcap.files.atomic import write_bytes, write_json, write_text
 from experiments.running.jobs import Job, RunCommand
 from experiments.runs import CONTROL, open_run
 from experiments.study.plan import System
-from experiments.study.scores import finished_rows, human_scores
-from experiments.study.tables import STUDY_VERSION, example_tables, export_row, score_table
+from experiments.study.scores import add_judgement, against_own_control, finished_rows, human_scores
+from experiments.study.tables import (
+    MAIN_COLUMNS,
+    STUDY_VERSION,
+    control_table,
+    example_tables,
+    export_row,
+    score_table,
+)
 
 # A reward that is not paid is dropped, which changes no gradient and saves its time.
 ROWS = {
@@ -73,6 +80,9 @@ def write_schedule(schedule: Schedule, folder: Path) -> None:
     )
     start = System("whole schedule", "MLE, decoded alike", [schedule.curves["λ=1"][0]])
     rows = finished_rows([start, *schedule.systems], training)
+    humans = human_scores(clips, training)
+    add_judgement(rows, humans, clips, folder)
+    gains = {row.system.label: against_own_control(row, clips) for row in rows[1:]}
     curves = {
         label: {epoch: open_run(place).scores for epoch, place in points.items()}
         for label, points in schedule.curves.items()
@@ -81,12 +91,18 @@ def write_schedule(schedule: Schedule, folder: Path) -> None:
         "format_version": STUDY_VERSION,
         **{key: first.results[key] for key in ("data", "split", "clips")},
     }
-    write_json(folder / "schedule.json", about | {"curves": curves})
+    last = {row.system.label: row.means for row in rows}
+    write_json(
+        folder / "schedule.json", about | {"systems": last, "against_own_control": gains, "curves": curves}
+    )
     _plot(curves, folder / "schedule.png")
     parts = [
         "# The whole schedule",
         "Each row is its last epoch, and nothing was chosen by these scores. Italics are the paper's.",
-        score_table(rows, human_scores(clips, training)),
+        score_table(rows, humans),
+        score_table(rows, humans, columns=MAIN_COLUMNS),
+        "What training adds to the MLE model under the same decoding, with 95% intervals:",
+        control_table(gains),
         "![Scores by epoch](schedule.png)",
         example_tables(rows, clips),
     ]

@@ -32,7 +32,7 @@ _COLUMNS = (
     *("bleu_4", "cider_d", "cider_d_mean", "spider", "vocab_size", "mbleu_4", "div_1", "div_2"),
     *("broken_share", "duplicate_share", "copied_share", "mean_length"),
 )
-_MAIN_COLUMNS = ("cider_d", "cider_d_mean", "mbleu_4", "vocab_size", "duplicate_share", *JUDGE_METRICS)
+MAIN_COLUMNS = ("cider_d", "cider_d_mean", "mbleu_4", "vocab_size", "duplicate_share", *JUDGE_METRICS)
 _PAPER = TABLE_1 | TABLE_2
 
 
@@ -96,6 +96,11 @@ def _differences(systems: Mapping[str, Any], keys: Sequence[str]) -> list[list[s
     ]
 
 
+def control_table(gains: Mapping[str, Any]) -> str:
+    keys = ("cider_d", "cider_d_mean", "mbleu_4", "div_2", "duplicate_share")
+    return _table(["System", *(f"`{key}`" for key in keys)], _differences(gains, keys))
+
+
 def _comparisons(headlines: Sequence[Row], figures: Mapping[str, Any]) -> dict[str, str]:
     keys = ("cider_d", "cider_d_mean", "mbleu_4", "div_2")
     spreads = [
@@ -121,9 +126,8 @@ def _comparisons(headlines: Sequence[Row], figures: Mapping[str, Any]) -> dict[s
         "Differences from MLE, first seed, with 95% paired bootstrap intervals over clips": _table(
             ["System", *(f"`{key}`" for key in keys)], _differences(figures["against_mle"], keys)
         ),
-        "What training adds to the MLE model under the same decoding, with 95% intervals": _table(
-            ["System", *(f"`{key}`" for key in (*keys, "duplicate_share"))],
-            _differences(figures["against_own_control"], (*keys, "duplicate_share")),
+        "What training adds to the MLE model under the same decoding, with 95% intervals": control_table(
+            figures["against_own_control"]
         ),
         "Each control's `cider_d_mean`, interpolated to the system's `mbleu_4`": _table(
             ["System", "`mbleu_4`", "`cider_d_mean`", *CONTROLS], curves
@@ -203,7 +207,7 @@ def write_study(study: Study, folder: Path) -> None:
 
     title = f"{first.data_label}, {first.results['split']} split"
     sections = {
-        "The main systems": score_table(compared, humans, columns=_MAIN_COLUMNS),
+        "The main systems": score_table(compared, humans, columns=MAIN_COLUMNS),
         "Table 1: the weight λ": table("MLE", "λ"),
         "Table 2: each reward alone": table("one reward"),
         "Table 3: example captions": example_tables(headlines, clips),

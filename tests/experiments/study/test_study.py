@@ -14,6 +14,17 @@ from experiments.study.tables import write_study
 from tests.support.stages import TINY, copy_pretrained, run
 
 
+@pytest.fixture
+def stand_in_judge(monkeypatch):
+    monkeypatch.setattr(judging, "unavailable_metrics", lambda only: {})
+    monkeypatch.setattr(
+        judging, "flaw_probabilities", lambda captions: np.array([" a " in each for each in captions], float)
+    )
+    monkeypatch.setattr(
+        judging, "meanings", lambda captions, references: np.array(list(map(len, references)), float)
+    )
+
+
 def test_a_curve_is_interpolated_and_never_extended():
     points = [{"mbleu_4": 0.6, "cider_d_mean": 0.3}, {"mbleu_4": 0.2, "cider_d_mean": 0.1}]
     assert curve_at(points, 0.5) == pytest.approx(0.25)
@@ -37,7 +48,7 @@ def test_the_study_plans_every_row_once(tmp_path):
     assert all("--data.merge_splits=true" in job.arguments for job in study.jobs if job.arguments[0] == "run")
 
 
-def test_a_small_study_writes_its_tables_and_configs_that_repeat_it(tmp_path, monkeypatch):
+def test_a_small_study_writes_its_tables_and_configs_that_repeat_it(tmp_path, monkeypatch, stand_in_judge):
     monkeypatch.setattr(study_module, "LAMBDAS", (1.0, 0.0))
     monkeypatch.setattr(study_module, "SIGMAS", (study_module.SIGMA,))
     monkeypatch.setattr(study_module, "DIVERSITIES", (0.5,))
@@ -45,13 +56,6 @@ def test_a_small_study_writes_its_tables_and_configs_that_repeat_it(tmp_path, mo
         monkeypatch.setitem(study_module.CONTROLS, group, dict(list(points.items())[:1]))
     study = Study(RunCommand(TINY, settings=("--trainer.max_steps=2",)), tmp_path, [0])
     assert [main(list(job.arguments)) for job in study.jobs] == [0] * len(study.jobs)
-    monkeypatch.setattr(judging, "unavailable_metrics", lambda only: {})
-    monkeypatch.setattr(
-        judging, "flaw_probabilities", lambda captions: np.array([" a " in each for each in captions], float)
-    )
-    monkeypatch.setattr(
-        judging, "meanings", lambda captions, references: np.array(list(map(len, references)), float)
-    )
     write_study(study, tmp_path)
     monkeypatch.setattr(judging, "meanings", None)  # The second time, nothing is judged again.
     write_study(study, tmp_path)
@@ -75,13 +79,17 @@ def test_a_small_study_writes_its_tables_and_configs_that_repeat_it(tmp_path, mo
     assert (tmp_path / "again/predictions.csv").read_bytes() == (tmp_path / "best.csv").read_bytes()
 
 
-def test_the_whole_schedule_is_scored_at_its_kept_epochs(tiny_run, tmp_path, monkeypatch):
+def test_the_whole_schedule_is_scored_at_its_kept_epochs(tiny_run, tmp_path, monkeypatch, stand_in_judge):
     monkeypatch.setattr(schedule, "ROWS", dict(list(schedule.ROWS.items())[:2]))
     folder = copy_pretrained(tiny_run, tmp_path / "run")
     planned = schedule.Schedule(RunCommand(TINY, folder, settings=("--gan.checkpoints.keep_epochs=[1]",)))
     assert [main(list(job.arguments)) for job in planned.jobs] == [0] * 5
     schedule.write_schedule(planned, folder)
-    curves = json.loads((folder / "schedule.json").read_text())["curves"]
+    figures = json.loads((folder / "schedule.json").read_text())
+    curves, last = figures["curves"], figures["systems"]["λ=1"]
+    gain = last["cider_d_mean"] - curves["λ=1"]["0"]["cider_d_mean"]
+    assert figures["against_own_control"]["λ=1"]["cider_d_mean"]["difference"] == pytest.approx(gain)
+    assert "flawed_share" in last
     assert list(curves["λ=0"]) == ["0", "1", "2"]
     assert curves["λ=0"]["0"] == curves["λ=1"]["0"] != curves["λ=1"]["1"] != curves["λ=1"]["2"]
     # Dropping the unpaid reward changes nothing.
