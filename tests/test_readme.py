@@ -22,24 +22,51 @@ ROWS = {
 }
 COLUMNS = ("cider_d_mean", "mbleu_4", "vocab_size", "flawed_share", "caption_quality_mean")
 FILES = {"mle": "MLE", "cgan": "λ=1", "trained": "trained modes", "best": "best selection"}
+WHOLE_SCHEDULE = {
+    "Both critics, λ=1": "full_lambda1",
+    "CIDEr alone, λ=0": "full_lambda0",
+    "The discriminator alone": "full_naturalness",
+}
+WHOLE_COLUMNS = ("bleu_4", "cider_d_mean", "vocab_size", "mbleu_4", "div_1", "div_2")
+
+
+def first_row(page, label):
+    lines = (ROOT / page).read_text(encoding="utf-8").splitlines()
+    return next(line.strip("| ").split(" | ") for line in lines if line.startswith(f"| {label} |"))
+
+
+def assert_rounded(cells, keys, scores):
+    for key, cell in zip(keys, cells, strict=True):
+        assert float(cell) == round(scores[key], len(cell.partition(".")[2])), key
+
+
+def scores_of(name, real_data, only):
+    predictions = read_predictions(RESULTS / f"{name}.csv")
+    clips = read_captions(real_data / "clotho/clotho_captions_evaluation.csv")
+    return score_captions(
+        [predictions[clip.file_name] for clip in clips], [clip.captions for clip in clips], only=only
+    )
 
 
 @pytest.mark.parametrize("row", ROWS)
 def test_a_row_is_the_mean_of_its_seeds(row):
-    lines = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
-    [cells] = [line.strip("| ").split(" | ") for line in lines if line.startswith(f"| {row} |")]
-    for key, cell in zip(COLUMNS, cells[-len(COLUMNS) :], strict=True):
-        mean = np.mean([scores[key] for scores in SEEDS[ROWS[row]]])
-        assert float(cell) == round(mean, len(cell.partition(".")[2])), key
+    means = {key: np.mean([scores[key] for scores in SEEDS[ROWS[row]]]) for key in COLUMNS}
+    assert_rounded(first_row("README.md", row)[-len(COLUMNS) :], COLUMNS, means)
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_the_first_seeds_scores_are_those_of_its_captions(name, real_data):
-    predictions = read_predictions(RESULTS / f"{name}.csv")
-    clips = read_captions(real_data / "clotho/clotho_captions_evaluation.csv")
-    scores = score_captions(
-        [predictions[clip.file_name] for clip in clips],
-        [clip.captions for clip in clips],
-        only=["cider_d", "mbleu", "vocab_size"],
-    )
+    scores = scores_of(name, real_data, ["cider_d", "mbleu", "vocab_size"])
     assert scores == pytest.approx({key: SEEDS[FILES[name]][0][key] for key in scores})
+
+
+@pytest.mark.parametrize("row", WHOLE_SCHEDULE)
+def test_a_whole_schedule_row_is_that_of_its_captions(row, real_data):
+    scores = scores_of(WHOLE_SCHEDULE[row], real_data, ["bleu", "cider_d", "mbleu", "vocab_size", "div"])
+    assert_rounded(first_row("docs/results.md", row)[1:-2], WHOLE_COLUMNS, scores)
+
+
+def test_the_readme_repeats_the_whole_schedules_row():
+    keys = (*WHOLE_COLUMNS, "flawed_share", "caption_quality_mean")
+    cells = dict(zip(keys, first_row("docs/results.md", "Both critics, λ=1")[1:], strict=True))
+    assert first_row("README.md", "The paper's C-GAN, whole schedule")[2:] == [cells[key] for key in COLUMNS]
