@@ -66,7 +66,7 @@ def _plot(curves: dict[str, dict[int, dict[str, float]]], path: Path) -> None:
         for label, points in curves.items():
             axes.plot(list(points), [scores[key] for scores in points.values()], marker="o", label=label)
         axes.set(title=title, xlabel="Epoch")
-    figure.axes[0].legend(frameon=False)
+    figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=len(curves), frameon=False)
     figure.savefig(image := io.BytesIO(), format="png", dpi=110)
     write_bytes(path, image.getvalue())
 
