@@ -30,9 +30,19 @@ WHOLE_SCHEDULE = {
 WHOLE_COLUMNS = ("bleu_4", "cider_d_mean", "vocab_size", "mbleu_4", "div_1", "div_2")
 
 
-def first_row(page, label):
+def only_row(page, start):
     lines = (ROOT / page).read_text(encoding="utf-8").splitlines()
-    return next(line.strip("| ").split(" | ") for line in lines if line.startswith(f"| {label} |"))
+    [cells] = [line.strip("| ").split(" | ") for line in lines if line.startswith(start)]
+    return cells
+
+
+def readme_row(label):
+    return only_row("README.md", f"| {label} |")
+
+
+def whole_schedule_row(label):
+    """The row of figures, since the table of example captions has the same labels."""
+    return only_row("docs/results.md", f"| {label} | .")
 
 
 def assert_rounded(cells, keys, scores):
@@ -51,7 +61,7 @@ def scores_of(name, real_data, only):
 @pytest.mark.parametrize("row", ROWS)
 def test_a_row_is_the_mean_of_its_seeds(row):
     means = {key: np.mean([scores[key] for scores in SEEDS[ROWS[row]]]) for key in COLUMNS}
-    assert_rounded(first_row("README.md", row)[-len(COLUMNS) :], COLUMNS, means)
+    assert_rounded(readme_row(row)[-len(COLUMNS) :], COLUMNS, means)
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -63,10 +73,10 @@ def test_the_first_seeds_scores_are_those_of_its_captions(name, real_data):
 @pytest.mark.parametrize("row", WHOLE_SCHEDULE)
 def test_a_whole_schedule_row_is_that_of_its_captions(row, real_data):
     scores = scores_of(WHOLE_SCHEDULE[row], real_data, ["bleu", "cider_d", "mbleu", "vocab_size", "div"])
-    assert_rounded(first_row("docs/results.md", row)[1:-2], WHOLE_COLUMNS, scores)
+    assert_rounded(whole_schedule_row(row)[1:-2], WHOLE_COLUMNS, scores)
 
 
 def test_the_readme_repeats_the_whole_schedules_row():
     keys = (*WHOLE_COLUMNS, "flawed_share", "caption_quality_mean")
-    cells = dict(zip(keys, first_row("docs/results.md", "Both critics, λ=1")[1:], strict=True))
-    assert first_row("README.md", "The paper's C-GAN, whole schedule")[2:] == [cells[key] for key in COLUMNS]
+    cells = dict(zip(keys, whole_schedule_row("Both critics, λ=1")[1:], strict=True))
+    assert readme_row("The paper's C-GAN, whole schedule")[2:] == [cells[key] for key in COLUMNS]
