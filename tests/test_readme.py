@@ -26,6 +26,7 @@ WHOLE_SCHEDULE = {
     "Both critics, λ=1": "full_lambda1",
     "CIDEr alone, λ=0": "full_lambda0",
     "The discriminator alone": "full_naturalness",
+    "The semantic evaluator alone": "full_semantic",
 }
 WHOLE_COLUMNS = ("bleu_4", "cider_d_mean", "vocab_size", "mbleu_4", "div_1", "div_2")
 
