@@ -27,8 +27,16 @@ WHOLE_SCHEDULE = {
     "CIDEr alone, λ=0": "full_lambda0",
     "The discriminator alone": "full_naturalness",
     "The semantic evaluator alone": "full_semantic",
+    "λ=1, stronger discriminator": "full_stronger_discriminator",
 }
 WHOLE_COLUMNS = ("bleu_4", "cider_d_mean", "vocab_size", "mbleu_4", "div_1", "div_2")
+JUDGED_COLUMNS = (*WHOLE_COLUMNS, "flawed_share", "caption_quality_mean")
+REPEAT = {
+    "The repeat's MLE, decoded alike": "MLE, decoded alike",
+    "λ=1, repeated": "λ=1",
+    "λ=1, stronger discriminator": "λ=1, stronger discriminator",
+    "The semantic evaluator alone": "semantic only",
+}
 
 
 def only_row(page, start):
@@ -77,7 +85,12 @@ def test_a_whole_schedule_row_is_that_of_its_captions(row, real_data):
     assert_rounded(whole_schedule_row(row)[1:-2], WHOLE_COLUMNS, scores)
 
 
+@pytest.mark.parametrize("row", REPEAT)
+def test_a_row_of_the_repeat_is_that_of_its_stored_scores(row):
+    systems = json.loads((RESULTS / "schedule_repeat.json").read_bytes())["systems"]
+    assert_rounded(whole_schedule_row(row)[1:], JUDGED_COLUMNS, systems[REPEAT[row]])
+
+
 def test_the_readme_repeats_the_whole_schedules_row():
-    keys = (*WHOLE_COLUMNS, "flawed_share", "caption_quality_mean")
-    cells = dict(zip(keys, whole_schedule_row("Both critics, λ=1")[1:], strict=True))
+    cells = dict(zip(JUDGED_COLUMNS, whole_schedule_row("Both critics, λ=1")[1:], strict=True))
     assert readme_row("The paper's C-GAN, whole schedule")[2:] == [cells[key] for key in COLUMNS]

@@ -1,0 +1,116 @@
+# The settings that made full_stronger_discriminator.csv. `divcap run` takes this file as its experiment.
+mle:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 13, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 4, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
+  model:
+    class_path: MLECaptionModule
+    encoder: {name: tags}
+    decoder: {name: transformer, feed_forward: 512, dropout: 0.1}
+    freeze_encoder: false
+    noise_width: 64
+    max_tokens: 30
+    tie_embeddings: true
+    min_word_count: 1
+    label_smoothing: 0.05
+    clip_smoothing: 0.2
+    rarity_boost: 0.0
+    learning_rate: 0.003
+    schedule: cosine
+    warmup_epochs: 0.5
+    weight_decay: 0.05
+    gradient_clip_val: 2.0
+    accumulate_grad_batches: 1
+    frame_masking: true
+    frame_dropout: 0.15
+    decoding: {block_repeats: true}
+    method_version: 2
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 64, epoch_unit: pairs, merge_splits: true,
+    validation_clips: null}
+  checkpoints: {monitor: val/cider_d, mode: max, export: last}
+discriminator:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 5, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
+  model:
+    class_path: DiscriminatorModule
+    width: 128
+    fakes: [sampled]
+    learning_rate: 0.001
+    schedule: constant
+    warmup_epochs: 0.0
+    weight_decay: 0.0
+    gradient_clip_val: 2.0
+    accumulate_grad_batches: 1
+    frame_masking: true
+    frame_dropout: 0.0
+    decoding: null
+    method_version: 2
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
+    validation_clips: null}
+  checkpoints: {monitor: val/accuracy, mode: max, export: last}
+semantic:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 25, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
+  model: {class_path: SemanticEvaluatorModule, width: 128, dropout: 0.2, learning_rate: 0.001,
+    schedule: constant, warmup_epochs: 0.0, weight_decay: 0.0, gradient_clip_val: 2.0,
+    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null,
+    method_version: 2}
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
+    validation_clips: null}
+  checkpoints: {monitor: val/loss, mode: min, export: best}
+gan:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_epochs: 30, max_steps: -1, overfit_batches: 0.0,
+    check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
+    use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
+  model:
+    class_path: GANCaptionModule
+    sigma: 2.0
+    lambda_: 1.0
+    learning_rate: 0.0001
+    critic_learning_rate: 0.003
+    reward_weights: {cider: null}
+    reward_options:
+      naturalness:
+        fakes: [sampled, greedy]
+    noise_per_step: false
+    noise_modes: 0
+    draws: 1
+    baseline: greedy
+    temperature: 1.0
+    schedule: constant
+    warmup_epochs: 0.0
+    weight_decay: 0.0
+    gradient_clip_val: 2.0
+    accumulate_grad_batches: 1
+    frame_masking: true
+    frame_dropout: 0.0
+    decoding: {block_repeats: false}
+    method_version: 2
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
+    validation_clips: null}
+  checkpoints: {monitor: val/cider_d_mean, mode: max, export: last}
+test:
+  seed_everything: 0
+  trainer: {fast_dev_run: false, max_steps: -1, overfit_batches: 0.0, check_val_every_n_epoch: 1,
+    accumulate_grad_batches: 1, inference_mode: true, use_distributed_sampler: false,
+    barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
+    enable_autolog_hparams: true}
+  model: {class_path: CaptioningModule, decoding: null, method_version: 2}
+  data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
+    test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
+    validation_clips: null}
+  checkpoints: {monitor: val/cider_d, mode: max, export: last}
