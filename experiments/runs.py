@@ -41,11 +41,14 @@ class Run:
 
     @property
     def scores(self) -> dict[str, float]:
-        return {
+        scores = {
             key: value
             for key, value in self.results.items()
             if key not in _NOT_SCORES and isinstance(value, int | float)
         }
+        if {"cider_d_mean", "mbleu_4"} <= scores.keys():  # Earlier releases stored only the two factors.
+            scores.setdefault("diverse_cider", scores["cider_d_mean"] * (1 - scores["mbleu_4"]))
+        return scores
 
     @property
     def data_label(self) -> str:

@@ -10,12 +10,12 @@ from divcap.metrics.cider import cider_d
 from divcap.metrics.corpus import Captions, Corpus
 
 METRICS = (
-    *("bleu", "rouge_l", "cider_d", "mbleu", "div"),
+    *("bleu", "rouge_l", "cider_d", "mbleu", "div", "diverse_cider"),
     *("vocab_size", "duplicate_share", "broken_share", "mean_length"),
 )
 """What `only` chooses from. "bleu", "cider_d", "mbleu" and "div" each give several keys."""
 
-NEED_REFERENCES = frozenset(["bleu", "rouge_l", "cider_d"])
+NEED_REFERENCES = frozenset(["bleu", "rouge_l", "cider_d", "diverse_cider"])
 
 Estimator = Callable[[np.ndarray], np.ndarray]
 """How often each clip counts, (draws, clips) → the corpus score of each draw."""
@@ -57,6 +57,10 @@ def estimators(corpus: Corpus, metric: str) -> dict[str, Estimator]:
             return {f"mbleu_{n}": _slot_bleu(corpus.slot_statistics, n) for n in (1, 2, 3, 4)}
         case "div" if corpus.has_sets:
             return {key: mean_estimator(scores) for key, scores in corpus.distinct().items()}
+        case "diverse_cider" if corpus.has_sets:
+            cider = mean_estimator(corpus.cider()["cider_d_mean"])
+            overlap = _slot_bleu(corpus.slot_statistics, 4)
+            return {metric: lambda weights: cider(weights) * (1 - overlap(weights))}
         case "broken_share":
             return {metric: _ratio(corpus.broken_counts(), corpus.sizes)}
         case "mean_length":
@@ -95,6 +99,7 @@ def score_clips(predictions: Captions, references: Captions) -> dict[str, np.nda
     if corpus.has_sets:
         scores |= {f"mbleu_{n}": column for n, column in enumerate(corpus.mutual_bleu().T, 1)}
         scores |= corpus.distinct()
+        scores["diverse_cider"] = scores["cider_d_mean"] * (1 - scores["mbleu_4"])
     return scores | {
         "duplicate_share": corpus.duplicates(),
         "broken_share": corpus.broken_counts() / corpus.sizes,
@@ -119,4 +124,5 @@ def score_humans(references: Captions) -> dict[str, float]:
         totals[table.clip[held_out]] += cider_d(table, held_out, ~held_out)
     cider = float((totals / corpus.sizes)[in_sets].mean())
     bleus = {f"bleu_{n}": scores[f"mbleu_{n}"] for n in (1, 2, 3, 4)}
-    return bleus | {"cider_d": cider, "cider_d_mean": cider} | scores
+    ciders = {"cider_d": cider, "cider_d_mean": cider, "diverse_cider": cider * (1 - scores["mbleu_4"])}
+    return bleus | ciders | scores

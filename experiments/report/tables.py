@@ -16,6 +16,7 @@ HEADINGS = {
     "spider": "SPIDEr",
     "vocab_size": "Vocabulary",
     "mbleu_4": "mBLEU-4",
+    "diverse_cider": "Diverse CIDEr",
     "div_1": "Div-1",
     "div_2": "Div-2",
     "broken_share": "Broken",

@@ -50,7 +50,7 @@ def test_values_scores_and_captions_reach_the_trainer(data):
     module = MLECaptionModule(**SMALL, warmup_epochs=1, learning_rate=0.004)
     running = trainer(logger=CSVLogger("logs"), log_every_n_steps=1, callbacks=[LearningRateMonitor("step")])
     running.fit(module, datamodule=data)
-    assert {"loss", "val/loss", "val/cider_d", "val/mbleu_4"} <= running.callback_metrics.keys()
+    assert {"loss", "val/loss", "val/cider_d", "val/diverse_cider"} <= running.callback_metrics.keys()
     assert module.hparams.max_tokens == 12 and module.hparams.warmup_epochs == 1 and module.hparams.seed == 0
     header, *rows = (
         line.split(",") for line in Path("logs/lightning_logs/version_0/metrics.csv").read_text().splitlines()

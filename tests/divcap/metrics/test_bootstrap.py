@@ -17,7 +17,8 @@ def test_intervals_equal_scoring_each_resample_afresh():
         scores = score_captions([system[clip] for clip in draw], [REFERENCES[clip] for clip in draw])
         # CIDEr-D keeps the idf of the whole corpus.
         whole = score_clips(system, REFERENCES)
-        return scores | {key: whole[key][draw].mean() for key in whole if key.startswith("cider")}
+        scores |= {key: whole[key][draw].mean() for key in whole if key.startswith("cider")}
+        return scores | {"diverse_cider": scores["cider_d_mean"] * (1 - scores["mbleu_4"])}
 
     random = np.random.default_rng(3)
     draws = [np.arange(CLIPS), *(random.integers(CLIPS, size=CLIPS) for _ in range(30))]

@@ -87,6 +87,26 @@ def test_each_human_is_scored_against_the_others():
     assert "cider_d" not in score_humans([["rain"], ["wind"]])
 
 
+def test_neither_copies_nor_wrong_captions_win_diverse_cider():
+    references = [
+        ["a dog barks twice in the yard", "some animal growls at passing cars"],
+        ["rain falls hard on the roof", "water drips from an old gutter"],
+    ]
+    copies, wrong = [[own[0]] * 2 for own in references], references[::-1]
+    scores = [score_captions(each, references)["diverse_cider"] for each in (copies, wrong, references)]
+    assert scores[:2] == pytest.approx([0, 0], abs=1e-6) and scores[2] > 1
+
+
+def test_diverse_cider_is_the_product_for_a_corpus_a_clip_and_the_humans():
+    predictions, references = random_clips(0, 10, (2, 4)), random_clips(1, 10)
+    for scores in (
+        score_captions(predictions, references),
+        score_clips(predictions, references),
+        score_humans(references),
+    ):
+        assert scores["diverse_cider"] == pytest.approx(scores["cider_d_mean"] * (1 - scores["mbleu_4"]))
+
+
 def test_the_counting_metrics_by_hand():
     predictions = [["A dog barks.", "a dog and"], ["a dog barks"], ["rain rain", ""]]
     scores = score_captions(predictions, [["x"]] * 3)
