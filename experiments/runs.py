@@ -16,12 +16,16 @@ from experiments.config.forms import Config, flatten, read_stage_config, read_ya
 from experiments.config.layers import PRETRAINING
 from experiments.config.stamps import result_options
 from experiments.config.systems import describe_decoding, describe_training
+from experiments.noise_curve import NoiseCurve, Point
 
 RUN_VERSION = 2
 VARIANTS = "variants"
 """Holds the runs of a sweep that need their own pretraining, as another seed does."""
 CONTROL = "control"
 """The folder of the MLE generator's test under the result's decoding."""
+SIGMAS = "other_sigmas"
+"""In the control: the same test at each further σ."""
+GAIN = "gain_over_noise"
 _NOT_SCORES = ("format_version", "data", "split", "clips", "seed", "decoding")
 
 
@@ -71,6 +75,38 @@ class Run:
         if (self.folder / CONTROL / "results.json").is_file():
             return open_run(self.folder / CONTROL)
         return self if self.training == "MLE" and (self.folder / "gan").is_dir() else None
+
+    @property
+    def varies_by_noise(self) -> bool:
+        """Whether z is all that makes a clip's captions differ."""
+        decoding = self.results.get("decoding") or {}
+        return decoding.get("method") in ("noise", "greedy") and bool(decoding.get("sigma"))
+
+    @cached_property
+    def noise_curve(self) -> NoiseCurve | None:
+        """The control at each σ that it was tested with."""
+        if not self.varies_by_noise or "mbleu_4" not in self.scores or (control := self.control) is None:
+            return None
+        others = [open_run(path.parent) for path in control.folder.glob(f"{SIGMAS}/*/results.json")]
+        return NoiseCurve(sorted(run._point() for run in (control, *others)), self.scores["mbleu_4"])
+
+    def _point(self) -> Point:
+        try:
+            return Point(
+                float(self.results["decoding"]["sigma"]), self.scores["mbleu_4"], self.scores["cider_d_mean"]
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise DivcapError(f"{self.folder / 'results.json'}: damaged ({error})") from error
+
+    @property
+    def gain_over_noise(self) -> float | None:
+        """`cider_d_mean`, less that of the MLE generator with as much noise as gives the same mBLEU-4."""
+        untrained = self.noise_curve.cider_d_mean if self.noise_curve else None
+        return None if untrained is None else self.scores["cider_d_mean"] - untrained
+
+    @property
+    def scores_and_gain(self) -> dict[str, float]:
+        return self.scores | ({} if (gain := self.gain_over_noise) is None else {GAIN: gain})
 
     @cached_property
     def training(self) -> str:

@@ -18,8 +18,9 @@ class System:
     """The settings in which the compared systems differ, by their short names."""
 
     def _values(self) -> dict[str, list[float]]:
-        shared = [key for key in self.runs[0].scores if all(key in run.scores for run in self.runs)]
-        return {key: [run.scores[key] for run in self.runs] for key in shared}
+        seeds = [run.scores_and_gain for run in self.runs]
+        shared = [key for key in seeds[0] if all(key in scores for scores in seeds)]
+        return {key: [scores[key] for scores in seeds] for key in shared}
 
     @property
     def means(self) -> dict[str, float]:

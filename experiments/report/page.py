@@ -14,6 +14,7 @@ from divcap.files.atomic import write_text
 from divcap.messages import tell
 from divcap.metrics.display import format_score
 from experiments.report.figures import TRADE_OFFS, plotted_scores, trade_offs, training_panels
+from experiments.report.gain import gain_notes
 from experiments.report.media import PLAYED_SECONDS, Recording, embed_recording, picture
 from experiments.report.plots import curve_figure, needs_numbers
 from experiments.report.sections import REFERENCES, Section, read_sections
@@ -68,6 +69,7 @@ def _contents(section: Section) -> dict[str, Any]:
         "controlled": any(run.control not in (None, run) for run in leaders.values()),
         "own_controls": [name for name, run in leaders.items() if run.control is run],
         "uncontrolled": [name for name, run in leaders.items() if run.training != "MLE" and not run.control],
+        "gain_notes": gain_notes({name: system.runs for name, system in section.systems.items()}),
         "plots": {
             TRADE_OFFS[x]: picture(figure, dpi=200) for x, figure in trade_offs(section, key=False).items()
         },

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from divcap.metrics.display import format_table
+from experiments.report.gain import gain_notes
 from experiments.report.tables import shown_keys
 from experiments.runs import Run, open_run
 
@@ -15,7 +16,7 @@ def score_table(runs: Mapping[str, Run]) -> str:
         title = (
             f"Scores on {run.data_label}, {run.results.get('split')} split, {run.results.get('clips')} clips"
         )
-        groups.setdefault(title, {})[name] = run.scores
+        groups.setdefault(title, {})[name] = run.scores_and_gain
         for key, value in run.scores.items():  # Of each of several data sets.
             data_set, slash, metric = key.rpartition("/")
             if slash:
@@ -24,7 +25,7 @@ def score_table(runs: Mapping[str, Run]) -> str:
     for title, rows in groups.items():
         columns = shown_keys(list(rows.values()))
         tables.append(f"{title}\n{format_table(rows, columns)}")
-    return "\n\n".join(tables)
+    return "\n".join(["\n\n".join(tables), *gain_notes({name: [run] for name, run in runs.items()})])
 
 
 def summarise_run(folder: Path, *, kept: bool = True) -> str:

@@ -7,6 +7,8 @@ from pathlib import Path
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_json, write_text
 from divcap.tables.predictions import write_csv
+from experiments.report.gain import gain_notes
+from experiments.runs import GAIN
 from experiments.seeds import System
 
 HEADINGS = {
@@ -17,6 +19,7 @@ HEADINGS = {
     "vocab_size": "Vocabulary",
     "mbleu_4": "mBLEU-4",
     "diverse_cider": "Diverse CIDEr",
+    GAIN: "Gain over noise",
     "div_1": "Div-1",
     "div_2": "Div-2",
     "broken_share": "Broken",
@@ -95,7 +98,8 @@ def _latex(title: str, rows: list[list[str]]) -> str:
 
 
 def plain_table(systems: Sequence[System]) -> str:
-    return _per_test(systems, _plain)
+    notes = gain_notes({system.name: system.runs for system in systems})
+    return "\n".join([_per_test(systems, _plain), *notes])
 
 
 def check_table_name(path: Path) -> None:

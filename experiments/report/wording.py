@@ -9,6 +9,11 @@ COLUMNS = {
     "meteor": ("METEOR", "The first caption's match with the references, allowing synonyms"),
     "spider": ("SPIDEr", "The mean of CIDEr-D and SPICE"),
     "mbleu_4": ("mBLEU-4", "How much wording a clip's captions share; lower is more diverse"),
+    "diverse_cider": ("Diverse CIDEr", "Mean CIDEr-D × (1 − mBLEU-4): accuracy and diversity in one number"),
+    "gain_over_noise": (
+        "Gain over noise",
+        "Mean CIDEr-D, less that of the MLE model with as much noise as gives the same mBLEU-4",
+    ),
     "div_1": ("Distinct words", "Different words in a clip's captions, over their length"),
     "div_2": ("Distinct pairs", "Different pairs of words in a clip's captions, over their length"),
     "vocab_size": ("Vocabulary", "Different words in all captions"),

@@ -21,7 +21,7 @@ from experiments.config import stamps
 from experiments.config.forms import Config, as_yaml, to_lightning
 from experiments.config.stamps import HARDWARE, LENGTHS, MODEL_FOLDERS, describe
 from experiments.config.watchers import watching
-from experiments.runs import open_run
+from experiments.runs import CONTROL, SIGMAS, open_run
 from lightning_modules.stage import StageModule
 
 SUPERSEDED = "superseded"
@@ -154,8 +154,8 @@ class Claims:
                 self.config["predictions"]["full_metrics"] and "spider" not in open_run(folder).results
             )
             if changes.keys() == {"test clips"} or self._rests_on_superseded(changes, stored):
-                published = ["model"] if (folder / "gan").is_dir() else []
-                place = _set_aside(folder, [*published, "results.json", "predictions.csv", "test"])
+                derived = ["model", CONTROL] if (folder / "gan").is_dir() else [SIGMAS]
+                place = _set_aside(folder, [*derived, "results.json", "predictions.csv", "test"])
                 tell(f"{folder}: is tested again, and its results so far go to {place}:{describe(changes)}")
             elif changes and not (shared and changes.keys() <= set(HARDWARE)):
                 raise _refusal(folder, changes)

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from callbacks.tracking import Tracker
 from datamodules.base import CaptionDataModule
 from datamodules.fingerprints import state_note
 from datamodules.inputs import require_readable
@@ -15,14 +14,14 @@ from divcap.models.decoding_options import DecodingOptions
 from divcap.models.storage import load_model, save_model
 from divcap.models.weights import weights_digest
 from experiments.config.forms import as_yaml, read_yaml, to_lightning
-from experiments.config.layers import literal_path
+from experiments.running.controls import run_controls
 from experiments.running.planning import SHARED, Plan
 from experiments.running.provenance import provenance
 from experiments.running.ranks import first_rank_does
 from experiments.running.scratch import scratch
 from experiments.running.stage import Stage, tracked
 from experiments.running.stage_cli import make_stage
-from experiments.runs import CONTROL, RUN_VERSION, open_run
+from experiments.runs import RUN_VERSION, open_run
 
 
 def _write_run_config(plan: Plan, folder: Path, stages: dict[str, Stage]) -> None:
@@ -73,17 +72,6 @@ def _check_test_split(data: CaptionDataModule) -> None:
         write_text(note, "")
 
 
-def _test_control(plan: Plan, gan: Stage, tracker: Tracker) -> None:
-    """The MLE generator under the result's decoding, which shows what the adversarial stage added."""
-    if gan.config["model"].get("method_version") == 1 or open_run(plan.folder).training == "MLE":
-        return
-    config, generator = plan.configs["test"], plan.configs["gan"]["model"]["generator"]
-    decoding = first_rank_does(gan.trainer, lambda: open_run(plan.folder).results["decoding"])
-    trainer = config["trainer"] | {"default_root_dir": literal_path(plan.folder / CONTROL)}
-    model = config["model"] | {"generator": generator, "decoding": decoding}
-    make_stage(config | {"trainer": trainer, "model": model}).test(tracker, name=CONTROL)
-
-
 def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
     # All stages are built first, so that a mistake in the last one shows before the first one trains.
     stages = {name: make_stage(config) for name, config in plan.configs.items()}
@@ -106,6 +94,8 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
             stage.release()
         if not pretrain_only:
             first_rank_does(trainer, lambda: publish_model(plan.folder))
-            _test_control(plan, stages["gan"], tracker)
+            first_release = stages["gan"].config["model"].get("method_version") == 1
+            if not first_release and open_run(plan.folder).training != "MLE":
+                run_controls(plan, trainer, tracker)
         if trainer.is_global_zero and (tracker.started or "WANDB_SWEEP_ID" in os.environ):
-            tracker.summarise(open_run(plan.root / "mle" if pretrain_only else plan.folder).scores)
+            tracker.summarise(open_run(plan.root / "mle" if pretrain_only else plan.folder).scores_and_gain)

@@ -106,7 +106,7 @@ def test_systems_have_their_true_names_and_a_control(browser, tiny_run, tiny_rep
         keys = {heading: key for key, (heading, _) in COLUMNS.items()}
         for row, each in zip(rows, [run.baseline, run.control, run], strict=False):
             assert row[1:] == [
-                format_score(keys[name], each.results.get(keys[name])) for name in headings[1:]
+                format_score(keys[name], each.scores_and_gain.get(keys[name])) for name in headings[1:]
             ]
         page.get_by_text("What the names and scores mean").click()
         assert page.get_by_text("A conditional GAN").is_visible()
