@@ -15,17 +15,34 @@ from divcap.metrics.bootstrap import Difference, compare, compare_means
 from divcap.metrics.corpus import Captions
 from divcap.metrics.display import format_comparison, format_scores
 from divcap.metrics.external.full import FULL_METRICS, score_full, unavailable_metrics
-from divcap.metrics.external.ptb import split_differently, tokenize
+from divcap.metrics.tokenizer import TOKENIZERS, Tokenizer, tokenizer_for
 from divcap.tables import CaptionedClip, ColumnChoice, read_captions
 from divcap.tables.matching import match_predictions, select_split, splits_of, with_named_folders
 from divcap.tables.predictions import read_prediction_table, write_csv
-from divcap.text.words import split_words
+
+
+class _Once(argparse.Action):
+    """argparse would keep only the last of a repeated option."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        options: argparse.Namespace,
+        value: object,
+        flag: str | None = None,
+    ) -> None:
+        if (first := getattr(options, self.dest)) not in (None, value):
+            parser.error(
+                f"{flag} takes one value, and was given both {first} and {value}; score once for each"
+            )
+        setattr(options, self.dest, value)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="divcap score", description="Score the accuracy and diversity of predicted captions."
     )
+    parser.register("action", None, _Once)
     add = parser.add_argument
     add(
         "predictions",
@@ -50,8 +67,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add(
         "--tokenizer",
-        choices=["plain", "ptb"],
-        help="ptb is pycocoevalcap's, and needs Java (default: plain, with a warning where they differ)",
+        choices=list(TOKENIZERS),
+        help="ptb gives pycocoevalcap's words, and plain those that divcap trains on (default: ptb)",
     )
     for prefix, table in {"": "PREDICTIONS", "reference-": "TABLE", "against-": "OTHER"}.items():
         default = " (default: as for PREDICTIONS)" if table == "OTHER" else ""
@@ -63,30 +80,31 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str]) -> int:
-    options = _parser().parse_args(arguments)
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if (options.against_name_column or options.against_caption_column) and not options.against:
+        parser.error("--against-name-column and --against-caption-column need --against")
     paths = [options.predictions, *([options.against] if options.against else [])]
     if options.per_clip:
         _check_output(options.per_clip, [*paths, options.references])
     clips, systems = _line_up(paths, options)
     references: Captions = [clip.captions for clip in clips]
+    tokenizer = tokenizer_for(references, *systems, name=options.tokenizer or "ptb")
     for path, system in zip(paths, systems, strict=True):
-        _warn_of_wrong_column(path, system, references)
-    if options.tokenizer == "ptb":
-        references, *systems = map(tokenize, (references, *systems))
-    elif options.tokenizer is None:
-        _warn_of_tokens([references, *systems])
+        _warn_of_wrong_column(path, system, references, tokenizer)
 
-    scores = [score_captions(system, references) for system in systems]
-    differences = compare(systems[0], systems[1], references) if options.against else {}
+    scores = [score_captions(system, references, tokenizer=tokenizer) for system in systems]
+    differences = compare(systems[0], systems[1], references, tokenizer=tokenizer) if options.against else {}
     if len(clips) == 1:
         _note("CIDEr-D is 0 for a single clip: it weighs words by how rare they are among the clips")
-    full_clips = _add_full(scores, systems, references) if options.full else [{}] * len(systems)
+    full_clips = _add_full(scores, systems, references, tokenizer) if options.full else [{}] * len(systems)
     if options.against:
         # METEOR's corpus score is not the mean of its clips.
         means = [{key: each[key] for key in each if key != "meteor"} for each in full_clips]
         differences |= compare_means(means[0], means[1])
     if options.per_clip:
-        _write_clips(options.per_clip, clips, score_clips(systems[0], references) | full_clips[0])
+        per_clip = score_clips(systems[0], references, tokenizer=tokenizer) | full_clips[0]
+        _write_clips(options.per_clip, clips, per_clip)
 
     if options.json:
         print(
@@ -154,27 +172,20 @@ def _line_up(paths: list[Path], options: argparse.Namespace) -> tuple[list[Capti
     return shared, [[match.captions[clip.file_name] for clip in shared] for match in matches]
 
 
-def _warn_of_wrong_column(path: Path, system: Captions, references: Captions) -> None:
+def _warn_of_wrong_column(path: Path, system: Captions, references: Captions, tokenizer: Tokenizer) -> None:
     """Both can be meant, so neither is refused."""
     pairs = list(zip(system, references, strict=True))
-    if all(split_words(own[0]) in map(split_words, others) for own, others in pairs):
+    if all(tokenizer(own[0]) in map(tokenizer, others) for own, others in pairs):
         _note(f"{path}: every prediction equals a reference. Is the column that was read the human one?")
     elif not any(
-        set(split_words(" ".join(own))) & set(split_words(" ".join(others))) for own, others in pairs
+        set(tokenizer(" ".join(own)).split()) & set(tokenizer(" ".join(others)).split())
+        for own, others in pairs
     ):
         _note(f"{path}: no prediction shares a word with its references. Does the column hold captions?")
 
 
-def _warn_of_tokens(tables: list[Captions]) -> None:
-    if odd := split_differently(caption for table in tables for captions in table for caption in captions):
-        _note(
-            f"pycocoevalcap splits {len(odd):,} of the captions into other words, as in {odd[0][:80]!r}. "
-            "For scores equal to its own, pass --tokenizer ptb"
-        )
-
-
 def _add_full(
-    scores: list[dict[str, float]], systems: list[Captions], references: Captions
+    scores: list[dict[str, float]], systems: list[Captions], references: Captions, tokenizer: Tokenizer
 ) -> list[dict[str, np.ndarray]]:
     """Add the slow metrics to each system's scores, and return their per-clip values."""
     unavailable = unavailable_metrics()
@@ -182,7 +193,7 @@ def _add_full(
         _note(f"{metric} is unavailable: {cause}")
     per_clip = []
     for own, system in zip(scores, systems, strict=True):
-        full = score_full(system, references, only=set(FULL_METRICS) - set(unavailable))
+        full = score_full(system, references, only=set(FULL_METRICS) - set(unavailable), tokenizer=tokenizer)
         for metric, cause in full.unavailable.items():
             _note(f"{metric} is unavailable: {cause}")
         own.update(full.scores)

@@ -8,6 +8,7 @@ import numpy as np
 from divcap.errors import DivcapError
 from divcap.metrics.corpus import Captions, Corpus
 from divcap.metrics.scores import METRICS, Estimator, estimators, mean_estimator
+from divcap.metrics.tokenizer import Tokenizer, tokenizer_for
 
 _PERCENTILES = (2.5, 97.5)
 _WEIGHTS_AT_ONCE = 4_000_000
@@ -23,14 +24,21 @@ class Difference:
 
 
 def compare(
-    first: Captions, second: Captions, references: Captions, *, resamples: int = 1000, seed: int = 0
+    first: Captions,
+    second: Captions,
+    references: Captions,
+    *,
+    resamples: int = 1000,
+    seed: int = 0,
+    tokenizer: Tokenizer | None = None,
 ) -> dict[str, Difference]:
     """A paired bootstrap over clips, for each key that both systems have.
 
     `vocab_size` and `duplicate_share` are left out: a resample repeats some clips and drops a third,
     which by itself shrinks the one and inflates the other. CIDEr-D keeps the whole corpus's idf.
     """
-    ours, theirs = (_all_estimators(Corpus(system, references)) for system in (first, second))
+    tokenizer = tokenizer or tokenizer_for(references, first, second)
+    ours, theirs = (_all_estimators(Corpus(system, references, tokenizer)) for system in (first, second))
     return _resample(ours, theirs, len(references), resamples, seed)
 
 

@@ -12,41 +12,48 @@ from divcap.metrics.bleu import bleu, bleu_statistics, mutual_statistics
 from divcap.metrics.cider import cider_d
 from divcap.metrics.ngrams import NgramTable, Words, count_ngrams
 from divcap.metrics.rouge import rouge_l
+from divcap.metrics.tokenizer import Tokenizer, tokenizer_for
+from divcap.text.markers import without_markers
 from divcap.text.words import UNKNOWN_WORD, is_broken, split_words
 
 Captions = Sequence[Sequence[str]]
 """One inner sequence for each clip."""
 
 
-class Tokenized(str):
-    """A caption that another tokenizer has split: its words are what lies between its spaces."""
-
-
-def _words(caption: str) -> Words:
-    return caption.split() if isinstance(caption, Tokenized) else split_words(caption)
-
-
-def split_clips(clips: Captions, role: str) -> list[list[Words]]:
+def _check(clips: Captions, role: str) -> None:
     if not len(clips):
         raise DivcapError(f"there are no {role} to score")
     for number, captions in enumerate(clips, 1):
         # A string would pass for a sequence of one-letter captions.
         if isinstance(captions, str) or not len(captions):
             raise DivcapError(f"{role} of clip {number}: expected a list of captions, found {captions!r}")
-    return [[_words(caption) for caption in captions] for captions in clips]
+
+
+def split_clips(clips: Captions, role: str) -> list[list[Words]]:
+    """Whole words, for the metrics whose models read ordinary English."""
+    _check(clips, role)
+    return [[split_words(without_markers(caption)) for caption in captions] for captions in clips]
 
 
 class Corpus:
-    def __init__(self, predictions: Captions, references: Captions | None) -> None:
+    def __init__(
+        self, predictions: Captions, references: Captions | None, tokenizer: Tokenizer | None = None
+    ) -> None:
         """Without references, only the metrics of the predictions themselves can be asked for."""
         if references is not None and len(predictions) != len(references):
             raise DivcapError(
                 f"{len(predictions):,} clips have predictions, but {len(references):,} have references"
             )
-        self.predictions = split_clips(predictions, "predictions")
-        self.references: list[list[Words]] = (
-            [[] for _ in predictions] if references is None else split_clips(references, "references")
-        )
+        _check(predictions, "predictions")
+        if references is None:
+            references = [[] for _ in predictions]
+        else:
+            _check(references, "references")
+        tokenizer = tokenizer or tokenizer_for(references, predictions)
+        self.prediction_texts = [list(map(tokenizer, captions)) for captions in predictions]
+        self.reference_texts = [list(map(tokenizer, captions)) for captions in references]
+        self.predictions = [list(map(str.split, texts)) for texts in self.prediction_texts]
+        self.references = [list(map(str.split, texts)) for texts in self.reference_texts]
         self.sizes = np.array([len(captions) for captions in self.predictions])
         self.has_sets = bool(self.sizes.max() > 1)
 
@@ -103,8 +110,11 @@ class Corpus:
         }
 
     def rouge(self) -> np.ndarray:
-        pairs = zip(self.predictions, self.references, strict=True)
-        return np.array([rouge_l(own[0], other) for own, other in pairs])
+        # Unlike its other metrics, pycocoevalcap's ROUGE-L does not split at the no-break space in "1 1/2".
+        pairs = zip(self.prediction_texts, self.reference_texts, strict=True)
+        return np.array(
+            [rouge_l(own[0].split(" "), [each.split(" ") for each in other]) for own, other in pairs]
+        )
 
     @cached_property
     def word_counts(self) -> np.ndarray:

@@ -12,7 +12,8 @@ def rouge_l(candidate: Sequence[str], references: Sequence[Sequence[str]]) -> fl
     places: dict[str, int] = {}
     for position, word in enumerate(candidate):
         places[word] = places.get(word, 0) | 1 << position
-    places.pop(UNKNOWN_WORD, None)
+    for never_matches in (UNKNOWN_WORD, ""):
+        places.pop(never_matches, None)
     precision = recall = 0.0
     for reference in references:
         if common := _common_length(places, len(candidate), reference):

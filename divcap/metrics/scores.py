@@ -8,6 +8,7 @@ from divcap.errors import DivcapError, name_some
 from divcap.metrics.bleu import bleu
 from divcap.metrics.cider import cider_d
 from divcap.metrics.corpus import Captions, Corpus
+from divcap.metrics.tokenizer import Tokenizer
 
 METRICS = (
     *("bleu", "rouge_l", "cider_d", "mbleu", "div", "diverse_cider"),
@@ -22,12 +23,17 @@ Estimator = Callable[[np.ndarray], np.ndarray]
 
 
 def score_captions(
-    predictions: Captions, references: Captions, *, only: Collection[str] = METRICS
+    predictions: Captions,
+    references: Captions,
+    *,
+    only: Collection[str] = METRICS,
+    tokenizer: Tokenizer | None = None,
 ) -> dict[str, float]:
     """Corpus scores. Each clip's best caption comes first; set metrics need a clip with several."""
     if unknown := sorted(set(only) - set(METRICS)):
         raise DivcapError(f"unknown metrics {name_some(unknown)}; choose from {', '.join(METRICS)}")
-    return score_corpus(Corpus(predictions, references if NEED_REFERENCES & set(only) else None), only)
+    needed = references if NEED_REFERENCES & set(only) else None
+    return score_corpus(Corpus(predictions, needed, tokenizer), only)
 
 
 def score_corpus(corpus: Corpus, only: Collection[str] = METRICS) -> dict[str, float]:
@@ -91,9 +97,11 @@ def _slot_bleu(slots: list[tuple[np.ndarray, np.ndarray]], n: int) -> Estimator:
     return estimate
 
 
-def score_clips(predictions: Captions, references: Captions) -> dict[str, np.ndarray]:
+def score_clips(
+    predictions: Captions, references: Captions, *, tokenizer: Tokenizer | None = None
+) -> dict[str, np.ndarray]:
     """Each clip's scores. BLEU and mBLEU are sentence-level here, so their mean is not the corpus score."""
-    corpus = Corpus(predictions, references)
+    corpus = Corpus(predictions, references, tokenizer)
     scores = {f"bleu_{n}": column for n, column in enumerate(bleu(corpus.bleu_statistics).T, 1)}
     scores |= {"rouge_l": corpus.rouge(), **corpus.cider()}
     if corpus.has_sets:

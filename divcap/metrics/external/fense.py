@@ -1,5 +1,6 @@
 """The two published models of FENSE (Zhou et al., 2022). SPIDEr-FL shares its error detector."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,8 @@ def fluency_factors(captions: Sequence[str]) -> np.ndarray:
     chances = []
     with exact_inference():
         for start in range(0, len(captions), _BATCH):
-            chosen = list(captions[start : start + _BATCH])
+            # As its authors prepare a caption: "high-pitched" becomes "highpitched".
+            chosen = [re.sub(r"[^\w\s]", "", text).lower() for text in captions[start : start + _BATCH]]
             batch = tokenizer(
                 chosen, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
             )

@@ -15,7 +15,8 @@ from divcap.metrics.external.spice import find_spice, score_spice
 from divcap.metrics.judge.flaws import flaw_probabilities
 from divcap.metrics.judge.quality import joined, meanings
 from divcap.metrics.judge.reading import LANGUAGE_MODEL
-from divcap.metrics.ngrams import Words
+from divcap.metrics.tokenizer import Tokenizer, plain_text
+from divcap.text.markers import without_markers
 from divcap.text.words import UNKNOWN_WORD
 
 NEEDS = {
@@ -92,20 +93,22 @@ def unavailable_metrics(only: Collection[str] | None = None) -> dict[str, str]:
 
 
 def score_full(
-    predictions: Captions, references: Captions, *, only: Collection[str] | None = None
+    predictions: Captions,
+    references: Captions,
+    *,
+    only: Collection[str] | None = None,
+    tokenizer: Tokenizer | None = None,
 ) -> FullScores:
     """One metric's failure does not cost the others."""
-    corpus = Corpus(predictions, references)
+    corpus = Corpus(predictions, references, tokenizer)
     wanted = [metric for metric in choose_metrics(only) if corpus.has_sets or metric not in _OF_SETS]
     failures = missing_scorers(wanted)
     possible = [metric for metric in wanted if failures.keys().isdisjoint(NEEDS[metric])]
     for_all = _scorers_for([metric for metric in possible if metric in _OF_EVERY_CAPTION])
-    # An unknown word is spelled differently on the two sides, so that it never matches.
-    captions = [_join(words, "qzxcandidate") for clip in corpus.predictions for words in clip]
-    others = [[_join(words, "wvkreference") for words in clip] for clip in corpus.references]
-    owners = np.arange(len(others)).repeat(corpus.sizes)
-    totals, values = {}, {name: np.full(len(captions), np.nan) for name in _SCORERS}
+    owners = np.arange(len(references)).repeat(corpus.sizes)
+    totals, values = {}, {name: np.full(len(owners), np.nan) for name in _SCORERS}
     for name in _scorers_for(possible):
+        captions, others = _texts_for(name, corpus, predictions, references)
         chosen = np.arange(len(captions)) if name in for_all else corpus.firsts
         try:
             totals[name], values[name][chosen] = _SCORERS[name][1](
@@ -119,6 +122,25 @@ def score_full(
     special = {"meteor": totals.get("meteor", np.nan), "flawed_share": totals.get("flaws", np.nan)}
     scores = {metric: float(special.get(metric, each.mean())) for metric, each in clips.items()}
     return FullScores(scores, unavailable, clips)
+
+
+def _texts_for(
+    scorer: str, corpus: Corpus, predictions: Captions, references: Captions
+) -> tuple[list[str], list[list[str]]]:
+    """All the predictions, and each clip's references, in the form that the scorer was made for."""
+    if scorer == "fense_errors":
+        return [without_markers(text) for clip in predictions for text in clip], [[] for _ in references]
+    own, others = corpus.prediction_texts, corpus.reference_texts
+    if scorer not in ("meteor", "spice"):
+        own, others = (
+            [[plain_text(without_markers(text)) for text in clip] for clip in table]
+            for table in (predictions, references)
+        )
+    # An unknown word is spelled differently on the two sides, so that it never matches.
+    return (
+        [text.replace(UNKNOWN_WORD, "qzxcandidate") for clip in own for text in clip],
+        [[text.replace(UNKNOWN_WORD, "wvkreference") for text in clip] for clip in others],
+    )
 
 
 def _by_clip(corpus: Corpus, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -150,7 +172,3 @@ def _reported(failures: dict[str, str], wanted: list[str]) -> dict[str, str]:
             said = name == "spice" != metric and "spice" in wanted
             causes[metric] = _NO_SPICE if said else failures[name]
     return causes
-
-
-def _join(words: Words, unknown: str) -> str:
-    return " ".join(unknown if word == UNKNOWN_WORD else word for word in words)

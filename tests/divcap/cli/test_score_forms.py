@@ -9,12 +9,9 @@ import pytest
 from divcap.cli.caption_formats import Entry, pieces
 from divcap.cli.main import main
 from divcap.metrics import score_captions
-from divcap.metrics.external.ptb import split_differently, tokenize
-from divcap.text.words import split_words
 from tests.support.fake_java import bare_machine
 
 CASES = Path(__file__).parents[2] / "cases"
-needs_java = pytest.mark.skipif(not shutil.which("java"), reason="Java is not installed")
 
 
 @pytest.fixture
@@ -137,27 +134,26 @@ def test_subtitles_are_one_recordings_captions(score, form):
     assert scores == score_captions([["rain is falling on a roof", "drops fall"]], humans)
 
 
-def test_the_tokenizer_is_offered_where_it_would_matter(score, tmp_path, monkeypatch):
-    scores, notes = score("ptb-tokens", "pred.csv", "refs.csv")
-    assert scores["cider_d"] == pytest.approx(1.2263, abs=5e-5) and "--tokenizer ptb" in notes
-    assert "--tokenizer" not in score("ptb-tokens", "pred.csv", "refs.csv", "--tokenizer=plain")[1]
+def test_the_score_is_pycocoevalcaps_without_java(score, tmp_path, monkeypatch):
     bare_machine(tmp_path, monkeypatch)
-    notes = score("ptb-tokens", "pred.csv", "refs.csv", "--tokenizer=ptb", status=1)[1]
-    assert "the PTB tokenizer needs Java" in notes
+    for options, cider in [([], 1.5657), (["--tokenizer=ptb"], 1.5657), (["--tokenizer=plain"], 1.2263)]:
+        scores, _ = score("ptb-tokens", "pred.csv", "refs.csv", *options)
+        assert scores["cider_d"] == pytest.approx(cider, abs=5e-5)
 
 
-@needs_java
-def test_with_its_tokenizer_the_score_is_pycocoevalcaps(score):
-    scores, _ = score("ptb-tokens", "pred.csv", "refs.csv", "--tokenizer=ptb")
-    assert scores["cider_d"] == pytest.approx(1.5657, abs=5e-5)
+def test_text_without_spaces_is_scored_by_character(score):
+    scores, notes = score("unsegmented-score", "both.json", "both.json")
+    clips = json.loads(Path("both.json").read_text(encoding="utf-8")).values()
+    own = [[" ".join(clip["prediction"])] for clip in clips]
+    assert scores == score_captions(own, [list(map(" ".join, clip["references"])) for clip in clips])
+    assert scores["cider_d"] > 2 and notes.count("by character") == 1
+    assert score("unsegmented-score", "spaced.json", "both.json")[0] == scores
+    scores, notes = score("unsegmented-score", "spaced.json", "spaced.json")
+    assert scores["cider_d"] == pytest.approx(3.0046, abs=5e-5) and "by character" not in notes
 
 
-@needs_java
-def test_the_warning_is_for_the_captions_that_the_tokenizer_splits_otherwise():
-    same = ["A high-pitched beep, twice.", "", "Un café\nrésonne!", "...", "a <unk> barks", ""]
-    other = ["it’s 2.5 s", "4/4", "R&B", "it cannot stop", "a bell (far)", "at 5 a.m.", "50%"]
-    tokens = tokenize([same + other])[0]
-    differ = [
-        text for text, own in zip(same + other, tokens, strict=True) if own.split() != split_words(text)
-    ]
-    assert differ == other == split_differently(same + other)
+@pytest.mark.parametrize("flag", ["--against", "--references", "--split", "--per-clip", "--caption-column"])
+def test_an_option_given_twice_is_refused(capsys, flag):
+    with pytest.raises(SystemExit, match="2"):
+        main(["score", "p.csv", flag, "one", flag, "two", "--references", "r.csv"])
+    assert f"{flag} takes one value, and was given both one and two" in capsys.readouterr().err

@@ -59,6 +59,18 @@ def test_spider_fl_has_the_same_penalty(models, tmp_path, monkeypatch):
     assert clips["spider_fl"] == pytest.approx(clips["spider"] * [1, 0.1])
 
 
+def test_the_detector_reads_the_text_that_its_authors_give_it(models, monkeypatch):
+    import transformers
+
+    read, kind = [], type(transformers.AutoTokenizer.from_pretrained(fense.DETECTOR_BASE.find()))
+    tokenize = kind.__call__
+    monkeypatch.setattr(
+        kind, "__call__", lambda own, texts, **kw: read.append(texts) or tokenize(own, texts, **kw)
+    )
+    score_full([["A dog's high-pitched yap, and/or rain."]], [["rain"]], only=["fense"])
+    assert read[-1] == ["a dogs highpitched yap andor rain"]
+
+
 def test_a_damaged_detector_is_named(models):
     fense.detector_path().write_bytes(b"cut")
     full = score_full(PREDICTIONS, REFERENCES, only=["fense"])

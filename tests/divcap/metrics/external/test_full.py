@@ -52,12 +52,12 @@ def test_the_jars_scores_reach_the_right_clips(path_folder):
     write_java(path_folder)
     write_corenlp()
     full = score_full(PREDICTIONS, REFERENCES)
-    assert full.clips["meteor"].tolist() == full.clips["spice"].tolist() == [1, 0.5, 0]
-    spider = (score_clips(PREDICTIONS, REFERENCES)["cider_d"] + [1, 0.5, 0]) / 2
+    assert full.clips["meteor"].tolist() == full.clips["spice"].tolist() == [1, 0.2, 0]
+    spider = (score_clips(PREDICTIONS, REFERENCES)["cider_d"] + [1, 0.2, 0]) / 2
     assert full.clips["spider"] == pytest.approx(spider)
     # METEOR's corpus score is the jar's own, which the fake makes the lowest clip's.
     assert full.scores == pytest.approx(
-        {"meteor": 0, "spice": 0.5, "spider": spider.mean(), "spider_max": spider.mean()}
+        {"meteor": 0, "spice": 0.4, "spider": spider.mean(), "spider_max": spider.mean()}
     )
     assert set(full.unavailable) == set(FULL_METRICS) - set(full.scores)
 
