@@ -9,6 +9,10 @@ class DivcapError(Exception):
     exit_status = 1
 
 
+class NotSoundError(DivcapError):
+    """No decoder finds any sound in a file."""
+
+
 class Stopped(DivcapError):
     """A signal ended the run, after its state was saved."""
 

@@ -1,7 +1,7 @@
-"""Lists the sound files in a folder."""
+"""Lists the files in a folder."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NoReturn
 
@@ -9,20 +9,24 @@ from divcap.errors import DivcapError
 
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Files at any depth, sorted. Hidden folders and macOS's `._` companions are left out."""
+    """Those of `walk_files` that have one of the suffixes. A folder that cannot be listed is an error."""
 
     def refuse(error: OSError) -> NoReturn:
         raise DivcapError(f"{error.filename}: cannot list the folder: {error.strerror}") from error
 
+    return [path for path in walk_files(folder, refuse) if path.suffix.lower() in suffixes]
+
+
+def walk_files(folder: Path, on_error: Callable[[OSError], None]) -> list[Path]:
+    """Files at any depth, sorted. Hidden folders and macOS's `._` companions are left out."""
     files: list[Path] = []
-    for place, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+    for place, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         here = Path(place)
         folders[:] = [name for name in folders if not name.startswith(".") and not _leads_back(here / name)]
-        wanted = (here / name for name in names if not name.startswith("._"))
-        files += (path for path in wanted if path.suffix.lower() in suffixes)
+        files += (here / name for name in names if not name.startswith("._"))
     return sorted(files, key=lambda path: path.parts)  # Comparing the paths themselves is far slower.
 
 
 def _leads_back(folder: Path) -> bool:
     """Whether this is a link to a folder on the way here, which would be walked for ever."""
-    return folder.is_symlink() and any(map(folder.samefile, folder.absolute().parents))
+    return os.path.islink(folder) and any(map(folder.samefile, folder.absolute().parents))  # noqa: PTH114 (it never raises)

@@ -2,25 +2,39 @@
 
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import av
 import av.logging
 import numpy as np
-from av.container import InputContainer
 
-from divcap.errors import DivcapError
+from divcap.errors import DivcapError, NotSoundError
 
-# Playlist formats are left out, because they make FFmpeg open whatever they name.
-_LOCAL_INPUT = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,asf,aac,amr,caf,mpeg,mpegts,ogg,wav,w64,aiff,flac,mp3",
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+# A playlist would make FFmpeg open whatever it names. Handed an open file, it needs no protocol at all.
+_PLAYLISTS = {"concat", "dash", "hls", "imf", "sdp", "webm_dash_manifest"}
+_ONLY_THIS_FILE = {
+    "format_whitelist": ",".join(sorted(av.formats_available - _PLAYLISTS)),
+    "protocol_whitelist": "none",
 }
-# For these FFmpeg only guesses the length, and can be several times off.
-_GUESSED_LENGTH = ("aac", "amr", "mp3", "ogg")
+# Runs of frames that state no true length. A recorder may start and stop them inside a frame.
+_BARE_STREAMS = ("aac", "ac3", "amr", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts")
+_MOST_CUT_PACKETS = 3
+_ESTIMATED = "Estimating duration"
 _LOG_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Mp3Frames:
+    seconds: float
+    length_is_stated: bool
+    changes_format: bool
+    """In sample rate, layer, or from mono to stereo, as files that were joined may."""
 
 
 @contextmanager
@@ -40,41 +54,55 @@ def _listening(*phrases: str) -> Iterator[list[str]]:
         heard += [phrase for phrase in phrases if any(phrase in message for _, _, message in log)]
 
 
-def _open(path: Path, *, to_the_end: bool = False) -> InputContainer:
-    options = _LOCAL_INPUT | ({"ignore_length": "1"} if to_the_end else {})
-    try:
-        container = av.open(f"file:{path.absolute()}", container_options=options, metadata_errors="ignore")
-    except av.FFmpegError as error:
-        raise DivcapError(f"{path}: not a sound file, or damaged") from error
-    tracks = container.streams.audio
-    if tracks and tracks[0].codec_context and tracks[0].rate and tracks[0].channels:
-        return container
-    container.close()
-    raise DivcapError(
-        f"{path}: {'not a sound file, or damaged' if tracks else 'the file has no sound track'}"
-    )
+@contextmanager
+def _sound_track(path: Path, *, to_the_end: bool = False) -> Iterator[av.AudioStream]:
+    """The first one that can be decoded."""
+    options = _ONLY_THIS_FILE | ({"ignore_length": "1"} if to_the_end else {})
+    with ExitStack() as opened:
+        try:
+            file = opened.enter_context(path.open("rb"))
+        except OSError as error:
+            raise DivcapError(f"{path}: cannot read: {error.strerror}") from error
+        try:
+            container = opened.enter_context(av.open(file, "r", container_options=options, **_ANY_TAGS))
+        except (av.FFmpegError, OSError) as error:
+            raise NotSoundError(f"{path}: not a sound file, or damaged") from error
+        for track in container.streams.audio:
+            if (codec := track.codec_context) and codec.sample_rate and codec.layout.nb_channels:
+                yield track
+                return
+        cause = "not a sound file, or damaged" if container.streams.audio else "the file has no sound track"
+        raise NotSoundError(f"{path}: {cause}")
+
+
+def _packets(track: av.AudioStream) -> Iterator[av.Packet]:
+    assert isinstance(track.container, av.container.InputContainer)
+    return track.container.demux(track)
 
 
 def probe(path: Path, *, to_the_end: bool) -> tuple[int, float | None]:
-    """The first sound track's rate, and its seconds if the file states them."""
-    with _open(path, to_the_end=to_the_end) as container:
-        track = container.streams.audio[0]
-        if to_the_end or container.format.name in _GUESSED_LENGTH or not (track.duration and track.time_base):
-            return track.rate, None
-        return track.rate, float(track.duration * track.time_base)
+    """The sound track's rate, and its seconds if the file states them."""
+    with _listening(_ESTIMATED) as estimated, _sound_track(path, to_the_end=to_the_end) as track:
+        rate, seconds = track.codec_context.sample_rate, float((track.duration or 0) * (track.time_base or 0))
+        unsure = to_the_end or track.container.format.name in (*_BARE_STREAMS, "ogg")
+    # FFmpeg's estimate can be several times off.
+    return rate, None if estimated or unsure or seconds <= 0 else seconds
 
 
-def measure_mp3(path: Path) -> tuple[float, bool]:
-    """The seconds in the file's frames, which are not decoded, and whether a header states a length."""
-    with _listening("Estimating duration") as guessed, _open(path) as container:
-        track = container.streams.audio[0]
+def measure_mp3(path: Path) -> Mp3Frames:
+    """From the frames' headers, without decoding them."""
+    ticks, forms = 0, set()
+    with _listening(_ESTIMATED) as estimated, _sound_track(path) as track:
         try:
-            # Tags and cover art come as packets too, but do not begin with a frame's sync byte.
-            ticks = sum(each.duration or 0 for each in container.demux(track) if bytes(each)[:1] == b"\xff")
-        except av.FFmpegError as error:
+            for packet in _packets(track):
+                # Tags and cover art come as packets too, but do not begin with a frame's sync byte.
+                if len(header := bytes(packet)[:4]) == 4 and header[0] == 0xFF:
+                    ticks += packet.duration or 0
+                    forms.add((header[1] & 0x1E, header[2] & 0x0C, header[3] >> 6 == 3))
+        except (av.FFmpegError, OSError) as error:
             raise _damaged(path, error.strerror) from error
         seconds = float(ticks * (track.time_base or 0))
-    return seconds, not guessed
+    return Mp3Frames(seconds, length_is_stated=not estimated, changes_format=len(forms) > 1)
 
 
 def decode(path: Path, block_samples: int, *, to_the_end: bool) -> Generator[np.ndarray, None, None]:
@@ -89,7 +117,7 @@ def decode(path: Path, block_samples: int, *, to_the_end: bool) -> Generator[np.
                     f"{path}: FFmpeg cannot decode a part of it, as happens where joined recordings "
                     "differ in channels; convert it to WAV"
                 ) from error
-            except av.FFmpegError as error:
+            except (av.FFmpegError, OSError) as error:
                 raise _damaged(path, error.strerror) from error
             if faults:
                 raise _damaged(path, faults[0])
@@ -99,12 +127,12 @@ def decode(path: Path, block_samples: int, *, to_the_end: bool) -> Generator[np.
 
 
 def _blocks(path: Path, block_samples: int, to_the_end: bool) -> Generator[np.ndarray, None, None]:
-    with _open(path, to_the_end=to_the_end) as container:
-        track = container.streams.audio[0]
-        layout, rate, channels = track.layout, track.rate, track.channels
+    with _sound_track(path, to_the_end=to_the_end) as track:
+        layout, rate = track.codec_context.layout, track.codec_context.sample_rate
+        channels = layout.nb_channels
         # The parts of a joined file may differ in form, and a resampler takes only one.
         runs = groupby(
-            _frames(path, container, to_the_end), lambda f: (f.format.name, f.layout.name, f.sample_rate)
+            _frames(path, track, to_the_end), lambda f: (f.format.name, f.layout.name, f.sample_rate)
         )
         for _, frames in runs:
             resampler = av.AudioResampler("flt", layout, rate, frame_size=block_samples // channels)
@@ -113,18 +141,27 @@ def _blocks(path: Path, block_samples: int, to_the_end: bool) -> Generator[np.nd
             yield from (block.to_ndarray().reshape(-1, channels) for block in resampler.resample(None))
 
 
-def _frames(path: Path, container: InputContainer, to_the_end: bool) -> Iterator[av.AudioFrame]:
-    for packet in container.demux(container.streams.audio[0]):
-        # An unfinished WAV may stop anywhere, even inside a sample.
-        if packet.is_corrupt and not to_the_end:
+def _frames(path: Path, track: av.AudioStream, to_the_end: bool) -> Iterator[av.AudioFrame]:
+    """A bad packet is damage, except at either end of a recording that may start and stop anywhere."""
+    form = track.container.format.name
+    allowed = _MOST_CUT_PACKETS if to_the_end or form in _BARE_STREAMS else 0
+    bad, begun = 0, False
+    for packet in _packets(track):
+        if packet.is_corrupt and not allowed:
             raise _damaged(path, "a packet is incomplete")
         try:
-            yield from packet.decode()
-        except av.InvalidDataError:
+            frames = packet.decode()
+        except av.FFmpegError:
             # Joined MP3 files have the tags of the later ones among their frames.
-            is_tag = container.format.name == "mp3" and bytes(packet).startswith((b"ID3", b"TAG"))
-            if not (is_tag or packet.is_corrupt):
+            bad += not (form == "mp3" and bytes(packet).startswith((b"ID3", b"TAG", b"APETAGEX")))
+            if bad > allowed:
                 raise
+            continue
+        if frames and packet.size:
+            if bad and begun:
+                raise _damaged(path, "a packet cannot be decoded")
+            bad, begun = 0, True
+        yield from frames
 
 
 def _damaged(path: Path, cause: str | None) -> DivcapError:

@@ -9,7 +9,7 @@ import numpy as np
 
 from divcap.audio.sound import Mixer, Sound, check_rate, mix_down
 from divcap.audio.streams import Stream, open_stream
-from divcap.errors import DivcapError
+from divcap.errors import DivcapError, NotSoundError
 from divcap.files.suffixes import AUDIO_SUFFIXES
 
 __all__ = ["AUDIO_SUFFIXES", "MAX_CLIP_SECONDS", "Sound", "read_sound", "read_windows", "sound_seconds"]
@@ -89,4 +89,4 @@ def _blocks(path: Path, stream: Stream) -> Generator[np.ndarray, None, None]:
             empty = False
             yield block
     if empty:
-        raise DivcapError(f"{path}: the file holds no samples")
+        raise NotSoundError(f"{path}: the file holds no samples")

@@ -1,5 +1,6 @@
 """Opens a sound file as a stream of blocks: with libsndfile, or with PyAV for what that cannot read."""
 
+import codecs
 import os
 import stat
 from collections.abc import Callable, Generator, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 import soundfile
 
 from divcap.audio.containers import check_fit
-from divcap.errors import DivcapError
+from divcap.errors import DivcapError, NotSoundError
 
 _BLOCK_SAMPLES = 1 << 18
 _UNKNOWN_FRAMES = 1 << 62
@@ -39,28 +40,33 @@ def open_stream(path: Path) -> Stream:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise DivcapError(f"{path}: is {'a folder' if path.is_dir() else 'a pipe or device'}, not a file")
+            kind = "a folder" if path.is_dir() else "a pipe or device"
+            raise NotSoundError(f"{path}: is {kind}, not a file")
         if status.st_size == 0:
-            raise DivcapError(f"{path}: the file is empty")
+            raise NotSoundError(f"{path}: the file is empty")
         fit = check_fit(path)
+        with path.open("rb") as file:
+            # libsndfile takes the mark that begins UTF-16 text for an MPEG frame.
+            may_be_text = file.read(2) == codecs.BOM_UTF16_LE
     except OSError as error:
         raise DivcapError(f"{path}: cannot read: {error.strerror}") from error
-    if fit != "whole":
+    if fit != "whole" or may_be_text:
         return _libav_stream(path, to_the_end=fit == "unfinished")
     try:
-        with _open_sndfile(path) as file:
-            rate, frames, container, codec = file.samplerate, file.frames, file.format, file.subtype
+        with _open_sndfile(path) as sound:
+            rate, frames, container, codec = sound.samplerate, sound.frames, sound.format, sound.subtype
     except soundfile.SoundFileError:
         return _libav_stream(path)
     counted, stated = 0, False
     if container == "MP3":
         from divcap.audio.libav import measure_mp3
 
-        seconds, stated = measure_mp3(path)
-        counted = round(seconds * rate)
-    # libsndfile stops at the length that it expects: too early for joined files and some variable bit rates.
-    if counted > frames + _CODEC_PADDING:
-        return _libav_stream(path)
+        mp3 = measure_mp3(path)
+        counted, stated = round(mp3.seconds * rate), mp3.length_is_stated
+        # libsndfile stops where the format changes, and at the length that it expects,
+        # which is too early for joined files and some variable bit rates.
+        if mp3.changes_format or counted > frames + _CODEC_PADDING:
+            return _libav_stream(path)
     if frames >= _UNKNOWN_FRAMES or (codec.startswith("MPEG") and not stated):
         return Stream(rate, None, partial(_sndfile_blocks, path, min(counted, frames)))
     return Stream(rate, frames / rate, partial(_sndfile_blocks, path, frames))
@@ -69,7 +75,7 @@ def open_stream(path: Path) -> Stream:
 @contextmanager
 def _open_sndfile(path: Path) -> Iterator[soundfile.SoundFile]:
     if path.suffix.lower() == ".raw":
-        raise DivcapError(f"{path}: raw samples state no rate or depth; convert the file to WAV")
+        raise NotSoundError(f"{path}: raw samples state no rate or depth; convert the file to WAV")
     # Absolute, because "-" means standard input; bytes, because a name need not be valid UTF-8.
     name = str(path.absolute())
     with _Sequential(name if os.name == "nt" else os.fsencode(name)) as file:

@@ -1,23 +1,10 @@
-"""The suffixes of the files that hold a clip."""
+"""The usual suffixes of files that hold a clip. Only its content says whether a file is sound."""
 
-AUDIO_SUFFIXES = frozenset(
-    {
-        *(
-            ".wav",
-            ".wave",
-            ".w64",
-            ".rf64",
-            ".flac",
-            ".ogg",
-            ".oga",
-            ".opus",
-            ".mp3",
-            ".aif",
-            ".aiff",
-            ".aifc",
-        ),
-        *(".au", ".m4a", ".m4b", ".aac", ".caf", ".wma", ".amr", ".3gp", ".mp4", ".m4v", ".mov", ".mkv"),
-        *(".mka", ".webm", ".avi", ".wmv", ".mpg", ".mpeg", ".ogv"),
-    }
+_SOUNDS = (
+    "wav wave bwf w64 rf64 aif aiff aifc au caf flac wv tta ape ogg oga opus spx "
+    "mp2 mp3 m4a m4b aac ac3 eac3 dts wma amr mka weba"
 )
+_VIDEOS = "mp4 m4v mov 3gp mkv webm avi wmv mpg mpeg mts m2ts mxf flv ogv"
+
+AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_SOUNDS} {_VIDEOS}".split())
 CLIP_SUFFIXES = AUDIO_SUFFIXES | {".npy"}

@@ -1,6 +1,7 @@
 import os
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from divcap.audio import reading, streams
 from divcap.audio.reading import Sound, read_sound, read_windows, sound_seconds
 from divcap.errors import DivcapError
 from tests.support.sounds import ffmpeg, needs_ffmpeg, noise, tone, write_sound
+
+CASES = Path(__file__).parents[2] / "cases"
 
 
 def assert_is_the_tone(sound, seconds=1.0):
@@ -97,9 +100,53 @@ def test_a_cut_m4a_or_matroska_file_is_refused(tmp_path, suffix):
 
 @needs_ffmpeg
 def test_a_playlist_does_not_bring_in_another_file(tmp_path):
-    write_sound(tmp_path / "other.wav", tone())
+    other = write_sound(tmp_path / "other.wav", tone())
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.wav\n")
-    assert_refused(tmp_path / "list.mp4", "not a sound file")
+    ffmpeg("-i", other, tmp_path / "list.m3u8", tmp_path / "list.mpd")
+    for name in ("list.mp4", "list.m3u8", "list.mpd"):
+        assert_refused(tmp_path / name, "not a sound file")
+
+
+@needs_ffmpeg
+@pytest.mark.filterwarnings("error")
+def test_whatever_ffmpeg_decodes_is_sound(tmp_path):
+    names = [
+        f"clip.{suffix}" for suffix in ("ac3", "eac3", "mp2", "ts", "mts", "wv", "tta", "flv", "nut", "m4a")
+    ]
+    # Tags that are not UTF-8 stop PyAV before version 19.
+    outputs = [each for name in names for each in ("-metadata", "title=caf\udce9", tmp_path / name)]
+    ffmpeg("-i", write_sound(tmp_path / "in.wav", tone(2, 44_100), 44_100), *outputs)
+    for name in names:
+        assert_is_the_tone(read_sound(tmp_path / name), 2)
+        assert sound_seconds(tmp_path / name) == pytest.approx(2, abs=0.1)
+
+
+@needs_ffmpeg
+def test_a_broadcast_may_start_and_stop_inside_a_frame_but_not_have_holes(tmp_path):
+    paths = [tmp_path / f"clip.{suffix}" for suffix in ("ts", "aac", "ac3")]
+    ffmpeg("-i", write_sound(tmp_path / "in.wav", noise(3, 48_000), 48_000), *paths)
+    for path in paths:
+        path.write_bytes(path.read_bytes()[1000:-777])
+        assert 2.5 < read_sound(path).seconds < 3
+    content = paths[1].read_bytes()
+    paths[1].write_bytes(content[:8000] + b"\x55" * 3000 + content[11_000:])
+    assert_refused(paths[1], "damaged")
+
+
+@pytest.mark.parametrize(
+    ("case", "seconds"), [("mp3-changes-format/joined.mp3", 4), ("sound-called-damaged/take.ac3", 1)]
+)
+def test_other_peoples_files(case, seconds):
+    assert read_sound(CASES / case).seconds == pytest.approx(seconds, abs=0.15)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("second", [("-ac", 2), ("-ar", 22_050)], ids=str)
+def test_an_mp3_may_change_its_rate_or_channels(tmp_path, second):
+    source = write_sound(tmp_path / "in.wav", tone(1, 44_100), 44_100)
+    parts = [ffmpeg("-i", source, *form, "-b:a", "64k", "-f", "mp3", "pipe:1") for form in ((), second)]
+    (tmp_path / "joined.mp3").write_bytes(b"".join(parts))
+    assert read_sound(tmp_path / "joined.mp3").seconds == pytest.approx(2, abs=0.2)
 
 
 @needs_ffmpeg
