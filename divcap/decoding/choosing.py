@@ -1,8 +1,8 @@
 """The method `select`: sample candidates for each clip, judge them, and pick a set."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ from divcap.text.flaws import before_repeat, broken_captions, repeats_stem, word
 from divcap.text.vocabulary import Vocabulary
 
 _MORE_ATTEMPTS = 5
+_DRAWS_FOR_A_GAP = 10
 _BY_HEART = 0.05
 """The generator is this sure only of sentences that it was taught, such as "the recording is silent".
 The flaw critic never read those, and may not refuse them."""
@@ -103,33 +104,39 @@ def _sampled(
     return list(map(_Sample, tokens, quality, likelihoods.exp().cpu().numpy()))
 
 
-def _bolder(
+def _filled(
     model: CaptionModel,
-    clips: Listening,
-    clip: slice,
-    uniforms: Callable[..., Tensor],
+    clip: Listening,
+    sample: _Sample,
+    uniforms: Callable[[int], Tensor],
     options: DecodingOptions,
-) -> Iterator[_Sample]:
-    for attempt in range(1, _MORE_ATTEMPTS + 1):
-        options = replace(options, temperature=min(100, 1.25 * options.temperature), min_p=options.min_p / 4)
-        yield from _sampled(model, clips[clip], uniforms(clip, attempt), options)
+) -> _Pool:
+    """The checked sample. While it has too few different captions, it gains shorter, then bolder ones."""
+    vocabulary, bolder = model.vocabulary, options
+    pool = _checked(sample, vocabulary, options)
+    for attempt in range(_MORE_ATTEMPTS + 1 if options.distinct else 0):
+        if (missing := options.captions - pool.different()) <= 0:
+            break
+        if attempt == 0:
+            # Where there is one sound, most candidates say it twice.
+            extra = replace(sample, tokens=before_repeat(sample.tokens, vocabulary))
+        else:
+            bolder = replace(bolder, temperature=min(100, 1.25 * bolder.temperature), min_p=bolder.min_p / 4)
+            slots = max(options.candidates, _DRAWS_FOR_A_GAP * missing)
+            fewer = replace(clip, memory=replace(clip.memory, offsets=clip.memory.offsets[:, :slots]))
+            [extra] = _sampled(model, fewer, uniforms(attempt)[:, :slots], bolder)
+        pool = pool.filled(_checked(extra, vocabulary, options), attempt + 1)
+    return pool
 
 
 def choose_sets(
     model: CaptionModel, clips: Listening, uniforms: Callable[..., Tensor], options: DecodingOptions
 ) -> Tensor:
     """(clips, captions, tokens). `uniforms` gives the random numbers for some clips and a further attempt."""
-    sets, vocabulary = [], model.vocabulary
-    for clip, sample in enumerate(_sampled(model, clips, uniforms(slice(None)), options)):
-        pool = _checked(sample, vocabulary, options)
-        if options.distinct and pool.different() < options.captions:
-            # Where there is one sound, most candidates say it twice.
-            shortened = [replace(sample, tokens=before_repeat(sample.tokens, vocabulary))]
-            bolder = _bolder(model, clips, slice(clip, clip + 1), uniforms, options)
-            for attempt, extra in enumerate(chain(shortened, bolder), 1):
-                pool = pool.filled(_checked(extra, vocabulary, options), attempt)
-                if pool.different() >= options.captions:
-                    break
+    sets = []
+    for number, sample in enumerate(_sampled(model, clips, uniforms(slice(None)), options)):
+        clip = slice(number, number + 1)
+        pool = _filled(model, clips[clip], sample, partial(uniforms, clip), options)
         said = pool.tokens[:, : word_counts(pool.tokens).max() + 1]
         sets.append(
             pool.tokens[select_set(said, pool.merit, pool.sound, options.captions, options.diversity)]

@@ -1,12 +1,16 @@
 """Choosing a set of captions that agree with the other candidates and differ from each other."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
 import numpy as np
 
-from divcap.text.cider import CiderReferences, DocumentFrequencies
+from divcap.text.cider import CiderReferences, DocumentFrequencies, totals_against_others
 from divcap.text.ngrams import pack_ngrams
 from divcap.text.vocabulary import Vocabulary
 
 _TELLING_RARITY = 1.0
+_MOST_FOR_ALL_PAIRS = 400
 # These are in CIDEr-D's units, at diversity 0.5, and were tuned on tagged Clotho's validation split.
 _OVERLAP_PENALTY = 0.65
 _REPEAT_PENALTY = 0.1
@@ -14,6 +18,8 @@ _REPEAT_PENALTY = 0.1
 
 def consensus(candidates: np.ndarray, frequencies: DocumentFrequencies) -> np.ndarray:
     """Each candidate's mean CIDEr-D against the others, which stand in for references."""
+    if len(candidates) > _MOST_FOR_ALL_PAIRS:
+        return totals_against_others(candidates, frequencies) / (len(candidates) - 1)
     one_clip = np.zeros(len(candidates), dtype=np.int64)
     pairs = CiderReferences(candidates, one_clip, frequencies).score_pairs(candidates, one_clip)
     return (pairs.sum(axis=1) - pairs.diagonal()) / (len(candidates) - 1)
@@ -51,15 +57,29 @@ def select_set(
     """Pick one at a time: the best quality, less a penalty for the share of its 3- and 4-grams that the
     picked ones have. Copies of a picked caption, and captions that are not `sound`, come last."""
     ngrams = pack_ngrams(candidates)[:, 2:]
-    real = ngrams != 0
-    sizes = np.maximum(real.sum(axis=-1), 1)
-    repeated = np.zeros_like(real)
+    sizes = np.maximum((ngrams != 0).sum(axis=-1), 1)
+    holders, orders = np.nonzero(ngrams)[:2]
+    # A pick touches only the candidates that share an n-gram with it, and each n-gram only once.
+    unused = _places_by_value(ngrams[ngrams != 0].tolist())
+    copies = _places_by_value(caption.tobytes() for caption in candidates)
+    repeated = np.zeros(sizes.shape, dtype=np.int64)
     merit = quality - 1e4 * ~sound
     penalty = _OVERLAP_PENALTY * 1.2 * diversity / (1.1 - diversity)  # At 1, difference outweighs quality.
+    worth = merit.copy()
     picked: list[int] = []
     for _ in range(count):
-        best = int(np.argmax(merit - penalty * (repeated.sum(axis=-1) / sizes).mean(axis=-1)))
-        picked.append(best)
-        merit = merit - 1e5 * (candidates == candidates[best]).all(axis=1)
-        repeated |= (ngrams[..., None] == ngrams[best][None, :, None, :]).any(axis=-1) & real
+        picked.append(best := int(np.argmax(worth)))
+        same = copies[candidates[best].tobytes()]
+        merit[same] -= 1e5
+        used = [place for ngram in ngrams[best].ravel().tolist() for place in unused.pop(ngram, ())]
+        np.add.at(repeated, (holders[used], orders[used]), 1)
+        touched = np.concatenate([same, holders[used]])
+        worth[touched] = merit[touched] - penalty * (repeated[touched] / sizes[touched]).mean(axis=-1)
     return picked
+
+
+def _places_by_value(values: Iterable[Hashable]) -> dict[Hashable, list[int]]:
+    places = defaultdict(list)
+    for place, value in enumerate(values):
+        places[value].append(place)
+    return places

@@ -110,3 +110,25 @@ class CiderReferences:
     def score(self, tokens: np.ndarray, clips: np.ndarray) -> np.ndarray:
         """CIDEr-D of each caption against all references of its clip."""
         return self.score_pairs(tokens, clips).sum(axis=1) / self._counts[clips]
+
+
+def totals_against_others(tokens: np.ndarray, frequencies: DocumentFrequencies) -> np.ndarray:
+    """Each caption's CIDEr-D against each of the others, summed, in time that grows only with their number.
+
+    Captions of one length that have an n-gram equally often score alike for it, so they form one group.
+    """
+    vectors = _Vectors(tokens, frequencies)
+    entries, unit_weights = vectors.entries, vectors.weights * vectors.inverse_norms
+    lengths, base = vectors.bigrams[entries.caption].astype(np.int64), tokens.shape[1] + 1
+    ngrams = np.unique(entries.ngram, return_inverse=True)[1]
+    keys = (ngrams * base + entries.count) * base + lengths
+    _, members, groups = np.unique(keys, return_index=True, return_inverse=True)
+    ngrams, weights, lengths = ngrams[members], vectors.weights[members], lengths[members]
+    # Pair each group with every group of its n-gram. They lie side by side.
+    starts, sizes = np.searchsorted(ngrams, ngrams), np.bincount(ngrams)[ngrams]
+    ours = np.repeat(np.arange(len(members)), sizes)
+    theirs = np.arange(len(ours)) + (starts - np.cumsum(sizes) + sizes)[ours]
+    products = np.minimum(weights[ours], weights[theirs]) * np.bincount(groups, unit_weights)[theirs]
+    products *= np.exp(-((lengths[ours] - lengths[theirs]) ** 2) / (2 * _LENGTH_SIGMA**2))
+    shared = np.bincount(ours, products)[groups] - vectors.weights * unit_weights
+    return np.bincount(entries.caption, shared * vectors.inverse_norms, len(tokens)) * (10 / ORDERS)
