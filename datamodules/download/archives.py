@@ -1,15 +1,28 @@
 """Unpacks a 7z archive into a folder that appears whole or not at all."""
 
+import io
 import lzma
 import shutil
-import sys
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 import py7zr
 from py7zr.exceptions import ArchiveError, PasswordRequired
 
 from divcap.errors import DivcapError
-from divcap.files.downloading import require_space
+from divcap.files.downloading import byte_progress, require_space
+
+
+class _Watched(io.BufferedReader):
+    """Reports the bytes that are read. They show progress even inside one large member."""
+
+    on_read: Callable[[int], object] | None = None
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        content = super().read(size)
+        if self.on_read:
+            self.on_read(len(content))
+        return content
 
 
 def unpack_folder(archive: Path, target: Path) -> None:
@@ -19,7 +32,7 @@ def unpack_folder(archive: Path, target: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     try:
         # Given an open file, py7zr works in this thread, where Ctrl-C stops it.
-        with archive.open("rb") as file, py7zr.SevenZipFile(file) as contents:
+        with _Watched(io.FileIO(archive)) as file, py7zr.SevenZipFile(file) as contents:
             for member in contents.files:
                 plain = not (member.is_symlink or member.is_junction or member.is_socket)
                 plain &= member.is_directory or len(PureWindowsPath(member.filename).parts) > 1
@@ -31,8 +44,10 @@ def unpack_folder(archive: Path, target: Path) -> None:
             if not sizes:
                 raise DivcapError(f"{archive}: holds no files")
             require_space(target.parent, sum(sizes), f"unpacking {archive.name}")
-            print(f"Unpacking {len(sizes):,} files from {archive.name}", file=sys.stderr)
-            contents.extractall(draft)
+            label = f"Unpacking {len(sizes):,} files from {archive.name}"
+            with byte_progress(label, archive.stat().st_size) as bar:
+                file.on_read = bar.update
+                contents.extractall(draft)
         (draft / target.name).rename(target)
     except (ArchiveError, PasswordRequired, lzma.LZMAError, EOFError) as error:
         raise DivcapError(f"{archive}: not a 7z archive, or damaged ({type(error).__name__})") from error

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
@@ -20,13 +20,17 @@ from divcap.errors import DivcapError
 if TYPE_CHECKING:
     import requests
 
-CONNECT_SECONDS = 4.0
-STALL_SECONDS = 30.0
+CONNECT_SECONDS = 10.0
+STALL_SECONDS = 120.0
+"""Zenodo often takes more than half a minute to begin its answer."""
 FIRST_PAUSE_SECONDS = 1.0
 ATTEMPTS = 6
 """Failures in a row that end a download. A transfer that gains ground starts the count again."""
+ATTEMPTS_TO_CONNECT = 3
+"""Fewer, for a host that has never been reached: that means no network, and waiting would not help."""
 LONGEST_PAUSE_SECONDS = 600
 """A server that asks for a longer wait ends the download."""
+LOG_SECONDS = 30
 
 _CHUNK_BYTES = 1 << 16
 
@@ -92,6 +96,15 @@ def show_bytes(count: float) -> str:
     return f"{count / scale:,.1f} {unit}"
 
 
+def byte_progress(label: str, total: int | None) -> tqdm:
+    """A bar on a terminal. A log gets the label at once, and then the bar every half minute."""
+    if not sys.stderr.isatty():
+        print(label, file=sys.stderr)
+    pace = {"delay": LOG_SECONDS, "mininterval": LOG_SECONDS, "miniters": 0}
+    options: dict[str, Any] = {"leave": False} if sys.stderr.isatty() else pace
+    return tqdm(desc=label, total=total, unit="B", unit_scale=True, **options)
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Let one process at a time make `path`. A process that dies lets go."""
@@ -136,11 +149,9 @@ def _transfer(url: str, partial: Path, name: str, size: int | None) -> None:
     import requests
     from urllib3.exceptions import HTTPError
 
-    furthest, failures, answered = _length(partial), 0, False
+    furthest, failures, reached = _length(partial), 0, False
     require_space(partial.parent, (size or 0) - furthest, name)
-    with tqdm(desc=name, total=size, unit="B", unit_scale=True, disable=None, leave=False) as bar:
-        if bar.disable:
-            print(f"Downloading {name}", file=sys.stderr)
+    with byte_progress(f"Downloading {name}", size) as bar:
         while not (size and _length(partial) == size):
             # Zenodo refuses the User-Agent of requests.
             headers = {"Accept-Encoding": "identity", "User-Agent": f"divcap/{__version__}"}
@@ -149,26 +160,28 @@ def _transfer(url: str, partial: Path, name: str, size: int | None) -> None:
             try:
                 timeout = (CONNECT_SECONDS, STALL_SECONDS)
                 with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
-                    answered = True
+                    reached = True
                     return _receive(response, partial, name, size, bar)
             except ValueError as error:
                 raise DownloadError(f"{_shown(url)}: not a valid address") from error
             except (requests.RequestException, HTTPError, _InterruptedError) as error:
                 failures = 1 if _length(partial) > furthest else failures + 1
                 furthest = max(furthest, _length(partial))
-                # A host that has never answered means no network, and waiting would not help.
-                if failures >= (ATTEMPTS if answered else 1 if isinstance(error, requests.Timeout) else 2):
-                    raise DownloadError(f"{_shown(url)}: {_cause(error, answered, furthest)}") from error
+                reached |= isinstance(error, requests.ReadTimeout)  # It was reached, and is only slow.
+                if failures >= (ATTEMPTS if reached else ATTEMPTS_TO_CONNECT):
+                    raise DownloadError(f"{_shown(url)}: {_cause(error, reached, furthest)}") from error
                 if asked := error.pause if isinstance(error, _InterruptedError) else 0:
                     bar.write(f"{name}: waiting {asked:.0f} seconds, as the server asks", file=sys.stderr)
+                elif isinstance(error, requests.Timeout):
+                    bar.write(f"{name}: no answer yet; trying again", file=sys.stderr)
                 time.sleep(max(asked, FIRST_PAUSE_SECONDS * 2 ** (failures - 1)))
 
 
-def _cause(error: BaseException, answered: bool, kept: int) -> str:
+def _cause(error: BaseException, reached: bool, kept: int) -> str:
     while inner := error.__cause__ or error.__context__:
         error = inner
     reason = getattr(error, "strerror", None) or str(error)
-    if not answered:
+    if not reached:
         return f"cannot be reached ({reason})"
     resume = f"; {show_bytes(kept)} is kept for the next try" if kept else ""
     return f"failed {ATTEMPTS} times in a row ({reason}){resume}"

@@ -1,4 +1,5 @@
 import random
+import re
 import shutil
 
 import py7zr
@@ -57,3 +58,12 @@ def test_space_is_checked_before_unpacking(tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=10_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     assert_refused(tmp_path, seven_zip({"split/a.wav": bytes(50_000)}), "needs 50.0 kB, but only 10.0 kB")
+
+
+def test_unpacking_shows_its_progress_in_a_log(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("divcap.files.downloading.LOG_SECONDS", 0)
+    monkeypatch.setattr("py7zr.compressor.get_default_blocksize", lambda: 5000)
+    (tmp_path / "audio.7z").write_bytes(seven_zip({"split/a.wav": SOUND}))
+    unpack_folder(tmp_path / "audio.7z", tmp_path / "split")
+    shares = [int(share) for share in re.findall(r"audio\.7z: +(\d+)%", capsys.readouterr().err)]
+    assert shares == sorted(shares) and any(20 < share < 80 for share in shares) and shares[-1] > 90

@@ -7,6 +7,8 @@ from email.utils import formatdate
 from pathlib import Path
 
 import pytest
+import requests
+from requests import ConnectTimeout, ReadTimeout
 
 from divcap import __version__
 from divcap.errors import DivcapError
@@ -70,6 +72,20 @@ def test_a_stalled_transfer_is_resumed(server, target, monkeypatch):
     assert target.read_bytes() == CONTENT and starts(server)[-1] == HALF
 
 
+@pytest.mark.parametrize("faults", [[ConnectTimeout] * 2, [ReadTimeout] * (ATTEMPTS - 1)])
+def test_time_outs_before_the_first_answer_are_overcome(server, target, monkeypatch, faults):
+    real, left = requests.get, list(faults)
+
+    def get(*arguments, **options):
+        if left:
+            raise left.pop()
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(requests, "get", get)
+    download(f"{server.url}/file", target, **OFFICIAL)
+    assert target.read_bytes() == CONTENT
+
+
 def test_the_next_run_continues_from_what_was_kept(server, target):
     server.faults += ["drop"] + [503] * (ATTEMPTS - 1)
     with pytest.raises(DivcapError, match=r"failed 6 times in a row .*503.*524\.3 kB is kept"):
@@ -113,12 +129,12 @@ def test_a_missing_file_is_not_retried_and_secrets_are_not_shown(server, target)
     assert len(server.requests) == 1
 
 
-def test_no_network_gives_up_after_one_pause(server, target, monkeypatch):
+def test_no_network_gives_up_after_two_pauses(server, target, monkeypatch):
     pauses = []
     monkeypatch.setattr(downloading.time, "sleep", pauses.append)
     with closed_port() as url, pytest.raises(DivcapError, match="cannot be reached"):
         download(f"{url}/file", target, **OFFICIAL)
-    assert len(pauses) == 1 and visible(target.parent) == []
+    assert len(pauses) == 2 and visible(target.parent) == []
 
 
 def test_a_file_that_is_there_is_checked_and_left_alone(server, target):
