@@ -11,6 +11,15 @@ if not os.environ.get("DIVCAP_TEST_GPU"):
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
+@pytest.fixture(scope="session", autouse=True)
+def notes_of_outputs(tmp_path_factory):
+    """Keeps the notes of what the tests write out of the developer's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("written")
+        patch.setattr("divcap.files.outputs.user_cache", lambda: folder)
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("DIVCAP_TEST_DATA"):

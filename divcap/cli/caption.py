@@ -4,7 +4,7 @@ import argparse
 import gc
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from divcap import __version__
 from divcap.cli.caption_formats import FORMATS, SUBTITLES, Entry, pieces
+from divcap.cli.coverage import check_nothing_lost, note_covered
 from divcap.cli.files import CLIP_SECONDS, Files, bar_hidden, warn_if_empty
-from divcap.cli.progress import Progress, resumable, write_through_draft
+from divcap.cli.progress import Progress, resumable, write_draft
 from divcap.errors import DivcapError, name_some
+from divcap.files.outputs import FORCE_HELP, Output
 
 if TYPE_CHECKING:
     from divcap.captioner import Captioner
@@ -45,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--window", type=float, metavar="SECONDS", help="cut every recording into windows of this length")
     add("--device", default="cpu", help="cpu, cuda, cuda:1 or mps (default: cpu)")
     add("-o", "--output", type=Path, metavar="FILE", help="write here; the suffix chooses the format")
+    add("--force", action="store_true", help=FORCE_HELP)
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--format", choices=list(FORMATS.values()), help="(default: text)")
     form.add_argument("--json", dest="format", action="store_const", const="json", help="--format json")
@@ -71,11 +74,15 @@ def main(arguments: list[str]) -> int:
     options.inputs = [*options.inputs, *map(Path, arguments[end + 1 :])]
     if bool(options.inputs) == (options.tags is not None):
         parser.error("give either files and folders, or --tags")
+    output = options.output and Output(options.output, "caption", options.force)
+    if output:
+        output.check(options.inputs)
+    elif options.force:
+        parser.error("--force needs -o FILE")
     form = options.format or _format_of(options.output)
     n = 1 if options.n is None and form in SUBTITLES else options.n
     dials = {"n": n, **{key: getattr(options, key) for key in ("seed", "sigma", "diversity", "style")}}
     with _for_good():
-        _check_output(options.output, options.inputs)
         from divcap.audio.reading import check_window
         from divcap.captioner import Captioner
 
@@ -88,31 +95,45 @@ def main(arguments: list[str]) -> int:
         raise DivcapError(f"subtitles and --window need audio, and this model reads {captioner.input_kind}")
     files, inputs = Files(captioner), []
     if options.tags is None:
-        inputs = files.find(options.inputs)
+        inputs = files.find(options.inputs, always_timed=timed, leave_out=output and output.path.resolve())
         if form in SUBTITLES and len(inputs) > 1:
             raise DivcapError(f"subtitles are for one recording at a time, and {len(inputs):,} were given")
-        inputs = files.measure(inputs, always_timed=timed)
     tagged = [] if options.tags is None else [_caption_tags(captioner, options.tags, dials)]
 
     def entries(progress: Progress) -> Iterator[Entry]:
         return chain(tagged, files.caption(inputs, options.window, dials, progress))
 
     write = partial(pieces, form=form, timed=any(each.timed for each in inputs))
-    if options.output is None:
+    if output is None:
         _print(write(entries(Progress())), form)
     else:
-        output = options.output.resolve()
         settings = (__version__, captioner.identity(), dials, options.window, timed, options.device)
-        with resumable(output, repr(settings)) as progress:
-            rest = entries(progress)
-            if (first := next(rest, None)) is not None:
-                write_through_draft(output, write(chain([first], rest)))
-        if first is None:
-            raise DivcapError(f"{options.output}: not written, because nothing could be captioned")
-    if files.done + files.failed > 1:
-        failed = f"; {files.failed:,} could not be read" if files.failed else ""
-        print(f"Captioned {files.done:,} of {files.done + files.failed:,} files{failed}.", file=sys.stderr)
+        _save(output, repr(settings), files, entries, write)
+    if summary := files.summary():
+        print(summary, file=sys.stderr)
     return 1 if files.failed else 0
+
+
+def _save(
+    output: Output,
+    settings: str,
+    files: Files,
+    entries: Callable[[Progress], Iterator[Entry]],
+    write: Callable[[Iterable[Entry]], Iterator[str]],
+) -> None:
+    target = output.path.resolve()
+    check_nothing_lost(output.path, files.failed, files.absent)
+    with resumable(target, settings) as progress:
+        rest = entries(progress)
+        if (first := next(rest, None)) is not None:
+            draft = write_draft(target, write(chain([first], rest)))
+            # A drive can go, or the user can edit the old file, while the work goes on.
+            check_nothing_lost(output.path, files.failed, files.absent)
+            with output.replacing():
+                draft.replace(target)
+            note_covered(target, files.done)
+    if first is None:
+        raise DivcapError(f"{output.path}: not written, because nothing could be captioned")
 
 
 def _caption_tags(captioner: "Captioner", listed: str, dials: dict[str, Any]) -> Entry:
@@ -130,18 +151,6 @@ def _format_of(output: Path | None) -> str:
     if output.suffix.lower() not in FORMATS:
         raise DivcapError(f"{output}: end the name in one of {', '.join(FORMATS)}, or give --format")
     return FORMATS[output.suffix.lower()]
-
-
-def _check_output(output: Path | None, inputs: list[Path]) -> None:
-    from divcap.audio.reading import AUDIO_SUFFIXES
-
-    if output is None or not output.exists():
-        return
-    if not output.is_file():
-        raise DivcapError(f"{output}: cannot write: it is a folder, pipe or device")
-    is_input = any(path.exists() and path.samefile(output) for path in inputs)
-    if is_input or output.suffix.lower() in AUDIO_SUFFIXES | {".npy"}:
-        raise DivcapError(f"{output}: writing the captions there would destroy a recording")
 
 
 def _print(text: Iterable[str], form: str) -> None:

@@ -2,7 +2,8 @@
 
 import stat
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from divcap.cli.caption_formats import Entry
-from divcap.cli.progress import Progress
-from divcap.errors import DivcapError
+from divcap.cli.progress import Progress, unfinished_folder
+from divcap.errors import DivcapError, NotSoundError, name_some
+from divcap.files.suffixes import AUDIO_SUFFIXES
 
 if TYPE_CHECKING:
     from divcap.captioner import Captioner
@@ -34,11 +36,16 @@ class Files:
 
     def __init__(self, captioner: "Captioner") -> None:
         self.captioner = captioner
-        self.done = self.failed = 0
+        self.done: list[Path] = []
+        self.failed: list[Path] = []
+        self.absent: list[Path] = []
+        """The failures among the files and folders as given that are not there, or hold nothing."""
+        self.not_sound: list[Path] = []
 
-    def find(self, named: list[Path]) -> list[_Input]:
-        from divcap.audio.folders import files_under
-        from divcap.audio.reading import AUDIO_SUFFIXES
+    def find(self, named: list[Path], *, always_timed: bool, leave_out: Path | None) -> list[_Input]:
+        """The files that can be opened. In a folder, the decoder says which are sound.
+
+        `leave_out` is the command's own output, which with its progress may lie among the recordings."""
         from divcap.captioner import kind_of_file
 
         kind = self.captioner.input_kind
@@ -46,34 +53,82 @@ class Files:
             raise DivcapError("this model reads tags, not audio: give it some, as in --tags rain,roof")
         if all(path.is_file() and kind_of_file(path) != kind for path in named):
             self.captioner.require(kind_of_file(named[0]))
-        names: dict[Path, str] = {}
-        for path in dict.fromkeys(named):
+        found: dict[Path, _Input] = {}
+        folders: dict[Path, list[Path]] = {}
+        for given in dict.fromkeys(named):
             try:
-                if not stat.S_ISDIR(path.stat().st_mode):
-                    names.setdefault(path, path.name)
-                elif files := files_under(path, AUDIO_SUFFIXES if kind == "audio" else {".npy"}):
-                    names |= {file: file.relative_to(path).as_posix() for file in files}
+                if stat.S_ISDIR(given.stat().st_mode):
+                    folders[given] = files = self._in_folder(given, leave_out)
+                    found |= {file: _Input(file, file.relative_to(given).as_posix()) for file in files}
                 else:
-                    raise DivcapError(f"{path}: holds no {'sound' if kind == 'audio' else '.npy'} files")
-            except (DivcapError, OSError) as error:
-                self._fail(path, error)
+                    found.setdefault(given, _Input(given, given.name))
+            except OSError as error:
+                self._fail(given, error)
+                self.absent.append(given)
+        inputs = self._measure(found.values(), set(named), always_timed)
+        others = set(self.not_sound)
+        for folder, files in folders.items():
+            if others.issuperset(files):
+                self.absent.append(folder)
+                if folder not in self.failed:
+                    self._fail(
+                        folder, DivcapError(f"holds no {'sound' if kind == 'audio' else '.npy'} files")
+                    )
         # In a table, two files under one name would pass for one clip.
-        distinct = len(set(names.values())) == len(names)
-        return [_Input(path, name if distinct else path.as_posix()) for path, name in names.items()]
+        names = [each.table_name for each in found.values() if each.path not in others]
+        if len(set(names)) == len(names):
+            return inputs
+        return [replace(each, table_name=each.path.as_posix()) for each in inputs]
 
-    def measure(self, inputs: list[_Input], *, always_timed: bool) -> list[_Input]:
+    def _in_folder(self, folder: Path, output: Path | None) -> list[Path]:
+        from divcap.audio.folders import walk_files
+
+        files = walk_files(folder, lambda error: self._fail(Path(error.filename), error))
+        if self.captioner.input_kind == "frames":
+            return [file for file in files if file.suffix.lower() == ".npy"]
+        if output is None:
+            return files
+        ours = {place.name: place for place in (output, unfinished_folder(output))}
+        return [
+            file
+            for file in files
+            if not any(
+                each.name in ours and each.resolve() == ours[each.name] for each in (file, file.parent)
+            )
+        ]
+
+    def _measure(self, inputs: Collection[_Input], named: set[Path], always_timed: bool) -> list[_Input]:
         from divcap.audio.reading import sound_seconds
         from divcap.captioner import kind_of_file
 
         measured = []
         for each in tqdm(inputs, "Opening", unit="file", disable=None, leave=False, delay=1):
             try:
-                self.captioner.require(kind_of_file(each.path))
+                if each.path in named:
+                    self.captioner.require(kind_of_file(each.path))
                 seconds = sound_seconds(each.path) if self.captioner.input_kind == "audio" else 0.0
                 measured.append(replace(each, seconds=seconds, timed=always_timed or seconds > CLIP_SECONDS))
             except DivcapError as error:
-                self._fail(each.path, error)
+                # What was named, or bears a recording's suffix, was meant to be sound.
+                meant = each.path in named or each.path.suffix.lower() in AUDIO_SUFFIXES
+                if isinstance(error, NotSoundError) and not meant:
+                    self.not_sound.append(each.path)
+                else:
+                    self._fail(each.path, error)
         return measured
+
+    def summary(self) -> str:
+        """Empty for a single file."""
+        total, others = len(self.done) + len(self.failed), len(self.not_sound)
+        if total + others < 2:
+            return ""
+        text = f"Captioned {len(self.done):,} of {total:,} files"
+        text += f"; {len(self.failed):,} could not be read." if self.failed else "."
+        if others:
+            kinds = Counter(path.suffix.lower() or path.name for path in self.not_sound)
+            listed = name_some([kind for kind, _ in kinds.most_common()])
+            text += f" Skipped {others:,} that {'is' if others == 1 else 'are'} not sound: {listed}."
+        return text
 
     def caption(
         self, inputs: list[_Input], window: float | None, dials: dict[str, Any], progress: Progress
@@ -117,12 +172,12 @@ class Files:
                         bar.update(finished + (min(times[1] / each.seconds, 1) if times else 1) - bar.n)
                         warn_if_empty(each.path, captions)
                         yield Entry(str(each.path), each.table_name, captions, times and tuple(times), heard)
-                    self.done += 1
+                    self.done.append(each.path)
                 except DivcapError as error:
                     self._fail(each.path, error)
 
     def _fail(self, path: Path, error: Exception) -> None:
-        self.failed += 1
+        self.failed.append(path)
         message = getattr(error, "strerror", None) or str(error)
         with bar_hidden():
             print(f"divcap: {message if str(path) in message else f'{path}: {message}'}", file=sys.stderr)

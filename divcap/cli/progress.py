@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from filelock import FileLock, Timeout
 
 from divcap.errors import DivcapError
+from divcap.files.atomic import keep_permissions
 
 
 class Progress:
@@ -62,7 +63,7 @@ def resumable(output: Path, options: str) -> Iterator[Progress]:
     """The progress is kept if the block is interrupted, and otherwise removed."""
     folder = unfinished_folder(output)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         if any(path.name not in ("journal", "lock", "draft") for path in folder.iterdir()):
             raise DivcapError(f"{folder}: holds files that are not divcap's progress; move it away")
         with (
@@ -77,13 +78,15 @@ def resumable(output: Path, options: str) -> Iterator[Progress]:
     shutil.rmtree(folder)
 
 
-def write_through_draft(output: Path, pieces: Iterable[str]) -> None:
+def write_draft(output: Path, pieces: Iterable[str]) -> Path:
     """The draft lies with the progress, under one name,
     so that a kill leaves nothing that the next run does not clear."""
     draft = unfinished_folder(output) / "draft"
+    draft.unlink(missing_ok=True)
     # A file's name need not be valid UTF-8. Such bytes become escapes, which JSON reads back.
     with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(output)
+    keep_permissions(output, draft)
+    return draft

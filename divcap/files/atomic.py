@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +25,21 @@ def _naming_failures(path: Path) -> Iterator[None]:
         raise DivcapError(f"{path}: cannot write: {error.strerror or error}") from error
 
 
+def keep_permissions(old: Path, draft: Path) -> None:
+    """Give a draft the mode of what it will replace, and its owner and group as far as the system allows."""
+    try:
+        status = old.stat()
+    except FileNotFoundError:
+        return
+    if hasattr(os, "chown"):
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(draft, owner, group)
+    # A file system without modes, such as FAT, refuses to set one.
+    if draft.stat().st_mode != status.st_mode:
+        draft.chmod(stat.S_IMODE(status.st_mode))
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a draft path with the same suffix, which replaces `path` if the block succeeds."""
@@ -33,9 +49,12 @@ def atomic_file(path: Path) -> Iterator[Path]:
         with _naming_failures(path):
             if path.exists() and not path.is_file():
                 raise OSError("it is not a regular file")
+            if path.exists():
+                draft.touch(0o600)  # The old file may be private.
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
+            keep_permissions(target, draft)
             draft.replace(target)
     finally:
         with suppress(OSError):
@@ -53,6 +72,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             draft.mkdir()
             yield draft
             if path.exists():
+                keep_permissions(path, draft)
                 path.rename(previous)
             try:
                 draft.rename(path)

@@ -42,7 +42,7 @@ def test_json_equals_the_captioner(caption, audio_model):
         {"file": file, "captions": captioner.caption(file, n=3, seed=7, sigma=5, diversity=0.9)}
         for file in ("sounds/a.wav", "sounds/deep/b.flac")
     ]
-    assert (status, err) == (0, "Captioned 2 of 2 files.\n")
+    assert (status, err) == (0, "Captioned 2 of 2 files. Skipped 1 that is not sound: '.txt'.\n")
 
 
 def test_text(caption):
@@ -103,7 +103,7 @@ def test_bad_files_are_named_and_the_rest_captioned(caption):
     Path("empty").mkdir()
     status, _, err = caption("absent.wav", "empty", "sounds", "-o", "out.json")
     assert (status, Path("out.json").read_text()) == (1, expected)
-    assert [line.split(": ")[1] for line in err.splitlines()[:-1]] == [
+    assert sorted(line.split(": ")[1] for line in err.splitlines()[:-1]) == [
         *("absent.wav", "empty", "sounds/0 cut.wav", "sounds/b nan.wav")
     ]
     assert "truncated" in err and "Captioned 2 of 6 files" in err
@@ -117,15 +117,15 @@ def test_damage_late_in_a_recording_keeps_the_windows_before_it(caption):
 
 
 def test_an_earlier_output_outlives_a_failure_and_an_interruption(caption, monkeypatch):
-    Path("out.csv").write_text("earlier")
     status, _, err = caption("absent.wav", "-o", "out.csv")
     assert status == 1 and "out.csv: not written" in err
+    Path("out.csv").write_text("earlier")
 
     def interrupted(self, clips, request):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Captioner, "_caption", interrupted)
-    assert caption("sounds", "-o", "out.csv")[0] == 130
+    assert caption("sounds", "-o", "out.csv", "--force")[0] == 130
     assert Path("out.csv").read_text() == "earlier"
     assert sorted(path.name for path in Path().iterdir()) == ["out.csv", "out.csv.unfinished", "sounds"]
 
@@ -141,7 +141,8 @@ def test_an_earlier_output_outlives_a_failure_and_an_interruption(caption, monke
         ("sounds --format srt", "one recording at a time"),
         ("sounds -o out.xlsx", "give --format"),
         ("sounds --json -o sounds", "it is a folder"),
-        ("sounds --json -o sounds/a.wav", "would destroy a recording"),
+        ("sounds --json -o sounds/a.wav", "not replaced"),
+        ("sounds/a.wav --json -o sounds/deep/../a.wav", "reads this file"),
         ("sounds -o sounds/a.wav/out.csv", "cannot write"),
         ("--tags rain", "reads audio, not tags"),
     ],
@@ -151,6 +152,86 @@ def test_a_mistake_gets_one_message(caption, arguments, cause):
     status, out, err = caption(*arguments.split())
     assert (status, out, err.count("\n")) == (1, "", 1) and cause in err
     assert Path("sounds/a.wav").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("captions.csv", "file_name,caption\na.wav,My words\n"),
+        ("theirs.csv", "file_name,caption_predicted\na.wav,another system's words\n"),
+        ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\nMy words\n\n"),
+        ("a.json", '[{"file": "a.wav", "captions": ["My words"]}]'),
+    ],
+)
+def test_only_its_own_unedited_output_is_replaced_without_force(caption, name, content):
+    (path := Path(name)).write_text(content)
+    path.chmod(0o600)
+    status, _, err = caption("sounds/a.wav", "-o", name)
+    assert (status, path.read_text()) == (1, content) and "--force" in err
+    assert caption("sounds/a.wav", "-o", name, "--force")[0] == 0
+    first = path.read_text()
+    assert caption("sounds/deep", "-o", name, "-n", "2")[0] == 0
+    assert len({content, first, path.read_text()}) == 3 and path.stat().st_mode & 0o777 == 0o600
+    path.write_text(edited := f"{path.read_text()}\n")
+    assert (caption("sounds/a.wav", "-o", name)[0], path.read_text()) == (1, edited)
+
+
+def refuse_to_list(monkeypatch, name):
+    """As a folder without permissions does, which the superuser could still list."""
+    real = os.scandir
+
+    def scandir(path):
+        if not isinstance(path, int) and Path(path).name == name:
+            raise PermissionError(13, "Permission denied", str(path))
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+
+
+@pytest.mark.parametrize("fault", ["missing", "empty", "unreadable", "damaged", "goes meanwhile"])
+def test_a_failure_never_costs_an_output_its_captions(caption, monkeypatch, fault):
+    sound = write_sound(Path("drive/deeper/c.wav"), noise(seed=2))
+    assert caption("sounds", "drive", "-o", "out.csv")[0] == 0
+    complete, real = Path("out.csv").read_bytes(), Captioner.caption_each
+    if fault in ("missing", "empty"):
+        shutil.rmtree("drive" if fault == "missing" else "drive/deeper")
+    elif fault == "unreadable":
+        refuse_to_list(monkeypatch, "deeper")
+    elif fault == "damaged":
+        sound.write_bytes(b"")
+    else:
+        monkeypatch.setattr(Captioner, "caption_each", lambda *a, **k: sound.unlink() or real(*a, **k))
+    status, _, err = caption("sounds", "drive", "-o", "out.csv", "--force")
+    assert (status, Path("out.csv").read_bytes()) == (1, complete) and "would lack 'drive" in err
+
+
+def test_an_unreadable_subfolder_stops_neither_the_job_nor_its_updates(caption, monkeypatch):
+    Path("sounds/lost+found").mkdir()
+    refuse_to_list(monkeypatch, "lost+found")
+    for files in (3, 4):
+        write_sound(Path(f"sounds/{files}.wav"), noise())
+        status, _, err = caption("sounds", "-o", "out.json")
+        assert (status, len(json.loads(Path("out.json").read_text()))) == (1, files)
+        assert "sounds/lost+found: Permission denied" in err
+
+
+def test_the_decoder_says_what_in_a_folder_is_sound(caption):
+    cases = Path(__file__).parents[2] / "cases"
+    shutil.copy(cases / "sound-called-damaged/take.ac3", "sounds")
+    shutil.copy(cases / "mp3-changes-format/joined.mp3", "sounds/no suffix")
+    shutil.copy("sounds/a.wav", "sounds/field.BWF")
+    Path("sounds/code.ts").write_text("export const a = 1;\n")
+    Path("sounds/notes.txt").write_text("Rain on a roof.\n" * 500, encoding="utf-16")
+    Path("sounds/empty.txt").touch()
+    np.save("sounds/frames.npy", np.zeros((3, 3)))
+    for _ in range(2):  # Its own output is not counted.
+        status, _, err = caption("sounds", "-n", "1", "-o", "sounds/out.csv")
+        assert (status, err) == (
+            0,
+            "Captioned 5 of 5 files. Skipped 4 that are not sound: '.txt', '.ts', '.npy'.\n",
+        )
+    names = [row[0] for row in csv.reader(Path("sounds/out.csv").read_text().splitlines())]
+    assert names[1:] == ["a.wav", "deep/b.flac", "field.BWF", "no suffix", "take.ac3"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only valid names")

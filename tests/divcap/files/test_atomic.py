@@ -69,3 +69,17 @@ def test_a_folder_does_not_replace_a_file(tmp_path):
     with pytest.raises(DivcapError, match="notes: cannot write"), atomic_folder(tmp_path / "notes"):
         pass
     assert (tmp_path / "notes").read_text() == "mine"
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_what_is_replaced_keeps_its_mode(tmp_path, mode):
+    write_text(path := tmp_path / "model" / "a.csv", "old")
+    path.chmod(mode)
+    with atomic_file(path) as draft:
+        draft.write_text("new")
+        assert draft.stat().st_mode & 0o077 == 0
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", mode)
+    path.parent.chmod(0o750)
+    with atomic_folder(path.parent):
+        pass
+    assert path.parent.stat().st_mode & 0o777 == 0o750
