@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import cache
 
 
 def is_first_process() -> bool:
@@ -15,3 +16,9 @@ def is_first_process() -> bool:
 def tell(message: str) -> None:
     if is_first_process():
         print(message, file=sys.stderr, flush=True)
+
+
+@cache
+def tell_once(message: str, about: object = None) -> None:
+    """For what every stage would say again. `about` tells apart two files that a message calls the same."""
+    tell(message)

@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -145,6 +146,8 @@ def _choices(options: argparse.Namespace) -> tuple[ColumnChoice, ColumnChoice, C
 def _line_up(paths: list[Path], options: argparse.Namespace) -> tuple[list[CaptionedClip], list[Captions]]:
     """The clips to score, in the references' order, and each system's captions for them."""
     table, (humans, *choices) = options.references, _choices(options)
+    if options.predictions.resolve() == table.resolve():
+        humans, choices[0] = (replace(choice, by_position=True) for choice in (humans, choices[0]))
     clips = with_named_folders(read_captions(table, humans))
     if options.split is not None:
         clips = select_split(clips, options.split, table)

@@ -1,5 +1,6 @@
 """Human captions, and the tags that stand in for audio."""
 
+import posixpath
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,15 +19,21 @@ class CaptionedClip:
     captions: tuple[str, ...]
     split: str | None = None
     coco_id: str | None = field(default=None, compare=False)
-    """What COCO-style results call the clip."""
+    """What COCO-style results call the clip, or a manifest's key for it."""
+    written_split: str = field(default="", compare=False)
+    """The table's own word for the split."""
 
 
 def read_captions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[CaptionedClip]:
-    """Clips in order of first appearance. One name in two splits is two clips."""
+    """Clips in order of first appearance. One name in two splits is two clips, and `./a` is `a`."""
     clips: dict[tuple[str | None, str], tuple[Row, list[str]]] = {}
-    for row in read_rows(path, CAPTIONS, choice):
-        split = split_named(row.split, row.place) if row.split.strip() else None
-        first, captions = clips.setdefault((split, row.name), (row, []))
+    rows = list(read_rows(path, CAPTIONS, choice))
+    written = {row.split for row in rows}
+    spellings: dict[str, str] = {}
+    for row in rows:
+        split = split_named(row.split, row.place, written) if row.split.strip() else None
+        name = spellings.setdefault(posixpath.normpath(row.name.replace("\\", "/")), row.name)
+        first, captions = clips.setdefault((split, name), (row, []))
         if row.start.partition(".")[0] != first.start.partition(".")[0]:
             raise DivcapError(
                 f"{row.place}: {row.name!r} starts at both {first.start!r} and {row.start!r}; "
@@ -40,7 +47,7 @@ def read_captions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[Capt
             f"{bare[0].place}: {bare[0].name!r} has no caption{others}; add one or remove the row"
         )
     return [
-        CaptionedClip(name, tuple(captions), split, row.coco_id)
+        CaptionedClip(name, tuple(captions), split, row.coco_id, row.split)
         for (split, name), (row, captions) in clips.items()
     ]
 

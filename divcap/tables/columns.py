@@ -22,12 +22,15 @@ class ColumnChoice:
     """How the user names one, with {} for "name" or "caption". Messages offer it."""
     say: Callable[[str], None] | None = None
     """Is told which columns were read."""
+    by_position: bool = False
+    """Whether rows without names are clips, as in one file that holds both predictions and references."""
 
-    def offer(self, *roles: str) -> str:
+    def offer(self, *roles: str, instead: bool = False) -> str:
         if not self.option:
             return ""
         options = " and ".join(self.option.format(role) for role in roles)
-        return f". Name the {'columns' if len(roles) > 1 else 'column'} to read with {options}"
+        opening = ", or name" if instead else ". Name"
+        return f"{opening} the {'columns' if len(roles) > 1 else 'column'} to read with {options}"
 
 
 USUAL_COLUMNS = ColumnChoice()
@@ -46,13 +49,18 @@ class Kind:
 
 
 _TEXT = "(?:caption|text|sentence)s?"
-_HUMAN = "(?:ref|reference|gt|groundtruth|human|true|target)s?"
+_HUMAN = "(?:ref|reference|gt|groundtruth|human|gold|true|target)s?"
 _MACHINE = "(?:pred|predicted|gen|generated|candidate|output|model)"
 CAPTIONS = Kind(
     "caption",
     (
-        ("captions?", "references?", "(?:mult)?(?:ref|reference)s?|gts?|groundtruths?", f"{_HUMAN}{_TEXT}"),
-        ("descriptions?", "texts?", "sentences?", "annotations?", "targets?"),
+        (
+            "captions?",
+            "references?",
+            "(?:mult)?(?:ref|reference)s?|gts?|groundtruths?|gold",
+            f"{_HUMAN}{_TEXT}|{_TEXT}{_HUMAN}",
+        ),
+        ("descriptions?", "texts?", "sentences?", "annotations?", "targets?", "answers?"),
     ),
 )
 PREDICTIONS = Kind(
@@ -68,9 +76,9 @@ PREDICTIONS = Kind(
                 "hypothes[ie]s|hyps?",
                 "generated",
             ),
-            f"{_MACHINE}{_TEXT}|{_TEXT}{_MACHINE}",
+            f"{_MACHINE}{_TEXT}|{_TEXT}{_MACHINE}|{_MACHINE}(?:prediction|answer)s?",
         ),
-        ("captions?", "(?:model)?outputs?", "responses?", "tokens"),
+        ("captions?", "(?:model)?outputs?", "(?:model)?responses?", "tokens"),
         ("texts?", "sentences?"),
     ),
 )
@@ -82,9 +90,11 @@ FILE_COLUMNS = (
 )
 _NAME_COLUMNS = (
     *FILE_COLUMNS,
-    *("wavpath", "wavfile", "audioname", "soundfile", "sound", "ytid", "videoid", "key", "id", "name"),
+    *("wavpath", "wavfile", "audioname", "soundfile", "soundname", "sound", "ytid", "videoid"),
+    *("key", "id", "name"),
 )
 _ID_COLUMNS = ("audioid", "clipid", "imageid", "id", "key")
+_SEGMENT = re.compile("start|begin|onset|offset")
 _SPLIT_COLUMNS = ("split", "subset", "partition")
 _WINDOW_COLUMNS = (("start", "end"), ("starttime", "endtime"))
 _SOUNDS_PREDICTED = re.compile("pred|generat|cand|hyp|output|model|system|beam|greedy")
@@ -96,21 +106,27 @@ class Columns(NamedTuple):
     """Positions in the header."""
 
     header: Sequence[str]
-    name: int
+    name: int | None
+    """None where a row's number is its name."""
     values: list[int]
     split: int | None = None
     start: int | None = None
     """Where an AudioCaps clip begins in its video."""
     window: tuple[int, int] | None = None
+    key: int | None = None
+    """An id that was passed over for the names, and by which predictions may call the clip."""
 
     @property
     def names_by_id(self) -> bool:
-        return plain_heading(self.header[self.name]) in _ID_COLUMNS
+        return self.name is not None and plain_heading(self.header[self.name]) in _ID_COLUMNS
 
     def describe(self) -> str:
-        name, *values = (self.header[position].strip() for position in (self.name, *self.values))
+        values = [self.header[position].strip() for position in self.values]
+        names = (
+            "a clip for each row" if self.name is None else f"names from {self.header[self.name].strip()!r}"
+        )
         shown = name_some(values) if len(values) < 3 else f"{values[0]!r} to {values[-1]!r}"
-        return f"names from {name!r}, captions from {shown}"
+        return f"{names}, captions from {shown}"
 
 
 class Row(NamedTuple):
@@ -124,12 +140,15 @@ class Row(NamedTuple):
     columns: Columns | None = None
 
     @classmethod
-    def of(cls, place: str, columns: Columns, cell: Callable[[int], str], values: list[str]) -> Self:
-        split, start, *window = (
+    def of(
+        cls, place: str, number: int, columns: Columns, cell: Callable[[int], str], values: list[str]
+    ) -> Self:
+        split, start, key, *window = (
             "" if position is None else cell(position).strip()
-            for position in (columns.split, columns.start, *(columns.window or (None, None)))
+            for position in (columns.split, columns.start, columns.key, *(columns.window or (None, None)))
         )
-        return cls(place, cell(columns.name), values, split, start, (window[0], window[1]), None, columns)
+        name = str(number) if columns.name is None else cell(columns.name)
+        return cls(place, name, values, split, start, (window[0], window[1]), key or None, columns)
 
 
 def plain_heading(heading: str) -> str:
@@ -169,14 +188,47 @@ Sample = Callable[[int], list[str]]
 """A column's position → its first values that are not empty."""
 
 
+def can_read(header: Sequence[str], sample: Sample, kind: Kind, choice: ColumnChoice) -> bool:
+    """Whether it is a header, now that the values may show which column names the clips."""
+    return bool(value_columns(header, kind, choice)) and (
+        bool(_choose_names(header, sample, choice)) or (choice.by_position and choice.name is None)
+    )
+
+
+def _choose_names(header: Sequence[str], sample: Sample, choice: ColumnChoice) -> list[int]:
+    """The usual heading, unless its values name no clips and another column's do."""
+    groups = name_columns(header, choice)
+    if choice.name is not None:
+        return groups[0] if groups else []
+    headings = [plain_heading(heading) for heading in header]
+    files = [[place] for place in range(len(header)) if mostly(sample(place), _is_local_file)]
+    # Beside a column of files, a bare id numbers the captions, unless the rows are stretches of those files.
+    rank = len(groups)
+    if not any(map(_SEGMENT.match, headings)):
+        rank = sum(headings[group[0]] not in ("key", "id", "name") for group in groups)
+    groups[rank:rank] = [group for group in files if group not in groups[:rank]]
+    varied = [sample(group[0]) for group in groups if len(set(sample(group[0]))) > 1]
+    usable = (group for group in groups if not _is_filler(headings[group[0]], sample(group[0]), varied))
+    return next(usable, groups[0] if groups else [])
+
+
+def _is_filler(heading: str, values: list[str], rivals: list[list[str]]) -> bool:
+    """One value in every row names a clip only if the rows are one clip's captions."""
+    if len(set(values)) != 1:
+        return False
+    if plain_heading(values[0]) in ("wavpath", "audiopath", "filepath", "path"):  # As in WavCaps.
+        return True
+    if is_file_name(values[0]):
+        return any(mostly(rival, is_file_name) for rival in rivals)
+    return any(heading.endswith("path") or not mostly(rival, str.isdigit) for rival in rivals)
+
+
 def choose_columns(
     place: str, header: Sequence[str], sample: Sample, kind: Kind, choice: ColumnChoice
 ) -> Columns:
-    """For a header that `is_header` accepts. Refuses where the choice is unclear."""
+    """For a header that `can_read` accepts. Refuses where the choice is unclear."""
     headings = [plain_heading(heading) for heading in header]
-    groups = name_columns(header, choice)
-    # WavCaps has "wav_path" where a path belongs, and names its clips by id.
-    names = next((group for group in groups if not _is_placeholder(sample(group[0]))), groups[0])
+    names = _choose_names(header, sample, choice)
     splits = next((_positions(headings, wanted) for wanted in _SPLIT_COLUMNS if wanted in headings), [])
     for repeated in (names, splits):
         if len(repeated) > 1:
@@ -185,11 +237,14 @@ def choose_columns(
     groups = value_columns(header, kind, choice)
     if kind.holds_captions and choice.caption is None:
         groups = [_choose_captions(place, header, groups, sample, kind, choice)]
-    from_video = headings[names[0]] == "youtubeid" and "starttime" in headings
+    name = names[0] if names else None
+    from_video = name is not None and headings[name] == "youtubeid" and "starttime" in headings
     start = headings.index("starttime") if from_video else None
     timed = [pair for pair in _WINDOW_COLUMNS if kind is PREDICTIONS and set(pair) <= set(headings)]
     window = (headings.index(timed[0][0]), headings.index(timed[0][1])) if timed else None
-    return Columns(header, names[0], groups[0], splits[0] if splits else None, start, window)
+    usual = [group[0] for group in name_columns(header, choice)[:1] if group != names]
+    key = next((position for position in usual if headings[position] in _ID_COLUMNS), None)
+    return Columns(header, name, groups[0], splits[0] if splits else None, start, window, key)
 
 
 def _choose_captions(
@@ -215,7 +270,7 @@ def _choose_captions(
             for position, heading in enumerate(header)
             if position not in others and _SOUNDS_PREDICTED.search(plain_heading(heading))
         ]
-    rivals = [other for other in others if _mostly(sample(other), _is_sentence)]
+    rivals = [other for other in others if mostly(sample(other), is_sentence)]
     if rivals := [rival for rival in rivals if sample(rival) != sample(best[0])]:
         shown = name_some([header[position].strip() for position in (best[0], *rivals)])
         raise DivcapError(f"{place}: the captions could be in any of {shown}{choice.offer('caption')}")
@@ -225,26 +280,29 @@ def _choose_captions(
 def _may_be_captions(heading: str, values: list[str]) -> bool:
     # `tokens` is a whole caption in some systems' files, and a list of its words in others.
     if plain_heading(heading) == "tokens" and values:
-        return _mostly(values, _is_sentence)
-    return not _mostly(values, _is_no_caption)
+        return mostly(values, is_sentence)
+    return not mostly(values, _is_no_caption)
 
 
-def _mostly(values: list[str], test: Callable[[str], bool]) -> bool:
+def mostly(values: list[str], test: Callable[[str], bool]) -> bool:
     return 2 * sum(map(test, values)) > len(values)
+
+
+def is_file_name(value: str) -> bool:
+    return "." in value and f".{value.rpartition('.')[2].lower()}" in CLIP_SUFFIXES
+
+
+def _is_local_file(value: str) -> bool:
+    return is_file_name(value) and "://" not in value
 
 
 def _is_no_caption(value: str) -> bool:
     text = value[:500].lower()
-    is_file = "." in text and f".{value.rpartition('.')[2].lower()}" in CLIP_SUFFIXES
-    return is_file or text in ("true", "false") or bool(_NUMBERS.fullmatch(text))
+    return is_file_name(value) or text in ("true", "false") or bool(_NUMBERS.fullmatch(text))
 
 
-def _is_sentence(value: str) -> bool:
+def is_sentence(value: str) -> bool:
     return (" " in value or not value.isascii()) and not _is_no_caption(value)
-
-
-def _is_placeholder(values: list[str]) -> bool:
-    return len(set(values)) == 1 and plain_heading(values[0]) in ("wavpath", "audiopath", "filepath", "path")
 
 
 def _positions(headings: Sequence[str], wanted: str) -> list[int]:

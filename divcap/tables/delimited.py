@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -10,10 +11,17 @@ from divcap.errors import DivcapError
 from divcap.tables.columns import (
     SAMPLED_ROWS,
     ColumnChoice,
+    Columns,
     Kind,
     Row,
+    Sample,
+    can_read,
     choose_columns,
+    is_file_name,
     is_header,
+    is_sentence,
+    mostly,
+    value_columns,
     wanted_headings,
 )
 from divcap.tables.formulas import unguard
@@ -27,25 +35,33 @@ class NoHeaderError(DivcapError):
 
 
 def delimited_rows(path: Path, text: str, kind: Kind, choice: ColumnChoice) -> Iterator[Row]:
+    header_line, header, delimiter = _find_header(path, text, kind, choice)
     lines = io.StringIO(text)
-    header_line, header, delimiter = _find_header(path, lines, kind, choice)
+    deque(islice(lines, header_line), maxlen=0)
     # In tab-separated text a quote is often just a character.
     quote = None if delimiter == "\t" and _has_bare_quotes(text) else '"'
     rows = _cells(path, lines, header_line, header, delimiter, quote)
     first = list(islice(rows, SAMPLED_ROWS))
-
-    def sample(position: int) -> list[str]:
-        return [value for _, cells in first if position < len(cells) and (value := cells[position].strip())]
-
-    columns = choose_columns(f"{path}, line {header_line}", header, sample, kind, choice)
-    for place, cells in chain(first, rows):
+    sample = _sampler([cells for _, cells in first])
+    columns = Columns(header, 0, [1])
+    if header_line:
+        columns = choose_columns(f"{path}, line {header_line}", header, sample, kind, choice)
+    for number, (place, cells) in enumerate(chain(first, rows), 1):
         if len(cells) <= min(columns.values):
             raise DivcapError(
                 f"{place}: the row {delimiter.join(cells)[:60]!r} ends before the column "
                 f"{header[min(columns.values)].strip()!r}; the header's delimiter is {delimiter!r}"
             )
         cells = [*map(unguard, cells), *[""] * (len(header) - len(cells))]
-        yield Row.of(place, columns, cells.__getitem__, [cells[position] for position in columns.values])
+        yield Row.of(
+            place, number, columns, cells.__getitem__, [cells[position] for position in columns.values]
+        )
+
+
+def _sampler(rows: list[list[str]]) -> Sample:
+    return lambda position: [
+        value for row in rows if position < len(row) and (value := row[position].strip())
+    ]
 
 
 def _cells(
@@ -76,21 +92,50 @@ def _cells(
         yield place, cells
 
 
-def _find_header(
-    path: Path, lines: io.StringIO, kind: Kind, choice: ColumnChoice
-) -> tuple[int, list[str], str]:
-    """The delimiter is the one that makes a header, so the captions' own commas cannot mislead."""
-    first = ""
-    for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), 1):
-        first = first or line.strip()
-        for delimiter in _DELIMITERS:
-            header = next(csv.reader([line[:100_000].rstrip("\n")], delimiter=delimiter), [])
-            if is_header(header, kind, choice):
-                return number, header, delimiter
+def _find_header(path: Path, text: str, kind: Kind, choice: ColumnChoice) -> tuple[int, list[str], str]:
+    """The delimiter is the one that makes a header, so the captions' own commas cannot mislead.
+
+    Its line is 0 in a table that has none.
+    """
+    lines = [
+        line[:100_000].rstrip("\n") for line in islice(io.StringIO(text), MAX_TITLE_LINES + SAMPLED_ROWS)
+    ]
+    tables = {each: [next(csv.reader([line], delimiter=each), []) for line in lines] for each in _DELIMITERS}
+    candidates = [
+        (number, rows[number - 1], delimiter)
+        for number in range(1, min(len(lines), MAX_TITLE_LINES + 1) + 1)
+        for delimiter, rows in tables.items()
+        if len(rows[number - 1]) > 1 and value_columns(rows[number - 1], kind, choice)
+    ]
+    for number, header, delimiter in candidates:
+        if is_header(header, kind, choice):
+            return number, header, delimiter
+    for number, header, delimiter in candidates:
+        if can_read(header, _sampler(tables[delimiter][number:]), kind, choice):
+            return number, header, delimiter
+    if kind.holds_captions and not (candidates or choice.name or choice.caption):
+        for delimiter in "\t|;,":  # The one that captions are least likely to hold comes first.
+            if _lacks_header([row for row in tables[delimiter] if any(map(str.strip, row))], delimiter):
+                return 0, ["column 1", "column 2"], delimiter
+    first = next((line.strip() for line in lines if line.strip()), "")
     raise NoHeaderError(
         f"{path}: no header with the columns {wanted_headings(kind, choice)}; "
-        f"the table begins {first[:120]!r}{choice.offer('name', 'caption')}"
+        f"the table begins {first[:120]!r}. Add that header{choice.offer('name', 'caption', instead=True)}"
     )
+
+
+def _lacks_header(rows: list[list[str]], delimiter: str) -> bool:
+    """Whether every row is a name and a caption, the first one too."""
+    if not rows or len(rows[0]) != 2 or min(map(len, rows)) < 2:
+        return False
+    names, captions = map(_sampler(rows), (0, 1))
+    if not mostly(captions, is_sentence):
+        return False
+    if any(map(is_file_name, names)):
+        return is_file_name(rows[0][0].strip())
+    if delimiter in ",;" and mostly(names, is_sentence):  # A list of sentences has those too.
+        return False
+    return len(rows[0][1].split()) > 2 or not rows[0][1].isascii()
 
 
 def _has_bare_quotes(text: str) -> bool:

@@ -11,7 +11,7 @@ from divcap.errors import DivcapError, name_some
 from divcap.tables.captions import CaptionedClip
 from divcap.tables.names import match_names
 from divcap.tables.predictions import Predictions
-from divcap.tables.splits import split_named, splits_by_folder
+from divcap.tables.splits import split_folders, split_named, splits_by_folder
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,13 @@ class Match:
 
 def with_named_folders(clips: list[CaptionedClip]) -> list[CaptionedClip]:
     """Without a split column, folders such as `test/` in the names mark the splits."""
-    if splits_of(clips) or not (splits := splits_by_folder([clip.file_name for clip in clips])):
+    names = [clip.file_name for clip in clips]
+    if splits_of(clips) or not (splits := splits_by_folder(names)):
         return clips
-    return [replace(clip, split=split) for clip, split in zip(clips, splits, strict=True)]
+    return [
+        replace(clip, split=split, written_split=folder)
+        for clip, split, folder in zip(clips, splits, split_folders(names), strict=True)
+    ]
 
 
 def splits_of(clips: Sequence[CaptionedClip]) -> list[str]:
@@ -59,7 +63,7 @@ def splits_of(clips: Sequence[CaptionedClip]) -> list[str]:
 
 
 def select_split(clips: Sequence[CaptionedClip], split: str, path: Path) -> list[CaptionedClip]:
-    wanted = split_named(split, "--split")
+    wanted = split_named(split, "--split", {clip.written_split for clip in clips})
     if chosen := [clip for clip in clips if clip.split == wanted]:
         return chosen
     if present := splits_of(clips):
@@ -70,7 +74,11 @@ def select_split(clips: Sequence[CaptionedClip], split: str, path: Path) -> list
 def match_predictions(predictions: Predictions, clips: Sequence[CaptionedClip], path: Path) -> Match:
     """`path` is the predictions' file, for messages."""
     uses = Counter(clip.file_name for clip in clips)
-    names = _by_coco_id(predictions, clips) or match_names(predictions.captions, uses, path)
+    ids = {clip.coco_id: clip.file_name for clip in clips if clip.coco_id}
+    by_id = {name: ids[name] for name in predictions.captions if name in ids}
+    # Under an id's heading, ids come before names, since clip 1 need not be `1.wav`.
+    names = by_id if predictions.named_by_id else {}
+    names = names or match_names(predictions.captions, uses, path) or by_id
     spellings: dict[str, str] = {}
     unknown = []
     for name in predictions.captions:
@@ -87,9 +95,3 @@ def match_predictions(predictions: Predictions, clips: Sequence[CaptionedClip], 
             )
     captions = {found: predictions.captions[name] for found, name in spellings.items()}
     return Match(captions, [clip.file_name for clip in clips if clip.file_name not in captions], unknown)
-
-
-def _by_coco_id(predictions: Predictions, clips: Sequence[CaptionedClip]) -> dict[str, str]:
-    """Ids are tried before names, since clip 1 need not be `1.wav`."""
-    ids = {clip.coco_id: clip.file_name for clip in clips if clip.coco_id} if predictions.named_by_id else {}
-    return {name: ids[name] for name in predictions.captions if name in ids}

@@ -96,8 +96,10 @@ def _match_shortened(names: list[str], targets: list[str], shorten: Callable[[st
 def _endings(name: str) -> list[str]:
     """`a/b.wav` gives `a/b.wav`, `a/b`, `b.wav` and `b`: the most telling first."""
     parts = _tidy(name).split("/")
-    tails = ("/".join(parts[start:]).strip() for start in range(len(parts)))
-    return list(dict.fromkeys(form for tail in tails for form in (tail, _stem(tail), _stem(_stem(tail)))))
+    tails = ("/".join(parts[start:]) for start in range(len(parts)))
+    return list(
+        dict.fromkeys(form.strip() for tail in tails for form in (tail, _stem(tail), _stem(_stem(tail))))
+    )
 
 
 def _by_path_ending(names: list[str], targets: list[str], found: dict[str, str]) -> dict[str, str]:
@@ -111,7 +113,8 @@ def _by_path_ending(names: list[str], targets: list[str], found: dict[str, str])
         ours, theirs = _folder(name), _folder(matches[0])
         # Where both sides have a folder, or the folders are two splits, a namesake is another clip.
         shared = ours != theirs and {ours, theirs} & our_folders & their_folders - {""}
-        splits = {known_split(_last_part(folder)) for folder in (ours, theirs)} - {None}
+        homes = [_last_part(ours), _last_part(theirs)]
+        splits = {known_split(home, homes) for home in homes} - {None}
         if not shared and len(splits) < 2:
             proposed[name] = matches[0]
     return proposed

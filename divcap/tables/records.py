@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from divcap.tables.columns import (
     Columns,
     Kind,
     Row,
+    can_read,
     choose_columns,
     is_header,
     name_columns,
@@ -38,19 +39,20 @@ def record_rows(path: Path, documents: list[Record], kind: Kind, choice: ColumnC
         if isinstance(record, dict) and len(alike := samples.setdefault(tuple(record), [])) < SAMPLED_ROWS:
             alike.append(list(record.values()))
     known: dict[tuple[str, ...], Columns] = {}
-    for place, record in records:
+    for number, (place, record) in enumerate(records, 1):
         if (keys := tuple(_as_object(place, record))) not in known:
-            if not is_header(keys, kind, choice):
+            sample = cache(partial(_sample, samples[keys]))
+            if not can_read(keys, sample, kind, choice):
                 raise DivcapError(
                     f"{place}: needs the keys {wanted_headings(kind, choice)}, "
                     f"but has {name_some(keys, 10) or 'none'}{choice.offer('name', 'caption')}"
                 )
-            known[keys] = choose_columns(place, keys, partial(_sample, samples[keys]), kind, choice)
+            known[keys] = choose_columns(place, keys, sample, kind, choice)
             if kind is PREDICTIONS:
                 _check_agreement(place, known[keys], known.values(), choice)
         columns, cells = known[keys], list(record.values())
         values = [_text(place, item) for position in columns.values for item in _items(cells[position])]
-        row = Row.of(place, columns, partial(_cell, place, columns, cells), values)
+        row = Row.of(place, number, columns, partial(_cell, place, columns, cells), values)
         yield row._replace(coco_id=record[_COCO_ID]) if _COCO_ID in record else row
 
 
@@ -73,8 +75,10 @@ def _sample(records: list[list[Any]], position: int) -> list[str]:
 
 
 def _cell(place: str, columns: Columns, cells: list[Any], position: int) -> str:
-    is_time = isinstance(cells[position], float) and position != columns.name
-    return str(cells[position]) if is_time else _text(place, cells[position])
+    value = cells[position]
+    if isinstance(value, list) and len(value) == 1:  # From a batch of one clip.
+        (value,) = value
+    return str(value) if isinstance(value, float) and position != columns.name else _text(place, value)
 
 
 def _records(path: Path, documents: list[Record], kind: Kind, choice: ColumnChoice) -> Iterable[Record]:
@@ -92,7 +96,9 @@ def _records(path: Path, documents: list[Record], kind: Kind, choice: ColumnChoi
     if "annotations" in map(plain_heading, tables) or ("annotations" in parts and not names):
         return _coco_records(path, parts)
     if not tables and is_header(keys, kind, choice):
-        return _transposed(path, value) if isinstance(cells[names[0][0]], list | dict) else documents
+        column = cells[names[0][0]]
+        is_column = isinstance(column, dict) or (isinstance(column, list) and len(column) != 1)
+        return _transposed(path, value) if is_column else documents
     if len(tables) > 1 and all(map(known_split, tables)):
         return (
             (where, {"split": key} | _as_object(where, record))

@@ -12,6 +12,7 @@ from divcap.tables.documents import is_json, is_yaml, json_documents, yaml_docum
 from divcap.tables.encoding import read_text
 from divcap.tables.listings import is_listing, is_subtitles, listing_rows, subtitle_rows
 from divcap.tables.records import record_rows
+from divcap.text.markers import without_markers
 
 MAX_CAPTION_CHARACTERS = 10_000
 MAX_CAPTIONS_PER_CLIP = 1_000
@@ -21,6 +22,7 @@ _SPREADSHEET_ERRORS = ("#NAME?", "#VALUE!", "#REF!", "#N/A", "#ERROR!")
 _CONTROL = re.compile("[\0\x1b]")
 # What pandas and Hugging Face datasets make of a list when they write CSV.
 _PRINTED_LIST = re.compile(r"""\[ ?['"].*['"] ?\]""")
+_LISTED_NAME = re.compile(r"""^[\[(](['"])((?:(?!\1).)+)\1,?[\])]$""")
 
 
 def read_rows(path: Path, kind: Kind, choice: ColumnChoice = USUAL_COLUMNS) -> Iterator[Row]:
@@ -34,7 +36,7 @@ def read_rows(path: Path, kind: Kind, choice: ColumnChoice = USUAL_COLUMNS) -> I
     for row in _rows_of_any_form(path, text, kind, choice):
         if row.columns and row.columns not in read[-1:]:
             read.append(row.columns)
-        name = row.name.rstrip()
+        name = _LISTED_NAME.sub(r"\2", row.name.rstrip())
         _check_name(row.place, name)
         name = spellings.setdefault(unicodedata.normalize("NFC", name), name)
         values = [_tidy_value(row.place, value) for value in row.values]
@@ -89,7 +91,7 @@ def _tidy_value(place: str, value: str) -> str:
             f"{place}: a cell is longer than the limit of {MAX_CAPTION_CHARACTERS:,} characters"
         )
     _check_characters(place, value)
-    value = unicodedata.normalize("NFC", " ".join(value.split()))
+    value = unicodedata.normalize("NFC", " ".join(without_markers(value).split()))
     if _PRINTED_LIST.fullmatch(value):
         raise DivcapError(
             f"{place}: {value[:60]!r} is a list written as text; "

@@ -141,6 +141,50 @@ def test_the_score_is_pycocoevalcaps_without_java(score, tmp_path, monkeypatch):
         assert scores["cider_d"] == pytest.approx(cider, abs=5e-5)
 
 
+@pytest.mark.parametrize(
+    ("case", "predictions", "references"),
+    [
+        ("model-markers-scored", "predictions.jsonl", "references.csv"),
+        ("name-in-a-list", "predictions.jsonl", "references.csv"),
+        ("no-header", "decode_pred", "references.csv"),
+        ("numbered-references", "predictions.csv", "references.csv"),
+        ("stem-ends-in-space", "clean.csv", "stems.csv"),
+        ("stem-ends-in-space", "stems.csv", "references.csv"),
+    ],
+)
+def test_other_systems_files_score_as_the_clean_ones(score, case, predictions, references):
+    expected = 2.782
+    if predictions == "stems.csv":
+        expected = score(case, "references.csv", "references.csv")[0]["cider_d"]
+    assert score(case, predictions, references)[0]["cider_d"] == pytest.approx(expected, abs=5e-4)
+
+
+def test_records_without_names_are_clips_only_beside_their_own_references(score):
+    tables, option = ("pairs-without-names", "results.json", "results.json"), "--reference-caption-column"
+    assert f"any of 'text', 'answer'. Name the column to read with {option}" in score(*tables, status=1)[1]
+    assert score(*tables, f"{option}=answer")[0]["cider_d"] == pytest.approx(4.3648, abs=5e-5)
+    assert "needs the keys file_name" in score(*tables[:2], "references.csv", status=1)[1]
+    records = json.loads(Path("results.json").read_text())
+    Path("p.csv").write_text(
+        "gt,pred\n" + "".join(f"{r['answer']},{r['model_prediction']}\n" for r in records)
+    )
+    assert score(tables[0], "p.csv", "p.csv")[0]["cider_d"] == pytest.approx(4.3648, abs=5e-5)
+
+
+def test_predictions_may_call_a_clip_by_its_key_in_a_manifest(score):
+    Path("p.txt").write_text(
+        "".join(f"{name}_1\ta gate creaks\n" for name in ("gate", "kettle", "geese", "tram"))
+    )
+    assert score("manifest-key-and-source", "p.txt", "manifest.jsonl")[0]["mean_length"] == 3
+
+
+@pytest.mark.parametrize("other", ["train", "test"])
+def test_the_dev_split_is_the_rows_of_that_name(score, other):
+    Path("r.csv").write_text(f"file,caption,split\na,rain falls,dev\nb,wind,{other}\n")
+    Path("p.csv").write_text("file,pred\na,rain falls\n")
+    assert score("no-header", "p.csv", "r.csv", "--split=dev")[0]["rouge_l"] == 1
+
+
 def test_text_without_spaces_is_scored_by_character(score):
     scores, notes = score("unsegmented-score", "both.json", "both.json")
     clips = json.loads(Path("both.json").read_text(encoding="utf-8")).values()

@@ -79,6 +79,49 @@ def test_one_clip_with_numbered_annotations_is_not_named_by_them(table):
     ]
 
 
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("id,path,caption\n1,TODO,rain\n2,TODO,wind\n", ["1", "2"]),
+        ("audio,name,caption\nnone,a,rain\nnone,b,wind\n", ["a", "b"]),
+        ("file,take,caption\nx.wav,a.wav,rain\nx.wav,b.wav,wind\n", ["a.wav", "b.wav"]),
+        ("recording,caption\na.wav,rain\n", ["a.wav"]),
+        ("key,source,caption\na1,a.wav,rain\na2,a.wav,wind\n", ["a.wav"]),
+        ("id,source,start,caption\na,x.wav,0,rain\nb,y.wav,9,wind\n", ["a", "b"]),
+        ("id,link,caption\na,https://example.org/1.wav,rain\n", ["a"]),
+        ("file,caption\n./a.wav,rain\nin/../a.wav,wind\n", ["./a.wav"]),
+        ("file,caption\n['a.wav'],rain\n\"('b.wav',)\",wind\n", ["a.wav", "b.wav"]),
+        ({"file": ["a"], "captions": ["rain", "wind"]}, ["a"]),
+        ("a.wav,rain falls\nb.wav,wind blows\n", ["a.wav", "b.wav"]),
+        ("a|rain falls, then stops\n\nb|wind blows\n", ["a", "b"]),
+    ],
+    ids=str,
+)
+def test_the_values_show_what_names_the_clips(table, content, names):
+    assert [clip.file_name for clip in read_captions(table(content))] == names
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "the take,what I heard\na.wav,rain falls\n",
+        "a.wav,rain falls,a dog barks\n",
+        "a dog barks,rain falls on it\n",
+    ],
+)
+def test_an_unclear_table_is_not_taken_for_one_without_a_header(table, content):
+    with pytest.raises(DivcapError, match="no header"):
+        read_captions(table(content))
+
+
+@pytest.mark.parametrize(
+    "form", ["<s>{}</s><pad>", "<SOS> {} <EOS>", "[CLS] {} [SEP] [PAD]", "<|en|>{}<|im_end|>"]
+)
+def test_markers_are_not_part_of_a_caption(table, form):
+    (clip,) = read_captions(table([{"file": "a", "caption": form.format("a <unk> hums [end]")}]))
+    assert clip.captions == ("a <unk> hums [end]",)
+
+
 def test_lists_keyed_by_split(table):
     path = table({split: [{"file": "a", "caption": "rain"}] for split in ("train", "val")})
     assert [clip.split for clip in read_captions(path)] == ["train", "validation"]

@@ -135,9 +135,7 @@ def test_audiocaps_rows_are_joined_by_video(read):
 
 
 def test_one_name_in_two_splits_is_two_clips(read):
-    clips = read(
-        "file_name,caption,split\na,one,Development\na,two, EVAL\nb,three,val\nc,four,\na,five,train\n"
-    )
+    clips = read("file_name,caption,split\na,one,Training\na,two, EVAL\nb,three,val\nc,four,\na,five,train\n")
     assert clips == [
         CaptionedClip("a", ("one", "five"), "train"),
         CaptionedClip("a", ("two",), "test"),
