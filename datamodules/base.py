@@ -1,6 +1,7 @@
 """What every data module does once it has listed its clips."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from random import Random
@@ -14,12 +15,13 @@ from torch.utils.data import DataLoader
 from datamodules.batches import BatchDataset, EvaluationOrder, FixedBatches, TrainingOrder, encode_captions
 from datamodules.clips import Clip, Split
 from datamodules.download.fetching import fetch_weights
+from datamodules.identity import identities
 from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs
 from datamodules.memory import require_memory
 from datamodules.needs import Needs, plain_needs
 from divcap.errors import DivcapError, name_some
 from divcap.files.yamnet import fetch_yamnet, yamnet_folder
-from divcap.messages import tell
+from divcap.messages import tell, tell_once
 from divcap.text.words import split_words
 
 
@@ -70,6 +72,7 @@ class CaptionDataModule(LightningDataModule):
         self.allow_missing, self.download, self.mirror = allow_missing, download, mirror
         self._clips: dict[Split, list[Clip]] = {}
         self._needs: Needs | None = None
+        self._trained_on: Collection[str] = ()
 
     @property
     def input_kinds(self) -> set[str]:
@@ -100,6 +103,8 @@ class CaptionDataModule(LightningDataModule):
                 clips = clips + self.read_split("validation")
             if split == "validation" and len(clips) > (self.validation_clips or len(clips)):
                 clips = Random(0).sample(clips, self.validation_clips or 0)
+            if split == "test":
+                clips = self.without(clips, self._trained_on, "test", "the model was trained on")
             if mute := [clip.file_name for clip in clips if not all(map(split_words, clip.captions))]:
                 raise DivcapError(
                     f"{self.label}: {name_some(mute)}: a caption has no words; mend or remove it"
@@ -108,6 +113,32 @@ class CaptionDataModule(LightningDataModule):
         if required and not self._clips[split] and split != "validation":
             raise DivcapError(f"{self.label}: there are no clips in the {self.split_name(split)} split")
         return self._clips[split]
+
+    def without(self, clips: list[Clip], sounds: Collection[str], split: str, whose: str) -> list[Clip]:
+        """The clips whose identity is not among `sounds`. It says how many others there were."""
+        if not sounds:
+            return clips
+        kept: list[Clip] = []
+        shared: list[Clip] = []
+        for clip, identity in zip(clips, identities(clips, self.cache_dir), strict=True):
+            (shared if identity in sounds else kept).append(clip)
+        if shared:
+            names = name_some([clip.file_name for clip in shared], 3)
+            if not kept and split != "validation":
+                raise DivcapError(
+                    f"{self.label}: no {split} clip is left, because {whose} every one's sound: {names}"
+                )
+            tell_once(
+                f"{self.label}: {len(shared):,} of {len(clips):,} {split} clips are left out, "
+                f"because {whose} their sound: {names}",
+                source.absolute() if isinstance(source := shared[0].source, Path) else source,
+            )
+        return kept
+
+    def never_test_on(self, sounds: Collection[str]) -> None:
+        """Is given the identities of the clips that the model under test was trained on."""
+        self._trained_on = sounds
+        self._clips.pop("test", None)
 
     def report_missing(self, missing: list[str], total: int, place: Path) -> None:
         if not missing:

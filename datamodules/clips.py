@@ -5,6 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 Split = Literal["train", "validation", "test"]
+HELD_OUT_FROM: dict[Split, tuple[Split, ...]] = {
+    "test": (),
+    "validation": ("test",),
+    "train": ("validation", "test"),
+}
+"""A split gives up a sound that one of these has. Validation does too, since it chooses the model."""
 
 
 @dataclass(frozen=True)

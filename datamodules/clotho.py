@@ -1,5 +1,6 @@
 """Clotho in its official layout, with its audio or with tags in the audio's place."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -58,6 +59,9 @@ class ClothoDataModule(CaptionDataModule):
     def split_name(self, split: Split) -> str:
         return self._names[split] or split
 
+    def never_test_on(self, sounds: Collection[str]) -> None:
+        """The official splits stay as published."""
+
     def fetch(self) -> None:
         if not self.download:
             return
@@ -85,6 +89,11 @@ class ClothoDataModule(CaptionDataModule):
     def read_split(self, split: Split) -> list[Clip]:
         if (name := self._names[split]) is None:
             return []
+        if split == "train" and name in (self._names["validation"], self._names["test"]):
+            raise DivcapError(
+                f"the {name} split cannot be both trained on and held out; "
+                "set data.validation_split and data.test_split to others, or the first to null"
+            )
         self.fetch()
         rows = read_captions(self._table_and_audio(name)[0])
         place, sources = self._sources(name, [row.file_name for row in rows])

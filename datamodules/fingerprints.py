@@ -22,19 +22,19 @@ def _digest(clips: Sequence[Clip], identify: Callable[[Path], object]) -> str:
     return digest.hexdigest()
 
 
-def _state(path: Path) -> object:
+def file_state(path: Path) -> object:
     status = path.stat()
     return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _content(path: Path) -> str:
+def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def state_note(clips: Sequence[Clip], cache: Path, purpose: str) -> Path:
     """A place to remember something about these clips for as long as no file of theirs is touched."""
-    return cache / "digests" / f"{purpose}-{_digest(clips, _state)[:32]}"
+    return cache / "digests" / f"{purpose}-{_digest(clips, file_state)[:32]}"
 
 
 def fingerprint(clips: Sequence[Clip], cache: Path | None = None) -> str:
@@ -44,7 +44,7 @@ def fingerprint(clips: Sequence[Clip], cache: Path | None = None) -> str:
     if note:
         with suppress(OSError, ValueError):
             return note.read_text(encoding="ascii")
-    found = f"{len(clips)} clips, {WHOLE}{_digest(clips, _content)[:12]}"
+    found = f"{len(clips)} clips, {WHOLE}{_digest(clips, file_hash)[:12]}"
     if note:
         with suppress(DivcapError):  # A cache that cannot be written only costs time.
             write_text(note, found)

@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from datamodules.download.catalog import SPLITS
 from datamodules.download.layout import clotho_audio, clotho_table
-from datamodules.locating import Located, locate_audio, with_folder_splits
+from datamodules.identity import is_silent, sound_identity
+from datamodules.locating import Located, locate_audio, suggest_name_column, with_folder_splits
 from divcap.audio.reading import read_sound
 from divcap.errors import DivcapError
 from divcap.tables import CaptionedClip, ColumnChoice, read_captions
@@ -18,7 +19,6 @@ from divcap.text.warnings import caption_warnings
 from divcap.text.words import split_words
 
 _TRAINING_SPLITS = ("development", "train")
-_SILENCE = 1e-4  # −80 dB of full scale
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Findings:
 
     @property
     def ok(self) -> bool:
-        """Whether training can run, and its test is of unseen sound."""
+        """Whether training can run on every clip."""
         return not (self.missing or self.damaged or self.same_audio_across_splits)
 
 
@@ -64,6 +64,7 @@ def table_clips(table: Path, audio: Path, choice: ColumnChoice) -> Located:
     if not audio.is_dir():
         raise DivcapError(f"{audio}: not a folder")
     clips = _located(read_captions(table, choice), audio)
+    suggest_name_column(clips, table, choice)
     return with_folder_splits(clips) or clips
 
 
@@ -89,11 +90,9 @@ def inspect_clips(clips: Located, max_tokens: int) -> Findings:
             findings.damaged.append(str(error))
             continue
         seconds[clip] = sound.seconds
-        silent = abs(sound.samples).max() < _SILENCE
-        if silent:
+        if is_silent(sound):
             findings.silent.append(_label(clip))
-        # Two files of silence are equal without being copies.
-        digests[clip] = str(path) if silent else sound.digest()
+        digests[clip] = sound_identity(sound, path)
     for group in _groups((digest, clip) for clip, digest in digests.items()):
         across = len({clip.split for clip in group}) > 1
         found = findings.same_audio_across_splits if across else findings.same_audio_within_split

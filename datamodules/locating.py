@@ -7,7 +7,8 @@ from pathlib import Path
 
 from divcap.audio.folders import files_under
 from divcap.files.suffixes import AUDIO_SUFFIXES
-from divcap.tables import CaptionedClip
+from divcap.messages import tell
+from divcap.tables import CaptionedClip, ColumnChoice
 from divcap.tables.names import match_names
 from divcap.tables.splits import splits_by_folder
 
@@ -44,6 +45,11 @@ def locate_frames(names: Sequence[str], folder: Path) -> dict[str, Path]:
     stems = {name: name.rpartition(".")[0] or name for name in names}
     by_stem = locate_audio(list(stems.values()), folder, suffixes={".npy"})
     return {name: path for name in names if (path := found.get(name) or by_stem.get(stems[name]))}
+
+
+def suggest_name_column(clips: Located, table: Path, choice: ColumnChoice) -> None:
+    if not any(clips.values()):
+        tell(f"{table}: none of its names is a file's. Check the folder{choice.offer('name', instead=True)}")
 
 
 def with_folder_splits(clips: Located) -> Located | None:

@@ -1,12 +1,14 @@
 """Several data sets at once, each with a weight and a style."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from datamodules.base import CaptionDataModule
-from datamodules.clips import Clip, Split
+from datamodules.clips import HELD_OUT_FROM, Clip, Split
 from datamodules.clotho import ClothoDataModule, SceneDataModule
+from datamodules.identity import identities
 from datamodules.labelled import modules
 from datamodules.table import TableDataModule
 from divcap.errors import DivcapError
@@ -25,7 +27,7 @@ _OF_THE_WHOLE = ("batch_size", "epoch_unit", "num_workers")
 
 
 class MixedDataModule(CaptionDataModule):
-    """Several data sets. Each keeps its own splits, and is also scored alone.
+    """Several data sets. Each is also scored alone, and none trains on a sound that another holds out.
 
     Args:
         sets: A mapping for each. `style` is what the generator is told, and the first is the model's default.
@@ -86,11 +88,27 @@ class MixedDataModule(CaptionDataModule):
     def class_parents(self) -> dict[str, str]:
         return next(filter(None, (part.class_parents() for part, _, _ in self._sets.values())), {})
 
+    def never_test_on(self, sounds: Collection[str]) -> None:
+        for part, _, _ in self._sets.values():
+            part.never_test_on(sounds)
+        self._clips.pop("test", None)
+
+    def _clips_of(self, part: CaptionDataModule, split: Split) -> list[Clip]:
+        held_out = [
+            clip
+            for other, _, _ in self._sets.values()
+            if other is not part
+            for later in HELD_OUT_FROM[split]
+            for clip in other.clips(later, required=False)
+        ]
+        own = part.clips(split, required=split == "train")
+        return part.without(own, set(identities(held_out, self.cache_dir)), split, "another set holds out")
+
     def clips(self, split: Split, *, required: bool = True) -> list[Clip]:
         if split not in self._clips:
             self._clips[split] = [
                 replace(clip, file_name=f"{name}/{clip.file_name}", style=style, weight=weight, data_set=name)
                 for name, (part, style, weight) in self._sets.items()
-                for clip in part.clips(split, required=split == "train")
+                for clip in self._clips_of(part, split)
             ]
         return super().clips(split, required=required)

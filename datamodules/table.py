@@ -1,26 +1,29 @@
 """Your own sounds: a table of file names and captions, and a folder of files."""
 
-from functools import cache, cached_property
+import os
+from collections import deque
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from datamodules.base import CaptionDataModule
-from datamodules.clips import Clip, Split
-from datamodules.locating import Located, locate_audio, locate_frames, with_folder_splits
+from datamodules.clips import HELD_OUT_FROM, Clip, Split
+from datamodules.identity import identities
+from datamodules.locating import Located, locate_audio, locate_frames, suggest_name_column, with_folder_splits
 from divcap.errors import DivcapError, name_some
-from divcap.messages import tell
+from divcap.messages import tell_once
 from divcap.seeding import derive_seed
 from divcap.tables import CaptionedClip, ColumnChoice, read_captions
 from divcap.tables.splits import known_split
-
-_tell_once = cache(tell)  # Every stage reads the table again.
 
 
 class TableDataModule(CaptionDataModule):
     """Clips listed in a table, in any of the forms that `divcap score` reads.
 
     Args:
-        table: The captions. Without a split column or split folders, clips are split at random.
+        table: The captions. Without a split column or split folders, clips are split at random,
+            and copies of a sound stay together.
         audio: The folder that holds the files. The default is the table's.
         input: `audio`, or `frames` for one `.npy` array per clip.
         validation_table: The validation clips, if they have a table of their own.
@@ -59,11 +62,11 @@ class TableDataModule(CaptionDataModule):
         self.table = Path(table).expanduser()
         self.folder = Path(audio).expanduser() if audio else self.table.parent
         self.input_kind, self.label = input, self.table.name
-        self._own_tables = {"validation": validation_table, "test": test_table}
-        self._shares = {"test": test_share, "validation": validation_share}
+        self._own_tables: dict[Split, str | None] = {"validation": validation_table, "test": test_table}
+        self._shares: dict[Split, float] = {"test": test_share, "validation": validation_share}
         self._split_seed, self._folder_splits = split_seed, folder_splits
         self._test_only = test_only
-        self._choice = ColumnChoice(name_column, caption_column, "--data.{}_column", _tell_once)
+        self._choice = ColumnChoice(name_column, caption_column, "--data.{}_column", tell_once)
 
     def _read(self, table: Path) -> Located:
         rows = read_captions(table, self._choice)
@@ -74,15 +77,17 @@ class TableDataModule(CaptionDataModule):
         files = locate(names, table.parent) if by_split else {}
         if not files:
             files = locate(names, self.folder)
-        return {row: files.get(row.file_name) for row in rows}
+        clips = {row: files.get(row.file_name) for row in rows}
+        suggest_name_column(clips, table, self._choice)
+        return clips
 
-    @cached_property
-    def _splits(self) -> dict[str, list[tuple[CaptionedClip, Path | None]]]:
+    def _given_splits(self) -> dict[Split, list[Clip]]:
+        """A clip whose file is missing has no source. It keeps its place in the draw of held-out clips."""
         clips = self._read(self.table)
         remedy = ""
         if self._folder_splits and (marked := with_folder_splits(clips)):
             clips, remedy = marked, ". Move them into a split's folder, or pass --data.folder_splits=false"
-            _tell_once(
+            tell_once(
                 f"{self.table}: the clips' folders mark the splits; --data.folder_splits=false ignores them"
             )
         if any(row.split for row in clips) and (bare := [row.file_name for row in clips if not row.split]):
@@ -91,7 +96,7 @@ class TableDataModule(CaptionDataModule):
             )
         splits = {
             name: [(row, path) for row, path in clips.items() if (row.split or "train") == name]
-            for name in ("train", *self._shares)
+            for name in HELD_OUT_FROM
         }
         for name, table in self._own_tables.items():
             if table:
@@ -101,17 +106,50 @@ class TableDataModule(CaptionDataModule):
         self.report_missing(missing, len({row.file_name for row, _ in everything}), self.folder)
         if self._test_only:
             splits = {"train": [], "validation": [], "test": splits["test"] or everything}
-        # Ordered by a hash of the name, so that the split ignores the order of the rows.
-        pool = sorted(splits["train"], key=lambda entry: derive_seed(self._split_seed, entry[0].file_name))
-        total = len(pool)
-        for name, share in self._shares.items():
-            if share and pool and not splits[name]:
-                count = min(max(1, round(share * total)), len(pool) - 1)
-                splits[name], pool = pool[:count], pool[count:]
-        return {
-            name: sorted(part, key=lambda entry: entry[0].file_name)
-            for name, part in (splits | {"train": pool}).items()
-        }
+        return {name: _one_clip_a_file(part) for name, part in splits.items()}
+
+    def _identities(self, clips: list[Clip]) -> list[str]:
+        return identities(clips, self.cache_dir)
+
+    @cached_property
+    def _splits(self) -> dict[Split, list[Clip]]:
+        splits = self._given_splits()
+        for name, others in HELD_OUT_FROM.items():
+            held_out = self._identities([clip for other in others for clip in splits[other] if clip.source])
+            splits[name] = self.without(splits[name], set(held_out), name, "a held-out split has")
+        if wanted := {name: share for name, share in self._shares.items() if share and not splits[name]}:
+            splits |= self._drawn(splits["train"], wanted)
+        return splits
+
+    def _drawn(self, clips: list[Clip], shares: dict[Split, float]) -> dict[Split, list[Clip]]:
+        """Ordered by a hash of the name, so that the draw ignores the order of the rows."""
+        clips = sorted(clips, key=lambda clip: derive_seed(self._split_seed, clip.file_name))
+        copies: dict[str, list[Clip]] = {}
+        for clip, identity in zip(clips, self._identities(clips), strict=True):
+            copies.setdefault(identity, []).append(clip)
+        if len(copies) < len(clips):
+            tell_once(
+                f"{self.table}: its {len(clips):,} clips hold {len(copies):,} different sounds; "
+                "copies stay in one split"
+            )
+        pool = deque(copies.values())
+        drawn: dict[Split, list[Clip]] = {name: [] for name in shares}
+        for name, share in shares.items():
+            while len(drawn[name]) < max(1, round(share * len(clips))) and len(pool) > 1:
+                drawn[name] += pool.popleft()
+        drawn["train"] = [clip for group in pool for clip in group]
+        return drawn
 
     def read_split(self, split: Split) -> list[Clip]:
-        return [Clip(row.file_name, row.captions, path) for row, path in self._splits[split] if path]
+        return sorted((clip for clip in self._splits[split] if clip.source), key=lambda clip: clip.file_name)
+
+
+def _one_clip_a_file(entries: list[tuple[CaptionedClip, Path | None]]) -> list[Clip]:
+    """Two tables, or two names, may give one file. Its first name then has the captions of both."""
+    clips: dict[object, Clip] = {}
+    for row, path in sorted(entries, key=lambda entry: entry[0].file_name):
+        key = os.path.abspath(path) if path else (row.file_name,)  # noqa: PTH100 (links are other clips)
+        first = clips.get(key, Clip(row.file_name, (), path or ()))
+        added = tuple(caption for caption in row.captions if caption not in first.captions)
+        clips[key] = replace(first, captions=first.captions + added)
+    return list(clips.values())

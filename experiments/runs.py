@@ -174,7 +174,8 @@ class Run:
             raise DivcapError(f"{path}: damaged ({error})") from error
 
     def test_clips(self) -> list[Clip]:
-        return self.data().clips("test")
+        """Less those that the test left out, because the model was trained on their sound."""
+        return [clip for clip in self.data().clips("test") if clip.file_name in self.predictions]
 
 
 def pretrained_folder(folder: Path) -> Path:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.base import CaptionDataModule
-from datamodules.clips import Clip, Split
+from datamodules.clips import HELD_OUT_FROM, Clip, Split
 from datamodules.download import catalog
 from datamodules.download.audiocaps import fetch_audiocaps, fetch_ontology, labels_table
 from datamodules.download.fetching import fetch_clotho
 from datamodules.download.layout import clotho_table
+from datamodules.identity import identities
 from datamodules.labelled.lexicon import Lexicon
 from datamodules.labelled.ontology import Ontology, read_ontology
 from datamodules.labelled.order import grounded
@@ -158,8 +159,13 @@ class LabelTableDataModule(LabelledDataModule):
         drawn = {
             name: {1: "test", 2: "validation"}.get(place % 10, "train") for place, name in enumerate(shuffled)
         }
-        return [
-            Clip(row.file_name, row.captions, labels[row.file_name])
-            for row in rows
-            if (row.split or drawn[row.file_name]) == split and row.file_name in labels
-        ]
+
+        def clips_in(*splits: Split) -> list[Clip]:
+            return [
+                Clip(row.file_name, row.captions, labels[row.file_name])
+                for row in rows
+                if (row.split or drawn[row.file_name]) in splits and row.file_name in labels
+            ]
+
+        held_out = set(identities(clips_in(*HELD_OUT_FROM[split]), self.cache_dir))
+        return self.without(clips_in(split), held_out, split, "a held-out split has")

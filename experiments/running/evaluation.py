@@ -100,7 +100,7 @@ def _evaluation(folder: Path, overrides: Overrides) -> Stage:
     if _is_other_table(folder, stored["data"], config):
         data, named = config["data"], dict(overrides)
         if data["class_path"] == "TableDataModule" and "data.table" in named:
-            # Nothing of the first table describes this one, and none of its clips were trained on.
+            # Nothing of the first table describes this one.
             options = ("audio", "validation_table", "test_table", "name_column", "caption_column")
             data |= {key: None for key in options if f"data.{key}" not in named}
             data["folder_splits"] = named.get("data.folder_splits", True)

@@ -23,6 +23,7 @@ from experiments.config.forms import Config
 from experiments.config.stamps import describe
 from experiments.running.claims import Claims
 from experiments.running.ranks import first_rank_does, launched
+from experiments.running.trained_sounds import record_trained_sounds, trained_sounds
 from lightning_modules.stage import StageModule
 from lightning_modules.training import TrainingModule
 
@@ -50,6 +51,10 @@ class Stage:
     def claims(self) -> Claims:
         return Claims(self.folder, self.config, self.module, self.data)
 
+    @property
+    def _generator(self) -> str | None:
+        return self.config["model"].get("generator")
+
     def move_to(self, folder: Path) -> None:
         if folder != self.folder:
             self.trainer = self.make_trainer(default_root_dir=str(folder))
@@ -57,6 +62,7 @@ class Stage:
 
     def move_aside_if_taken(self, checkpoint: Path | None = None) -> None:
         """If the folder holds another test's results, use one inside it, named for the difference."""
+        self.data.never_test_on(trained_sounds(self._generator, checkpoint))
 
         def choose() -> Path:
             if not (self.folder / "results.json").is_file():
@@ -121,6 +127,7 @@ class Stage:
             ):
                 return
             first_rank_does(trainer, on_start)
+            first_rank_does(trainer, lambda: record_trained_sounds(self.folder, self.data, self._generator))
             last = Checkpoints.path(trainer, "last")
             if checkpoint is None and first_rank_does(trainer, last.is_file):
                 tell(f"{self.folder}: continuing from the last checkpoint")
@@ -151,6 +158,7 @@ class Stage:
         shared: bool = False,
         on_start: Callable[[], None] = lambda: None,
     ) -> None:
+        self.data.never_test_on(trained_sounds(self._generator, checkpoint))
         with self._locked():
             if first_rank_does(self.trainer, lambda: self.claims.for_testing(checkpoint, shared=shared)):
                 first_rank_does(self.trainer, on_start)

@@ -30,7 +30,7 @@ def table(tmp_path):
 
 
 def names(table, **options):
-    data = TableDataModule(table=table, **options)
+    data = TableDataModule(table=table, cache_dir=table.parent / "cache", **options)
     return [[clip.file_name for clip in data.clips(split)] for split in ("train", "validation", "test")]
 
 
@@ -69,14 +69,14 @@ def test_columns_can_be_named(table):
 def folders(tmp_path):
     """Twelve clips under train/ and eight of the same names under test/."""
     text = (ROOT / "tests/cases/audiofolder-splits/metadata.csv").read_text()
-    for line in text.splitlines()[1:]:
-        write_sound(tmp_path / line.partition(",")[0], noise(0.01))
+    for seed, line in enumerate(text.splitlines()[1:]):
+        write_sound(tmp_path / line.partition(",")[0], noise(0.01, seed=seed))
     (tmp_path / "metadata.csv").write_text(text)
     return tmp_path / "metadata.csv"
 
 
 def homes(table, **options):
-    data = TableDataModule(table=table, **options)
+    data = TableDataModule(table=table, cache_dir=table.parent / "cache", **options)
     splits = ("train", "validation", "test")
     return [[clip.source.parent.name for clip in data.clips(split)] for split in splits]
 

@@ -96,6 +96,25 @@ def test_other_peoples_names_find_their_audio(check, tmp_path, table, suffix):
     assert (status, report["splits"]["all"]["readable_clips"]) == (0, 3)
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "constant-path-column/captions.json",
+        "manifest-key-and-source/manifest.jsonl",
+        "model-markers-trained/captions.csv",
+    ],
+)
+def test_other_systems_tables_give_their_four_clips(check, table):
+    status, _, report = check(CASES / table, "--audio", (CASES / table).with_name("sounds"))
+    (figures,) = report["splits"].values()
+    assert (status, figures["readable_clips"], figures["captions"], figures["mean_words"]) == (0, 4, 8, 6.5)
+
+
+def test_where_no_name_is_a_file_the_column_is_suspected(tmp_path, capsys):
+    assert main(["check", str(write_table(tmp_path, "a,,Rain"))]) == 1
+    assert "--name-column" in capsys.readouterr().err
+
+
 def test_columns_can_be_named(check, tmp_path, capsys):
     write_sound(tmp_path / "a.wav", noise())
     (tmp_path / "t.csv").write_text("take,heard\na.wav,Rain falls\n")

@@ -208,6 +208,21 @@ def test_a_model_is_tested_on_a_second_data_set(finished, table):
     assert (finished / "results.json").read_bytes() == before
 
 
+def test_a_later_test_leaves_out_the_sounds_that_the_model_was_trained_on(table, capsys):
+    assert table() == 0
+    for number in range(8):
+        write_sound(Path(f"again{number}.flac"), noise(seed=number))
+    for name, numbers in {"some.csv": range(2, 8), "seen.csv": range(4)}.items():
+        Path(name).write_text("file_name,caption\n" + "".join(f"again{n},noise {n}\n" for n in numbers))
+    assert main(["evaluate", "run/mle", "--data.table=some.csv"]) == 0
+    assert "2 of 6 test clips are left out, because the model was trained on" in capsys.readouterr().err
+    tested = open_run(next(Path("run/mle/evaluations").iterdir()))
+    names = [f"again{number}" for number in range(4, 8)]
+    assert list(tested.predictions) == [clip.file_name for clip in tested.test_clips()] == names
+    assert main(["evaluate", "run/mle", "--data.table=seen.csv"]) == 1
+    assert "no test clip is left" in capsys.readouterr().err
+
+
 def test_every_split_is_checked_first_and_a_new_test_split_keeps_the_training(table, capsys):
     whole = Path("7.wav").read_bytes()
     Path("7.wav").write_bytes(whole[:1000])

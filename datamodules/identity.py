@@ -1,0 +1,56 @@
+"""A clip's identity is its sound, whatever its file is called and whichever lossless form holds it."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from datamodules.clips import Clip
+from datamodules.fingerprints import file_hash, file_state
+from divcap.audio.reading import Sound, read_sound
+from divcap.errors import DivcapError
+from divcap.files.atomic import write_text
+from divcap.messages import is_first_process
+
+_SILENCE = 1e-4  # −80 dB of full scale
+
+
+def is_silent(sound: Sound) -> bool:
+    return bool(abs(sound.samples).max() < _SILENCE)
+
+
+def sound_identity(sound: Sound, path: Path) -> str:
+    """Two files of silence are equal without being copies."""
+    return _hashed(path.resolve()) if is_silent(sound) else sound.digest()
+
+
+def identities(clips: Iterable[Clip], cache: Path) -> list[str]:
+    """Equal for copies. Tags and labels cannot tell two sounds apart, so there the name does."""
+    bar = tqdm(
+        clips, "Looking for copies", unit="clip", delay=2, mininterval=1, disable=not is_first_process()
+    )
+    return [
+        _file_identity(clip.source, cache) if isinstance(clip.source, Path) else _hashed(clip.file_name)
+        for clip in bar
+    ]
+
+
+def _hashed(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def _file_identity(path: Path, cache: Path) -> str:
+    """A note saves decoding the file again, for as long as it is untouched."""
+    note = cache / "identities" / _hashed(file_state(path))
+    with suppress(OSError, ValueError):
+        if found := note.read_text(encoding="ascii"):
+            return found
+    try:
+        found = file_hash(path) if path.suffix.lower() == ".npy" else sound_identity(read_sound(path), path)
+    except (DivcapError, OSError):  # Whatever needs the sound names every such file at once.
+        return _hashed(path.resolve())
+    with suppress(DivcapError):  # A cache that cannot be written only costs time.
+        write_text(note, found)
+    return found
