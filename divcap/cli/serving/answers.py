@@ -15,18 +15,41 @@ from divcap.errors import DivcapError, name_some
 OPTIONS = {"n": int, "seed": int, "sigma": int | float, "diversity": int | float, "style": str}
 """Those of `Captioner.caption` that a page may set."""
 
+_READS = {
+    "audio": "listens to a recording",
+    "tags": "reads a few keywords",
+    "frames": "reads the numbers that another model computed from a recording,",
+}
+_BUILT_IN = (
+    "Google's YAMNet first picks out the kinds of sound in your recording, such as rain or a dog. This model "
+    "then writes sentences about them. It learned to write from descriptions that people wrote for two "
+    "collections of sounds, AudioCaps and Clotho, and from example sentences that a language model wrote."
+)
+
 Answer = dict[str, Any]
 
 
 def describe(captioner: Captioner, name: str | None) -> Answer:
     return {
         "name": name,
+        "about": _about(captioner, built_in=name is None),
         "reads": captioner.input_kind,
         "facts": {key: str(value) for key, value in captioner.facts.items()},
         "styles": captioner.styles,
         "tags": captioner.tags,
         "decoding": asdict(captioner.decoding),
     }
+
+
+def _about(captioner: Captioner, *, built_in: bool) -> str:
+    """For someone who has never trained a model."""
+    if built_in:
+        return _BUILT_IN
+    data, clips = captioner.facts.get("data"), captioner.facts.get("training clips")
+    learned = (
+        f" It learned from the captions of {clips:,} clips ({data})." if data and type(clips) is int else ""
+    )
+    return f"It {_READS[captioner.input_kind]} and writes sentences that describe the sound.{learned}"
 
 
 def checked_options(captioner: Captioner, given: Mapping[str, Any]) -> dict[str, Any]:

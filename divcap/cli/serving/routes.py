@@ -7,11 +7,13 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from divcap.captioner import Captioner
 from divcap.cli.serving.answers import Answer, about_tags, about_upload, checked_options, describe
@@ -29,9 +31,20 @@ _HEADERS = {
 }
 
 
-class Routes:
-    """Another site cannot use these: a browser asks leave to send PUT, DELETE or JSON, and gets none."""
+class _OwnPageOnly:
+    """Refuses what another site's page sends. A browser names that site; other programs name none."""
 
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        own = f"http://{headers.get('host')}"
+        refusal = JSONResponse({"error": "only divcap's own page may use this server"}, status_code=403)
+        await (self._app if headers.get("origin", own) == own else refusal)(scope, receive, send)
+
+
+class Routes:
     def __init__(self, captioner: Captioner, name: str | None, uploads: Uploads, worker: Executor) -> None:
         self._captioner, self._name, self._uploads = captioner, name, uploads
         self._worker = worker
@@ -48,8 +61,11 @@ class Routes:
                 Route("/uploads/{id}/playable", self._playable),
                 Route("/captions", self._captions, methods=["POST"]),
             ],
-            # A site could otherwise point its own name at this computer.
-            middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])],
+            middleware=[
+                # A site could otherwise point its own name at this computer.
+                Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]),
+                Middleware(_OwnPageOnly),
+            ],
             exception_handlers={DivcapError: _refusal, ClientDisconnect: _refusal},
         )
 
@@ -62,7 +78,7 @@ class Routes:
         return JSONResponse(facts, headers=_HEADERS)
 
     async def _receive(self, request: Request) -> Response:
-        upload = self._uploads.add(request.query_params.get("name", "sound"))
+        upload = self._uploads.add(request.query_params.get("name", "sound"), request.query_params.get("id"))
         try:
             await _store(request, upload)
         except BaseException:

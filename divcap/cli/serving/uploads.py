@@ -21,14 +21,11 @@ _PLAYED_RATES = (8000, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 
 @dataclass
 class Upload:
+    id: str
     name: str
-    """The user's name for it, which is never part of a path."""
+    """The user's name for it. Neither this nor the id is ever part of a path."""
     folder: Path
     _converting: threading.Lock = field(default_factory=threading.Lock)
-
-    @property
-    def id(self) -> str:
-        return self.folder.name
 
     @property
     def path(self) -> Path:
@@ -66,10 +63,15 @@ class Uploads:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._kept: dict[str, Upload] = {}
+        self._removed: set[str] = set()
 
-    def add(self, name: str) -> Upload:
-        upload = Upload(name, self._folder / secrets.token_hex(16))
-        upload.folder.mkdir()
+    def add(self, name: str, id_: str | None) -> Upload:
+        """The page chooses the id, so that it can remove a file whose answer it did not wait for."""
+        if id_ in self._kept or id_ in self._removed:
+            raise DivcapError(f"{name}: was removed, or sent twice")
+        folder = self._folder / secrets.token_hex(16)
+        folder.mkdir()
+        upload = Upload(id_ or folder.name, name, folder)
         self._kept[upload.id] = upload
         return upload
 
@@ -79,6 +81,7 @@ class Uploads:
         return upload
 
     def remove(self, id_: str) -> None:
+        self._removed.add(id_)  # The removal can overtake the upload.
         if upload := self._kept.pop(id_, None):
             shutil.rmtree(upload.folder, ignore_errors=True)
 

@@ -105,6 +105,19 @@ def test_only_this_computers_own_page_is_answered(client, address):
     assert "JSON" in client.post(f"{address}captions", data="{}").json()["error"]
 
 
+@pytest.mark.parametrize("origin", ["http://other.test", "null", "http://127.0.0.1:1"])
+def test_another_sites_page_is_refused(client, address, temporary, origin):
+    for method, path in (("POST", "captions"), ("PUT", "uploads"), ("DELETE", "uploads/a")):
+        assert client.request(method, address + path, json={}, headers={"Origin": origin}).status_code == 403
+    assert temporary() == []
+    assert client.put(f"{address}uploads", data=b"1", headers={"Origin": address.rstrip("/")}).ok
+
+
+def test_an_upload_that_its_removal_overtook_is_not_kept(client, address, temporary):
+    client.delete(f"{address}uploads/mine").raise_for_status()
+    assert not client.put(f"{address}uploads?id=mine", data=b"1234").ok and temporary() == []
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

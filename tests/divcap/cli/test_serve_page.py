@@ -104,11 +104,11 @@ def choose(page, path):
     chooser.value.set_files(path)
 
 
-def drop(page, target, *paths):
+def drop(page, target, *paths, events=("dragEnter", "dragOver", "drop")):
     """As from the desktop, so that the browser would open the file if the page let it."""
     box, session = page.locator(target).bounding_box(), page.context.new_cdp_session(page)
     data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
-    for kind in ("dragEnter", "dragOver", "drop"):
+    for kind in events:
         session.send(
             "Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 20, "y": box["y"] + 9, "data": data}
         )
@@ -129,7 +129,7 @@ def encode(path, codec, samples, rate=48_000):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate, layout="mono", bit_rate=64_000)
         frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
-        frame.rate, frame.pts = rate, 0
+        frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
 
@@ -141,9 +141,10 @@ def test_removing_a_long_file_stops_its_work_and_deletes_it(page, captioner, tem
     expect(page.get_by_role("progressbar")).to_be_visible()
     expect(page.get_by_role("status")).to_have_text("Captioning…")
 
-    with page.expect_response(lambda response: response.request.method == "DELETE") as deleted:
+    stored = max(temporary.rglob("*.wav"), key=lambda path: path.stat().st_size)
+    with page.expect_response(lambda response: response.request.method == "DELETE"):
         page.get_by_role("button", name="Remove the file").click()
-    assert not list(temporary.rglob(deleted.value.url.rpartition("/")[2]))
+    assert not stored.parent.exists()
     assert page.locator("#captions li").count() == 0 and page.get_by_role("progressbar").is_hidden()
     choose(page, short)
     captioner.go.set()
@@ -184,6 +185,36 @@ def test_a_file_dropped_on_the_player_replaces_the_first_and_is_named(page, capt
     expect(page.locator("#error")).to_contain_text("one file at a time")
     drop(page, "h1", tmp_path)
     expect(page.locator("#error")).to_contain_text("For a folder")
+
+
+def test_a_file_may_be_dropped_as_soon_as_it_enters(page, captioner, short):
+    drop(page, "h1", short, events=("dragEnter", "drop"))
+    assert shown(page) == captioner.caption(short)
+
+
+def test_a_file_that_is_replaced_before_the_server_answers_is_deleted(page, temporary, tmp_path, short):
+    # The first upload arrives, and its answer never does.
+    page.evaluate("""() => {
+        const real = fetch;
+        window.fetch = async (...request) => {
+            window.fetch = real;
+            await real(...request);
+            window.arrived = true;
+            await new Promise(() => {});
+        };
+    }""")
+    choose(page, write_sound(tmp_path / "first.aiff", noise(1)))
+    page.wait_for_function("() => window.arrived")
+    (stored,) = temporary.rglob("*.aiff")
+    with page.expect_response(lambda response: response.request.method == "DELETE"):
+        choose(page, short)
+    assert shown(page) and not stored.exists()
+
+
+def test_a_sound_under_a_second_shows_its_length(page, tmp_path):
+    for seconds, span in {0.4: "0:00.0–0:00.4", 0.03: "0:00.00–0:00.03"}.items():
+        choose(page, write_sound(tmp_path / f"{seconds}.wav", noise(seconds)))
+        expect(page.locator("#captions h3")).to_have_text(f"▶ {span}")
 
 
 def test_the_one_slider_always_means_what_it_shows(page, captioner, short):
@@ -297,7 +328,7 @@ def test_a_tags_model_gets_a_text_box_and_says_what_it_knows(browser, tags_model
         {"data": "<i>"},
     )
     with page_for(browser, captioner := Captioner(model)) as page:
-        assert page.locator("dd").all_inner_texts() == ["<i>", "dog, rain, roof"]
+        assert page.locator("dd").all_text_contents() == ["dog, rain, roof", "<i>"]
         assert page.get_by_role("slider", name="Diversity").input_value() == "0.63"
         assert page.get_by_role("radio").count() == page.get_by_role("combobox").count() == 0
         page.get_by_role("textbox", name="Tags").fill("dog, rain, cat,")
@@ -329,6 +360,10 @@ def test_the_built_in_model_is_named_offers_its_styles_and_shows_what_it_heard_w
     sound = write_sound(tmp_path / "late dog.wav", samples, barking.rate)
     with page_for(browser, captioner) as page:
         assert page.locator("#model-name").inner_text() == "the built-in model"
+        about = page.locator("#model").inner_text()
+        assert "AudioCaps and Clotho" in about and captioner.facts["terms"] in about
+        assert not re.search("encoder|reward|likelihood|stand in", about)
+        page.get_by_text("Training record").click()
         assert captioner.facts["data"] in page.locator("dd").all_inner_texts()
         assert page.get_by_role("option").all_inner_texts() == list(captioner.styles)
         choose(page, sound)

@@ -6,12 +6,14 @@ const carriesFiles = event => event.dataTransfer.types.includes("Files");
 let recorder = null;
 
 function acceptDrops(chosen, refused) {
-  // Left to itself, a browser opens a dropped file in place of the page.
-  addEventListener("dragover", event => {
-    if (!carriesFiles(event)) return;
-    event.preventDefault();
-    document.body.classList.add("dropping");
-  }, true);
+  // Unless both are cancelled, a browser ignores a dropped file, or opens it in place of the page.
+  for (const kind of ["dragenter", "dragover"]) {
+    addEventListener(kind, event => {
+      if (!carriesFiles(event)) return;
+      event.preventDefault();
+      document.body.classList.add("dropping");
+    }, true);
+  }
   addEventListener("dragleave", () => document.body.classList.remove("dropping"), true);
   addEventListener("drop", event => {
     if (!carriesFiles(event)) return;

@@ -19,8 +19,16 @@ let timer;
 function showModel() {
   $("#model-name").textContent = model.name ?? "the built-in model";
   $("#synthetic").hidden = !model.facts.data?.split(" + ").includes("synthetic scenes");
-  const facts = { ...model.facts, ...(model.tags.length && { tags: model.tags.join(", ") }) };
-  for (const [key, value] of Object.entries(facts)) $("#facts").append(element("dt", {}, key), element("dd", {}, value));
+  $("#about").textContent = model.about;
+  const { terms, ...training } = model.facts;
+  const list = (selector, facts) => {
+    for (const [key, value] of Object.entries(facts)) {
+      if (value) $(selector).append(element("dt", {}, key), element("dd", {}, value));
+    }
+  };
+  list("#facts", { "terms of use": terms, "tags that it knows": model.tags.join(", ") });
+  list("#training dl", training);
+  $("#training").hidden = !Object.keys(training).length;
   $("#tags-input").hidden = model.reads !== "tags";
   $("#file-input").hidden = model.reads === "tags";
   if (model.reads === "frames") {
@@ -33,11 +41,11 @@ function showModel() {
 
 async function choose(file) {
   source?.sending.abort();
-  if (source?.id) removeUpload(source.id);
+  if (source) removeUpload(source.id);
   clearPlayer();
   showHeard([]);
   keepRoom(false);
-  const chosen = source = file && { name: file.name, sending: new AbortController() };
+  const chosen = source = file && { name: file.name, id: crypto.randomUUID(), sending: new AbortController() };
   $("#chosen").hidden = !file;
   $("#invitation").hidden = Boolean(file);
   $("#file-name").textContent = file?.name ?? "";
@@ -45,8 +53,9 @@ async function choose(file) {
   if (!file) return;
   try {
     if (file.size > model.maxBytes) throw new Error(`${file.name}: too large for this page. Use divcap caption.`);
-    chosen.id = await upload(file, chosen.sending.signal);
-    if (source !== chosen) return removeUpload(chosen.id);
+    await upload(file, chosen.id, chosen.sending.signal);
+    if (source !== chosen) return;
+    chosen.sent = true;
     if (model.reads === "audio") loadPlayer(file, chosen.id);
   } catch (error) {
     chosen.failure = error.message;
@@ -68,7 +77,7 @@ function refresh(delay = 0) {
     if (source?.failure) throw new Error(source.failure);
     const options = readSettings(), tags = $("#tags").value;
     if (!source && !/[^\s,]/.test(tags)) return showStatus("They will appear here, the best first.");
-    if (source && !source.id) return showStatus("Reading the file…", { busy: true });
+    if (source && !source.sent) return showStatus("Reading the file…", { busy: true });
     showStatus("Captioning…", { busy: true });
     const request = { ...options, ...(source ? { upload: source.id } : { tags }) };
     timer = setTimeout(() => caption(request, signal).catch(fail), delay);

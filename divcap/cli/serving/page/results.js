@@ -1,6 +1,6 @@
 // The captions, the ways to take them away, and how far the work has come.
 
-import { $, clock, element } from "./dom.js";
+import { $, clocks, element } from "./dom.js";
 
 const links = [...document.querySelectorAll("a[data-suffix]")];
 
@@ -48,7 +48,7 @@ function item(caption) {
 export function addCaptions({ captions, times }, playFrom) {
   const list = $("#captions");
   if (times) {
-    const span = times.map(clock).join("–");
+    const span = clocks(times).join("–");
     const button = element("button", { ariaLabel: `Play ${span}`, onclick: () => playFrom(times[0]) }, `▶ ${span}`);
     list.append(element("h3", {}, button));
   }

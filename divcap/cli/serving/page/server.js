@@ -11,12 +11,11 @@ async function call(address, options) {
 
 export const describeModel = async () => (await call("model")).json();
 
-export async function upload(file, signal) {
+export async function upload(file, id, signal) {
   await file.slice(0, 1).arrayBuffer().catch(() => {
     throw new Error(`${file.name}: cannot be read. For a folder, use divcap caption.`);
   });
-  const response = await call(`uploads?name=${encodeURIComponent(file.name)}`, { method: "PUT", body: file, signal });
-  return (await response.json()).id;
+  await call(`uploads?id=${id}&name=${encodeURIComponent(file.name)}`, { method: "PUT", body: file, signal });
 }
 
 // A server that has stopped has deleted it already.

@@ -1,6 +1,6 @@
 // What the model heard: a track for each of the strongest sounds.
 
-import { $, clock, element } from "./dom.js";
+import { $, clocks, element } from "./dom.js";
 
 const TRACKS = 6;
 
@@ -16,7 +16,7 @@ function track(label, bars, seconds) {
     viewBox: `0 0 ${seconds} 1`,
     preserveAspectRatio: "none",
     role: "img",
-    "aria-label": `${label}: surest from ${peak.times.map(clock).join(" to ")}, at ${Math.round(100 * peak.score)}%`,
+    "aria-label": `${label}: surest from ${clocks(peak.times).join(" to ")}, at ${Math.round(100 * peak.score)}%`,
   });
   const d = bars.map(({ times: [start, end], score }) => `M${start} 1V${1 - score}H${end}V1Z`).join("");
   picture.append(svg("path", { d }));
@@ -36,7 +36,7 @@ export function showHeard(windows) {
   const seconds = windows.at(-1).times[1];
   const strength = bars => bars.reduce((sum, { score }) => sum + score ** 2, 0);
   const strongest = [...sounds].sort(([, first], [, second]) => strength(second) - strength(first));
-  const ticks = [0, seconds].map(time => element("span", {}, clock(time)));
+  const ticks = clocks([0, seconds]).map(time => element("span", {}, time));
   $("#tracks").replaceChildren(
     ...strongest.slice(0, TRACKS).flatMap(([label, bars]) => track(label, bars, seconds)),
     element("div", { className: "row hint" }, ...ticks),
