@@ -12,20 +12,25 @@ EXTRAS =
 ARGS =
 PYTHON = python3
 VENV = .venv
+PINS = constraints.txt
 
 BIN = $(VENV)/bin
 quoted = '$(subst ','\'',$(1))'
 option = $(if $(2),--$(1)=$(call quoted,$(2)))
+# The pinned torch has no build for a later Python.
+TOO_NEW = $(shell $(BIN)/python -c 'import sys; print("yes" * (sys.version_info >= (3, 15)))' 2>/dev/null)
+UNPINNED = $(info constraints.txt is for Python 3.11 to 3.14, so this one gets the newest releases)
+PIP_INSTALL = $(BIN)/pip install $(if $(TOO_NEW),$(UNPINNED),$(call option,constraint,$(PINS)))
 PLACES = $(call quoted,$(EXPERIMENT)) $(call option,data-root,$(DATA)) $(call option,out,$(OUT))
 SETTINGS = $(call option,trainer.devices,$(DEVICES)) $(ARGS)
 DIALS = $(call option,sigma,$(SIGMA)) $(call option,lambda,$(LAMBDA)) $(call option,recipe,$(RECIPE))
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo general data pretrain gan evaluate sweep study doctor metrics bench test lint format
+.PHONY: help install lock demo general data pretrain gan evaluate sweep study doctor metrics bench test lint format
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
-	@echo 'Variables: EXPERIMENT DATA OUT SIGMA LAMBDA RECIPE DEVICES SWEEP JOBS EXTRAS ARGS'
+	@echo 'Variables: EXPERIMENT DATA OUT SIGMA LAMBDA RECIPE DEVICES SWEEP JOBS EXTRAS PINS ARGS'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "divcap needs Python 3.11 or later: set PYTHON=")'
@@ -34,17 +39,25 @@ $(BIN)/python:
 $(BIN)/pip: | $(BIN)/python
 	$(BIN)/python -m ensurepip --default-pip >/dev/null || $(PYTHON) -m pip --python $(BIN)/python install -q pip
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -e .
+$(VENV)/.installed: pyproject.toml $(PINS) | $(BIN)/pip
+	$(PIP_INSTALL) -e .
 	@[ -e $(BIN)/lightning ] || ln -s divcap $(BIN)/lightning
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install -e '.[dev,hf,serve]'
+	$(PIP_INSTALL) -e '.[dev,hf,serve]'
 	@touch $@
 
+# Without the pins, which may be what needs mending.
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install 'uv>=0.9'
+
 install: $(VENV)/.installed ## Create .venv and install divcap; EXTRAS=hf,serve adds the optional parts
-	$(if $(EXTRAS),$(BIN)/pip install -e '.[$(EXTRAS)]')
+	$(if $(EXTRAS),$(PIP_INSTALL) -e '.[$(EXTRAS)]')
+
+lock: | $(BIN)/uv ## Bring constraints.txt up to date with pyproject.toml; ARGS=--upgrade takes the newest releases
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command 'make lock' --quiet --output-file constraints.txt $(ARGS)
 
 demo: EXPERIMENT = demo
 demo: install ## Train all four stages on synthetic scenes, in minutes
@@ -77,7 +90,7 @@ doctor: install ## Report what is installed and what is missing
 	$(BIN)/divcap doctor $(call option,data-root,$(DATA))
 
 metrics: install ## Install what the flaw judge, METEOR, SPICE and FENSE need
-	$(BIN)/pip install -e '.[hf]'
+	$(PIP_INSTALL) -e '.[hf]'
 	$(BIN)/divcap install-metrics $(ARGS)
 
 bench: $(VENV)/.installed-dev ## Time divcap beside plain implementations and Google's interpreter

@@ -3,17 +3,26 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 5 * * 1" # A new release can break divcap without any commit.
 permissions:
   contents: read
 jobs:
   ci:
+    name: ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {name: oldest Python with pinned releases, image: "python:3.11-bookworm", pins: constraints.txt}
+          - {name: newest Python with newest releases, image: "python:latest", pins: ""}
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm
-    timeout-minutes: 30
+    container: ${{ matrix.image }}
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
-      - run: .ci/run
+      - run: .ci/run PINS=${{ matrix.pins }}
   other-systems:
     strategy:
       fail-fast: false
