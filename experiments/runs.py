@@ -11,6 +11,7 @@ import datamodules
 from datamodules.clips import Clip
 from divcap.errors import DivcapError
 from divcap.files.formats import RESULTS_VERSION, check_format_version, read_versioned_json
+from divcap.files.outputs import require_none_in
 from divcap.tables import ColumnChoice, read_predictions
 from experiments.config.forms import Config, flatten, read_stage_config, read_yaml
 from experiments.config.layers import PRETRAINING
@@ -188,6 +189,12 @@ def read_run_config(folder: Path) -> Config:
     config = read_yaml(folder / "config.yaml")
     check_format_version(config, RUN_VERSION, folder / "config.yaml")
     return config
+
+
+def require_unused(folder: Path, *patterns: str) -> None:
+    """Until a run has begun in a sweep's or a study's folder, files of these names are someone else's."""
+    if not any((run / "config.yaml").is_file() for run in runs_under(folder)):
+        require_none_in(folder, *patterns)
 
 
 def runs_under(folder: Path) -> list[Path]:

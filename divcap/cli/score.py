@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from divcap.errors import DivcapError, name_some
+from divcap.files.outputs import FORCE_HELP, Output
 from divcap.metrics import score_captions, score_clips
 from divcap.metrics.bootstrap import Difference, compare, compare_means
 from divcap.metrics.corpus import Captions
@@ -58,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--overlap", action="store_true", help="score the clips that all tables have, and leave out the rest")
     add("--split", metavar="NAME", help="use only this split of the references")
     add("--per-clip", type=Path, metavar="FILE", help="also write each clip's scores as CSV")
+    add("--force", action="store_true", help=FORCE_HELP)
     add(
         "--full",
         action="store_true",
@@ -86,8 +88,11 @@ def main(arguments: list[str]) -> int:
     if (options.against_name_column or options.against_caption_column) and not options.against:
         parser.error("--against-name-column and --against-caption-column need --against")
     paths = [options.predictions, *([options.against] if options.against else [])]
-    if options.per_clip:
-        _check_output(options.per_clip, [*paths, options.references])
+    output = options.per_clip and Output(options.per_clip, "score", options.force)
+    if output:
+        output.check([*paths, options.references])
+    elif options.force:
+        parser.error("--force needs --per-clip FILE")
     clips, systems = _line_up(paths, options)
     references: Captions = [clip.captions for clip in clips]
     tokenizer = tokenizer_for(references, *systems, name=options.tokenizer or "ptb")
@@ -103,9 +108,10 @@ def main(arguments: list[str]) -> int:
         # METEOR's corpus score is not the mean of its clips.
         means = [{key: each[key] for key in each if key != "meteor"} for each in full_clips]
         differences |= compare_means(means[0], means[1])
-    if options.per_clip:
+    if output:
         per_clip = score_clips(systems[0], references, tokenizer=tokenizer) | full_clips[0]
-        _write_clips(options.per_clip, clips, per_clip)
+        with output.replacing():
+            _write_clips(output.path, clips, per_clip)
 
     if options.json:
         print(
@@ -120,15 +126,6 @@ def main(arguments: list[str]) -> int:
 
 def _note(message: str) -> None:
     print(f"divcap: {message}", file=sys.stderr)
-
-
-def _check_output(path: Path, inputs: list[Path]) -> None:
-    if not path.exists():
-        return
-    if not path.is_file():
-        raise DivcapError(f"{path}: --per-clip needs the name of an ordinary file")
-    if any(other.exists() and path.samefile(other) for other in inputs):
-        raise DivcapError(f"{path}: --per-clip would overwrite a table that is being scored")
 
 
 def _choices(options: argparse.Namespace) -> tuple[ColumnChoice, ColumnChoice, ColumnChoice]:

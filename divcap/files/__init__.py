@@ -1,1 +1,1 @@
-"""Atomic writes, downloads and format versions."""
+"""Atomic writes, what a command may replace, downloads and format versions."""

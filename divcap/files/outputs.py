@@ -71,3 +71,11 @@ class Output:
     def _note(self) -> Path:
         with self.path.open("rb") as file:
             return written_folder() / f"{self.command}-{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def require_none_in(folder: Path, *patterns: str) -> None:
+    """For a folder that a command is using for the first time, and would write such files in."""
+    for path in (path for pattern in patterns for path in folder.glob(pattern)):
+        raise DivcapError(
+            f"{path}: divcap did not write this file, and could replace it. Name another folder"
+        )

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from divcap.files.outputs import FORCE_HELP, Output
 from divcap.messages import is_first_process
 from experiments.commands.options import parse_with_overrides
 
@@ -35,12 +36,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="also write the table as .csv, .json, .md or .tex; may be repeated",
     )
+    add("--force", action="store_true", help=FORCE_HELP)
     add("--full", action="store_true", help="add METEOR, SPICE, SPIDEr and sentence similarity")
     return parser
 
 
 def main(arguments: list[str]) -> int:
-    options, settings = parse_with_overrides(_parser(), arguments)
+    parser = _parser()
+    options, settings = parse_with_overrides(parser, arguments)
+    if options.force and not options.out:
+        parser.error("--force needs -o FILE")
     from experiments.config.layers import literal_path, parse_overrides
     from experiments.report.summary import score_table
     from experiments.report.tables import check_table_name, plain_table, write_table
@@ -48,8 +53,10 @@ def main(arguments: list[str]) -> int:
     from experiments.runs import open_run
     from experiments.seeds import group_by_seed
 
-    for path in options.out:
-        check_table_name(path)
+    outputs = [Output(path, "evaluate", options.force) for path in options.out]
+    for output in outputs:
+        check_table_name(output.path)
+        output.check()
     overrides = [*parse_overrides(settings), ("predictions.full_metrics", options.full)]
     if options.data_root:
         overrides.append(("data.root", literal_path(options.data_root)))
@@ -64,6 +71,7 @@ def main(arguments: list[str]) -> int:
             if several_seeds
             else score_table({f"{run.name} ({run.system})": run for run in runs})
         )
-        for path in options.out:
-            write_table(systems, path)
+        for output in outputs:
+            with output.replacing():
+                write_table(systems, output.path)
     return 0

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from divcap.files.outputs import FORCE_HELP
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -14,6 +16,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="FILE", help="an .html file (default: report.html in the first RUN)")
     add("--plots", type=Path, metavar="DIR", help="also save each plot in this folder")
     add("--plot-format", choices=["pdf", "svg", "png"], help="of the files in --plots (default: pdf)")
+    add("--force", action="store_true", help=FORCE_HELP)
     return parser
 
 
@@ -32,9 +35,9 @@ def main(arguments: list[str]) -> int:
     from experiments.report.sections import read_sections
 
     sections = read_sections(options.runs)
-    write_page(sections, out)
+    write_page(sections, out, force=options.force)
     print(f"Report: {out}")
     if options.plots:
-        written = save_plots(sections, options.plots, options.plot_format or "pdf")
+        written = save_plots(sections, options.plots, options.plot_format or "pdf", force=options.force)
         print(f"Plots: {len(written)} in {options.plots}")
     return 0

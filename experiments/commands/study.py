@@ -27,10 +27,12 @@ def main(arguments: list[str]) -> int:
     add_jobs_option(parser)
     options, settings = parse_with_overrides(parser, arguments)
     from experiments.running.jobs import RunCommand, raise_failures, run_jobs
+    from experiments.runs import require_unused
     from experiments.study.plan import Study
     from experiments.study.tables import write_study
 
     folder = options.out or Path("runs", f"{Path(options.experiment).stem}-study")
+    require_unused(folder, "*.md", "*.csv", "*.json", "*.png", "*.yaml")
     if options.whole_schedule:
         from experiments.study.schedule import Schedule, write_schedule
 

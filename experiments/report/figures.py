@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_bytes
+from divcap.files.outputs import Output
 from divcap.messages import tell
 from experiments.report.plots import Curve, Y, curve_figure, figure_bytes, trade_off_figure
 from experiments.report.sections import REFERENCES, Section
@@ -61,14 +62,15 @@ def curve_panels(curves: Mapping[str, Curve]) -> Panels:
     return panels
 
 
-def save_plots(sections: Sequence[Section], folder: Path, kind: str) -> list[Path]:
+def save_plots(sections: Sequence[Section], folder: Path, kind: str, *, force: bool = False) -> list[Path]:
     """Systems that were tested on other clips than the first go in `data2/`, `data3/` and so on."""
     written = []
     for number, section in enumerate(sections, 1):
         home = folder if number == 1 else folder / f"data{number}"
         for name, figure in _named_figures(section):
             written.append(home / f"{name}.{kind}")
-            write_bytes(written[-1], figure_bytes(figure, kind, dpi=200))
+            with Output(written[-1], "report", force).replacing():
+                write_bytes(written[-1], figure_bytes(figure, kind, dpi=200))
     if not written:
         raise DivcapError(f"{folder}: no plot was written: these runs have neither the scores nor any curves")
     return written

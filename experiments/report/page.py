@@ -11,6 +11,7 @@ import numpy as np
 from divcap import __version__
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_text
+from divcap.files.outputs import Output
 from divcap.messages import tell
 from divcap.metrics.display import format_score
 from experiments.report.figures import TRADE_OFFS, plotted_scores, trade_offs, training_panels
@@ -32,12 +33,12 @@ class _Example:
     note: str = ""
 
 
-def write_report(folders: Sequence[Path], out: Path) -> None:
+def write_report(folders: Sequence[Path], out: Path, *, force: bool = False) -> None:
     """A page about run, sweep or study folders. Each run is shown with its MLE model and its control."""
-    write_page(read_sections(folders), Path(out))
+    write_page(read_sections(folders), Path(out), force=force)
 
 
-def write_page(sections: Sequence[Section], out: Path) -> None:
+def write_page(sections: Sequence[Section], out: Path, *, force: bool = False) -> None:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     page = template.render(
@@ -47,7 +48,8 @@ def write_page(sections: Sequence[Section], out: Path) -> None:
         played_seconds=PLAYED_SECONDS,
         version=__version__,
     )
-    write_text(out, page)
+    with Output(out, "report", force, mark=b"<title>divcap report</title>").replacing():
+        write_text(out, page)
 
 
 def _contents(section: Section) -> dict[str, Any]:

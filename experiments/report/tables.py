@@ -105,8 +105,6 @@ def plain_table(systems: Sequence[System]) -> str:
 def check_table_name(path: Path) -> None:
     if path.suffix.lower() not in TABLE_SUFFIXES:
         raise DivcapError(f"{path}: end the name in one of {', '.join(TABLE_SUFFIXES)}")
-    if path.name in ("results.json", "settings.json", "model.json", "predictions.csv") and path.exists():
-        raise DivcapError(f"{path}: a table would replace a run's own file")
 
 
 def write_table(systems: Sequence[System], path: Path) -> None:

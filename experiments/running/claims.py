@@ -13,6 +13,7 @@ from datamodules.clips import Split
 from datamodules.fingerprints import WHOLE, fingerprint, first_fingerprint
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_text
+from divcap.files.outputs import require_none_in
 from divcap.fingerprints import source_digest
 from divcap.messages import tell
 from divcap.models.caption_model import encoder_plugins
@@ -103,6 +104,10 @@ class Claims:
         return stamps.differences(folder, settings, defaults)
 
     def _record(self, folder: Path, settings: Settings) -> None:
+        if (folder / "settings.json").exists():
+            stamps.read_stamp(folder)  # Refuses another program's file.
+        else:
+            require_none_in(folder, "config.yaml")
         stamps.write_stamp(folder, settings)
         write_text(folder / "config.yaml", as_yaml(to_lightning(self.config)))
 
@@ -164,5 +169,7 @@ class Claims:
             elif not lacks_full:
                 tell(f"{folder}: already tested, and reused")
                 return False
+        if not (folder / "test" / "settings.json").exists():
+            require_none_in(folder, "predictions.csv")
         self._record(folder / "test", settings | {"metrics": metrics})
         return True

@@ -13,7 +13,7 @@ from experiments.config.naming import changed_settings
 from experiments.config.shorthands import SHORTHANDS
 from experiments.running.jobs import Job, RunCommand, run_jobs
 from experiments.running.planning import variant_root
-from experiments.runs import Run, open_run
+from experiments.runs import Run, open_run, require_unused
 
 SWEEPS = Path(__file__).parents[1] / "sweeps"
 _OF_LATER_STAGES = ("gan", "recipe", *SHORTHANDS)
@@ -88,6 +88,7 @@ def run_sweep(path: Path, base: RunCommand, parallel: int) -> tuple[dict[str, Ru
             f"{prefix}mle", (first, plan.root / "mle", [*seed, *pretraining.settings[len(base.settings) :]])
         )
         rows.setdefault(name, (name, plan.folder, point))
+    require_unused(root, "sweep-*.csv")
     failures |= run_jobs(sorted(jobs.values(), key=lambda job: bool(job.after)), root / "logs", parallel)
     if "pretrain" in failures:
         raise DivcapError(f"pretraining failed: {failures['pretrain']}")

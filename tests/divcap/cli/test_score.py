@@ -114,12 +114,25 @@ def test_per_clip_scores(score):
 
 @pytest.mark.parametrize(
     ("target", "cause"),
-    [("humans.csv", "would overwrite"), (".", "an ordinary file"), ("ours.csv/clips.csv", "cannot write")],
+    [
+        ("humans.csv", "reads this file"),
+        ("theirs.csv", "no record of writing"),
+        (".", "it is a folder"),
+        ("ours.csv/clips.csv", "cannot write"),
+    ],
 )
-def test_per_clip_scores_never_replace_an_input(score, target, cause):
+def test_per_clip_scores_replace_no_file_of_the_users(score, target, cause):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in score("--per-clip", target, status=1)[1]
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_per_clip_scores_replace_their_own_file_or_a_forced_one(score):
+    score("--per-clip", "theirs.csv", "--force")
+    first = Path("theirs.csv").read_text()
+    save("ours.csv", THEIRS)
+    score("--per-clip", "theirs.csv")
+    assert "cider_d" in first != Path("theirs.csv").read_text()
 
 
 def test_against_another_system(score):

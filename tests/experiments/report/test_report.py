@@ -184,6 +184,21 @@ def test_plots_are_saved_as_files(sweep, tmp_path, kind, start):
     assert all(path.read_bytes().startswith(start) and b"/Type3" not in path.read_bytes() for path in files)
 
 
+@pytest.mark.parametrize("name", ["index.html", "mbleu_4.svg"])
+def test_a_users_page_or_figure_is_replaced_only_by_force(add_run, tmp_path, capsys, name):
+    run, mine = add_run("mle", cider_d_mean=0.1, mbleu_4=0.5), tmp_path / name
+    command = [
+        "report",
+        str(run),
+        f"--out={tmp_path / 'index.html'}",
+        f"--plots={tmp_path}",
+        "--plot-format=svg",
+    ]
+    mine.write_text("mine")
+    assert (main(command), mine.read_text()) == (1, "mine") and "--force" in capsys.readouterr().err
+    assert main([*command, "--force"]) == main(command) == 0 and mine.read_text() != "mine"
+
+
 def test_references_that_would_flatten_a_sweep_are_left_to_a_note(add_run):
     clips = [Clip(f"{word}.wav", (f"the {word} is very loud",) * 2, (word,)) for word in ("rain", "wind")]
     runs = [add_run(f"{n}/mle", clips, cider_d_mean=n / 10, mbleu_4=0.5) for n in range(4)]

@@ -293,3 +293,27 @@ def test_help_survives_a_windows_code_page(monkeypatch):
         main(["fit", "--help"])
     out.flush()
     assert b"--sigma" in out.buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("config.yaml", "run {tiny} --out=mine"),
+        ("config.yaml", "fit --config=mle.yaml --trainer.default_root_dir=mine"),
+        (
+            "predictions.csv",
+            "test --config=test.yaml --trainer.default_root_dir=mine --model.generator={run}/model",
+        ),
+        ("mle.csv", "study {tiny} --out=mine"),
+        ("sweep-sigma_lambda.csv", "sweep {tiny} --out=mine"),
+        ("table.md", "evaluate {run} -o mine/table.md"),
+    ],
+)
+def test_a_users_own_file_is_not_replaced(finished, monkeypatch, capsys, name, command):
+    monkeypatch.chdir(finished.parent)
+    shutil.copy(finished / "mle/config.yaml", "mle.yaml")
+    shutil.copy(finished / "test/config.yaml", "test.yaml")
+    Path("mine").mkdir()
+    (own := Path("mine", name)).write_text("my: words\n")
+    assert main([each.format(tiny=TINY, run=finished) for each in command.split()]) == 1
+    assert own.read_text() == "my: words\n" and str(own) in capsys.readouterr().err
