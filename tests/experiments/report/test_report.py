@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -223,8 +224,8 @@ def test_selection_from_mle_is_not_called_a_gan(add_run, tmp_path):
 
 
 def test_a_run_of_the_first_format_says_that_it_has_no_control(tmp_path, monkeypatch):
-    monkeypatch.chdir(V1)
-    assert "“C-GAN, λ=1; noise σ=1” has no control" in report(tmp_path, V1 / "run")
+    monkeypatch.chdir(sample := shutil.copytree(V1, tmp_path / "sample"))
+    assert "“C-GAN, λ=1; noise σ=1” has no control" in report(tmp_path, sample / "run")
 
 
 def test_tags_are_shown_as_a_proxy_and_users_text_stays_text(browser, add_run, tmp_path):
