@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 import textalloc
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -32,6 +33,8 @@ _COLOURS = (
 _MARKERS = "osD^vPX"
 _NO_REPEATS = ", no repeats"
 _FAINT = "#aab1b9"
+_LEADER = "#777777"
+"""Grey and dotted, the line to a label cannot pass for an error bar, which is coloured and has caps."""
 _DASHES = ("-", "--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 _MOST_NAMES, _LONGEST_NAME = 8, 55
 """Past either, names would hide the points, so the points are numbered."""
@@ -90,7 +93,7 @@ def trade_off_figure(
     curves = _draw_controls(axes, controls or {}, x)
     for point in points:
         spread = (deviations or {}).get(point.name, {})
-        bars: dict[str, Any] = {"xerr": spread.get(x), "yerr": spread.get(Y), "elinewidth": 0.7}
+        bars: dict[str, Any] = {"xerr": spread.get(x), "yerr": spread.get(Y), "elinewidth": 1, "capsize": 3}
         axes.errorbar(point.x, point.y, **bars, **point.style, markersize=8, linestyle="", zorder=3)
     _frame(axes, x)
     if absent := [point.name for point in placed if point not in points]:
@@ -111,7 +114,8 @@ def trade_off_figure(
 def curve_figure(lines: Mapping[str, Curve], title: str = "") -> Figure:
     """Logged values against the batch, from line name -> (batch, value)."""
     figure = Figure(figsize=(3.4, 2.4), dpi=100)
-    axes = figure.add_axes((0.17, 0.19, 0.78, 0.68 if title else 0.77))  # Layout engines take far longer.
+    FigureCanvasAgg(figure)
+    axes = figure.add_subplot()
     for index, (name, curve) in enumerate(lines.items()):
         axes.plot(
             *zip(*curve, strict=True),
@@ -131,7 +135,17 @@ def curve_figure(lines: Mapping[str, Curve], title: str = "") -> Figure:
     if len(lines) > 1:
         for text in axes.legend(fontsize=9, edgecolor="none").get_texts():
             text.set_parse_math(False)
+    # Only the margins that depend on the tick labels are measured: layout engines take far longer.
+    left, right = _widest_tick(axes.yaxis) + 0.04, _widest_tick(axes.xaxis) / 2 + 0.01
+    figure.subplots_adjust(left=left, right=1 - right, bottom=0.19, top=0.87 if title else 0.96)
     return figure
+
+
+def _widest_tick(axis: Axis) -> float:
+    """As a share of the figure's width."""
+    figure = axis.get_figure(root=True)
+    assert figure is not None
+    return max(label.get_window_extent().width for label in axis.get_ticklabels()) / figure.bbox.width
 
 
 def figure_bytes(figure: Figure, kind: str, dpi: int = 150) -> bytes:
@@ -167,6 +181,8 @@ def _draw_controls(axes: Axes, controls: Mapping[str, Sequence[Scores]], x: str)
 def _frame(axes: Axes, x: str) -> None:
     """The axes are never broken, so that twice the gap is twice the distance."""
     axes.margins(0.12)
+    axes.locator_params(axis="x", nbins=5)
+    axes.ticklabel_format(useOffset=False)
     axes.set_xlabel(_AXIS_NAMES.get(x, x), parse_math=False)
     axes.set_ylabel(_AXIS_NAMES[Y])
     axes.spines[["top", "right"]].set_visible(False)
@@ -216,8 +232,9 @@ def _label(axes: Axes, points: Sequence[_Point], labels: Sequence[str], curves: 
         **obstacles,
         textsize=10,
         textcolor=colours,
-        linecolor=colours,
-        linewidth=0.5,
+        linecolor=_LEADER,
+        linewidth=0.9,
+        plot_kwargs={"linestyle": ":"},
         margin=0.01,
         min_distance=0.02,
         max_distance=0.35,

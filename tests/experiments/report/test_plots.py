@@ -88,6 +88,32 @@ def test_deviations_are_error_bars():
     np.testing.assert_allclose([across, upright], [[[0.3, 0.3], [0.7, 0.3]], [[0.5, 0.2], [0.5, 0.4]]])
 
 
+def test_the_line_to_a_label_cannot_pass_for_an_error_bar():
+    systems = {"a": scores(0.3, 0.5), "b": scores(0.31, 0.52)}
+    deviations = dict.fromkeys(systems, scores(0.01, 0.02))
+    (axes,) = trade_off_figure(systems, "mbleu_4", title="", deviations=deviations).axes
+    assert all(len(bars.lines[1]) == 4 for bars in axes.containers)  # Their caps.
+    of_points = {part for bars in axes.containers for part in bars.get_children()}
+    colours = {bars.lines[0].get_color() for bars in axes.containers}
+    leaders = [line for line in axes.lines if line not in of_points]
+    assert len(leaders) == 2
+    assert all(line.get_linestyle() == ":" and line.get_color() not in colours for line in leaders)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.33801, 0.33809), (-0.000124, -0.000121), (1e6, 3e6), (0, 1)])
+def test_every_tick_label_is_whole_and_clear_of_the_next(low, high):
+    curve = curve_figure({"a": [(0, low), (1_500_000, high)]})
+    plot = trade_off_figure({"a": scores(low, low), "b": scores(high, high)}, "mbleu_4", title="")
+    for figure in (curve, plot):
+        figure.draw_without_rendering()
+        for axis in (figure.axes[0].xaxis, figure.axes[0].yaxis):
+            first, last = axis.get_view_interval()
+            ticks = zip(axis.get_ticklocs(), axis.get_ticklabels(), strict=True)
+            boxes = [label.get_window_extent() for place, label in ticks if first <= place <= last]
+            assert len(boxes) > 1 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+            assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
 def test_names_are_plain_text():
     name, point = r"_run $\nosuchsymbol$", scores(0.3, 0.5)
     figure = trade_off_figure({name: point, "$^$": {}}, "mbleu_4", title=name, controls={name: [point]})
