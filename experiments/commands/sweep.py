@@ -1,11 +1,13 @@
 """`divcap sweep`: run a W&B sweep definition locally."""
 
+from divcap.errors import DivcapError
 from experiments.commands.options import add_jobs_option, experiment_parser, parse_with_overrides
 
 
 def main(arguments: list[str]) -> int:
     parser = experiment_parser(
-        "sweep", "Run every trial of a grid, with no W&B account. Run it again to resume."
+        "sweep",
+        "Run a grid with no W&B account, and rank its trials on validation. Run it again to resume.",
     )
     parser.add_argument(
         "--sweep",
@@ -18,12 +20,18 @@ def main(arguments: list[str]) -> int:
     from experiments.report.summary import score_table
     from experiments.report.tables import plain_table
     from experiments.running.jobs import RunCommand, raise_failures
+    from experiments.running.ranking import describe_ranking
     from experiments.running.sweep import find_sweep, run_sweep
     from experiments.seeds import group_by_seed
 
     base = RunCommand(options.experiment, options.out, options.data_root, tuple(settings))
-    runs, failures = run_sweep(find_sweep(options.sweep), base, options.jobs)
-    systems = group_by_seed(list(runs.values()))
-    print(plain_table(systems) if any(len(system.runs) > 1 for system in systems) else score_table(runs))
-    raise_failures(failures)
+    path = find_sweep(options.sweep)
+    outcome = run_sweep(path, base, options.jobs)
+    systems = group_by_seed(list(outcome.runs.values()))
+    print(plain_table(systems) if any(len(each.runs) > 1 for each in systems) else score_table(outcome.runs))
+    if not outcome.ranking.is_mistake:
+        print(f"\n{describe_ranking(outcome.ranking, outcome.trials)}")
+    raise_failures(outcome.failures)
+    if outcome.ranking.is_mistake:
+        raise DivcapError(f"{path}: cannot rank: {outcome.ranking.obstacle}. The trials are kept")
     return 0

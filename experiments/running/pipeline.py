@@ -5,11 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from callbacks.tracking import Tracker
 from datamodules.base import CaptionDataModule
 from datamodules.fingerprints import state_note
 from datamodules.inputs import require_readable
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_text
+from divcap.messages import tell
 from divcap.models.decoding_options import DecodingOptions
 from divcap.models.storage import load_model, save_model
 from divcap.models.weights import weights_digest
@@ -21,6 +23,7 @@ from experiments.running.ranks import first_rank_does
 from experiments.running.scratch import scratch
 from experiments.running.stage import Stage, tracked
 from experiments.running.stage_cli import make_stage
+from experiments.running.validation import validate_result, validation_scores
 from experiments.runs import RUN_VERSION, open_run
 
 
@@ -72,10 +75,18 @@ def _check_test_split(data: CaptionDataModule) -> None:
         write_text(note, "")
 
 
+def _summarise(tracker: Tracker, folder: Path, *, ranked: bool) -> None:
+    validated = validation_scores(folder)
+    if ranked and not validated:
+        tell(f"{folder}: has no scores on a validation split, so the sweep cannot rank this trial")
+    tracker.summarise(open_run(folder).scores_and_gain | validated)
+
+
 def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
     # All stages are built first, so that a mistake in the last one shows before the first one trains.
     stages = {name: make_stage(config) for name, config in plan.configs.items()}
     trainer, shared = stages["mle"].make_trainer(), plan.folder != plan.root
+    has_agent = "WANDB_SWEEP_ID" in os.environ
     with (
         tracked(
             stages["mle"], plan.root if pretrain_only else plan.folder, _tracked_config(plan, stages)
@@ -97,5 +108,7 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
             first_release = stages["gan"].config["model"].get("method_version") == 1
             if not first_release and open_run(plan.folder).training != "MLE":
                 run_controls(plan, trainer, tracker)
-        if trainer.is_global_zero and (tracker.started or "WANDB_SWEEP_ID" in os.environ):
-            tracker.summarise(open_run(plan.root / "mle" if pretrain_only else plan.folder).scores_and_gain)
+            if shared or has_agent:
+                validate_result(plan)
+        if trainer.is_global_zero and (tracker.started or has_agent):
+            _summarise(tracker, plan.root / "mle" if pretrain_only else plan.folder, ranked=has_agent)

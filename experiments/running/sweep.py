@@ -1,22 +1,31 @@
 """Runs a W&B sweep definition on this machine, with no account."""
 
-import itertools
-import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from divcap.errors import DivcapError
 from divcap.tables.predictions import write_csv
-from experiments.config.forms import read_yaml
 from experiments.config.layers import PRETRAINING
 from experiments.config.naming import changed_settings
 from experiments.config.shorthands import SHORTHANDS
 from experiments.running.jobs import Job, RunCommand, run_jobs
 from experiments.running.planning import variant_root
+from experiments.running.ranking import Ranking, Trial, rank
+from experiments.running.sweep_file import grid, read_metric, read_parameters
 from experiments.runs import Run, open_run, require_unused
 
 SWEEPS = Path(__file__).parents[1] / "sweeps"
 _OF_LATER_STAGES = ("gan", "recipe", *SHORTHANDS)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trials: dict[str, Trial]
+    """Those that finished."""
+    ranking: Ranking
+    runs: dict[str, Run]
+    """The trials from the best to the worst, and then the MLE models that they began as."""
+    failures: dict[str, str]
 
 
 def find_sweep(name: str) -> Path:
@@ -24,30 +33,6 @@ def find_sweep(name: str) -> Path:
     if name not in known and not name.lower().endswith((".yaml", ".yml")):
         raise DivcapError(f"there is no sweep {name!r}; choose from {', '.join(known)}, or name a YAML file")
     return SWEEPS / f"{name}.yaml" if name in known else Path(name)
-
-
-def grid(path: Path) -> list[list[str]]:
-    """Each trial's arguments, as an agent would pass them."""
-    definition = read_yaml(path)
-    parameters = definition.get("parameters")
-    if definition.get("method") != "grid" or not isinstance(parameters, dict) or not parameters:
-        raise DivcapError(
-            f"{path}: a local sweep needs `method: grid` and `parameters`; other methods need `wandb agent`"
-        )
-    axes = []
-    for key, axis in parameters.items():
-        values = (
-            axis.get("values", [axis["value"]] if "value" in axis else None)
-            if isinstance(axis, dict)
-            else None
-        )
-        if not isinstance(values, list) or not values:
-            raise DivcapError(f"{path}: the parameter {key!r} needs `value` or a list of `values`")
-        axes.append([f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for value in values])
-    command = definition.get("command") or []
-    fixed = [str(word) for word in command[command.index("run") + 1 :]] if "run" in command else []
-    fixed = [word for word in fixed if word not in ("${args}", "--trial")]
-    return [[*fixed, *point] for point in itertools.product(*axes)]
 
 
 def _with_own_pretraining(base: RunCommand, point: list[str]) -> tuple[RunCommand, RunCommand]:
@@ -67,11 +52,25 @@ def _with_own_pretraining(base: RunCommand, point: list[str]) -> tuple[RunComman
     return replace(base, out=own.out).with_settings(*early), own
 
 
-def run_sweep(path: Path, base: RunCommand, parallel: int) -> tuple[dict[str, Run], dict[str, str]]:
-    """Returns the runs and the failures. A trial that is finished only checks its settings."""
+def _by_name(arguments: list[str]) -> dict[str, str]:
+    return dict(each[2:].partition("=")[::2] for each in arguments)
+
+
+def _write_csv(path: Path, parameters: list[str], rows: dict[str, Trial], outcome: Outcome) -> None:
+    ranking, table = outcome.ranking, []
+    keys = list(dict.fromkeys(key for run in outcome.runs.values() for key in run.scores_and_gain))
+    for name, run in outcome.runs.items():
+        settings = [rows[name].parameters.get(key) for key in parameters]
+        standing = [ranking.ranks.get(name), ranking.values.get(name)]
+        table.append([name, *settings, *standing, *map(run.scores_and_gain.get, keys)])
+    write_csv(path, ["trial", *parameters, "rank", ranking.metric.name, *keys], table)
+
+
+def run_sweep(path: Path, base: RunCommand, parallel: int) -> Outcome:
+    """A trial that is finished only checks its settings."""
+    parameters, metric = list(read_parameters(path)), read_metric(path)
     root, jobs, failures = base.plan().root, dict[str, Job](), {}
-    rows: dict[str, tuple[str, Path, list[str]]] = {}
-    """Each result's job, folder and parameters."""
+    trials, baselines = dict[str, Trial](), dict[str, Trial]()
     for point in grid(path):
         try:
             pretraining, trial = _with_own_pretraining(base, point)
@@ -83,23 +82,19 @@ def run_sweep(path: Path, base: RunCommand, parallel: int) -> tuple[dict[str, Ru
         first, name = f"{prefix}pretrain", prefix + plan.folder.name
         jobs.setdefault(first, Job(first, pretraining.arguments("--pretrain-only")))
         jobs.setdefault(name, Job(name, trial.arguments("--trial"), after=(first,)))
-        seed = [f"--seed={plan.configs['mle']['seed_everything']}"]
-        rows.setdefault(
-            f"{prefix}mle", (first, plan.root / "mle", [*seed, *pretraining.settings[len(base.settings) :]])
-        )
-        rows.setdefault(name, (name, plan.folder, point))
+        seed = f"--seed={plan.configs['mle']['seed_everything']}"
+        early = [seed, *pretraining.settings[len(base.settings) :]]
+        baselines.setdefault(prefix, Trial(plan.root / "mle", _by_name(early)))
+        trials.setdefault(name, Trial(plan.folder, _by_name(point)))
     require_unused(root, "sweep-*.csv")
     failures |= run_jobs(sorted(jobs.values(), key=lambda job: bool(job.after)), root / "logs", parallel)
     if "pretrain" in failures:
         raise DivcapError(f"pretraining failed: {failures['pretrain']}")
-    runs = {name: open_run(folder) for name, (job, folder, _) in rows.items() if job not in failures}
-    parameters = list(map(str, read_yaml(path)["parameters"]))
-    keys = list(dict.fromkeys(key for run in runs.values() for key in run.scores))
-    table = []
-    for name, run in runs.items():
-        values = dict(each[2:].partition("=")[::2] for each in rows[name][2])
-        table.append(
-            [name, *(values.get(key, "") for key in parameters), *(run.scores.get(key, "") for key in keys)]
-        )
-    write_csv(root / f"sweep-{path.stem}.csv", ["trial", *parameters, *keys], table)
-    return runs, failures
+    trials = {name: each for name, each in trials.items() if name not in failures}
+    pretrained = [prefix for prefix in baselines if f"{prefix}pretrain" not in failures]
+    rows = trials | {f"{prefix}mle": baselines[prefix] for prefix in pretrained}
+    ranking = rank(trials, metric)
+    runs = {name: open_run(rows[name].folder) for name in {**ranking.ranks, **rows}}
+    outcome = Outcome(trials, ranking, runs, failures)
+    _write_csv(root / f"sweep-{path.stem}.csv", parameters, rows, outcome)
+    return outcome

@@ -2,7 +2,7 @@
 name: sigma-lambda
 program: divcap
 method: grid
-metric: {name: cider_d_mean, goal: maximize}
+metric: {name: val/diverse_cider, goal: maximize}
 parameters:
   sigma: {values: [0.5, 1.0, 2.0]}
   lambda: {values: [0.0, 0.5, 1.0]}

@@ -25,6 +25,11 @@ def run(out, *settings, experiment=TINY):
     return main(["run", str(experiment), f"--out={out}", *map(str, settings)])
 
 
+def run_jobs_here(jobs, *_):
+    """Stands in for `run_jobs`, with no new process."""
+    return {job.name: "" for job in jobs if main(list(job.arguments))}
+
+
 def copy_pretrained(tiny_run, folder):
     shutil.copytree(tiny_run.parent / "cache", folder.parent / "cache", dirs_exist_ok=True)
     for name in ("mle", "discriminator", "semantic"):

@@ -9,7 +9,7 @@ from divcap.cli.main import main
 from experiments.running import sweep
 from experiments.running.planning import make_plan
 from experiments.runs import open_run
-from tests.support.stages import TINY, copy_pretrained, same_weights
+from tests.support.stages import TINY, copy_pretrained, run_jobs_here, same_weights
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +23,7 @@ def swept(tiny_run, tmp_path_factory):
         "  gan.model.reward_weights.fluency: {values: [0.5, 2]}\n"
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            sweep, "run_jobs", lambda jobs, *_: {job.name: "" for job in jobs if main(list(job.arguments))}
-        )
+        patch.setattr(sweep, "run_jobs", run_jobs_here)
         assert main(["sweep", TINY, f"--out={folder}", f"--sweep={definition}"]) == 0
     return folder
 
@@ -34,7 +32,7 @@ def test_each_seed_has_its_own_pretraining_and_each_parameter_a_column(swept):
     assert not same_weights(swept / "mle", swept / "variants/seed1/mle")
     with (swept / "sweep-mine.csv").open() as file:
         rows = [(row["seed"], row["gan.model.reward_weights.fluency"]) for row in csv.DictReader(file)]
-    assert rows == [(seed, weight) for seed in "01" for weight in ("", "0.5", "2")]
+    assert sorted(rows) == [(seed, weight) for seed in "01" for weight in ("", "0.5", "2")]
 
 
 def test_an_agents_trial_finds_the_folder_of_its_seed(swept, tmp_path, monkeypatch):

@@ -27,6 +27,8 @@ def test_each_shipped_trial_has_its_own_folder(name, count):
     [
         ("method: bayes\nparameters: {sigma: {min: 0, max: 1}}", "needs `method: grid`"),
         ("method: grid\nparameters: {sigma: {min: 0, max: 1}}", "'sigma' needs `value`"),
+        ("method: grid\nparameters: {gan: {parameters: {sigma: 2}}}", "'gan.sigma' needs `value`"),
+        ("method: grid\nparameters: {a.b: {value: 1}, a: {parameters: {b: {value: 2}}}}", "given twice"),
         ("method: [", "not valid YAML"),
     ],
 )
@@ -53,8 +55,8 @@ def test_a_sweep_survives_an_interruption_and_a_failed_trial(tiny_run, tmp_path)
     assert "sigma-1.0-lambda1.0: model.sigma is -1" in output and "Traceback" not in output
     assert [line.split(",")[0] for line in (folder / "sweep-mine.csv").read_text().splitlines()] == [
         "trial",
-        "mle",
         trial.name,
+        "mle",
     ]
     assert output.count("Scores on") == 1
     assert same_weights(trial, tiny_run)

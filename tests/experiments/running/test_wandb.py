@@ -7,6 +7,8 @@ import pytest
 
 from callbacks.tracking import StageLogger, Tracker, WandbOptions
 from experiments.running.sweep import SWEEPS
+from experiments.running.sweep_file import read_metric
+from experiments.running.validation import validation_scores
 from experiments.runs import open_run
 from tests.support.stages import TINY, copy_pretrained, finish, same_weights, start
 from tests.support.wandb_server import read_run, sweep_server
@@ -50,6 +52,8 @@ def test_the_real_agent_runs_two_trials_of_the_shipped_sweep(tiny_run, tmp_path)
         assert {key: run["config"][key] for key in point} == point
         assert run["config"]["gan"]["model"]["sigma"] == point["sigma"]
         assert {key: run["summary"][key] for key in open_run(trial).scores} == open_run(trial).scores
+        ranked_by = read_metric(SWEEPS / "sigma_lambda.yaml").name
+        assert run["summary"][ranked_by] == validation_scores(trial)["val/diverse_cider"]
         assert run["axes"]["gan/*"] == "gan/batch"
         assert [row["gan/batch"] for row in run["history"] if "gan/val/mbleu_4" in row] == [0, 4, 8]
         rewards = [row for row in run["history"] if "gan/entropy" in row]
