@@ -128,7 +128,7 @@ class Run:
     def beside_baselines(self) -> dict[str, "Run"]:
         """MLE, MLE decoded as this run is, and this run, under their true names."""
         rows = {"": self.baseline, " (control)": self.control}
-        named = {run.system + role: run for role, run in rows.items() if run is not None}
+        named = {run.system + role: run for role, run in rows.items() if run is not None and run is not self}
         return named | {self.system + " (result)" * (self.system in named): self}
 
     @cached_property

@@ -30,7 +30,7 @@ def read_rows(path):
 def test_changing_the_test_captions_changes_no_ranking(tiny_run, tmp_path, capsys):
     folder = copy_pretrained(tiny_run, tmp_path / "run")
     definition = tmp_path / "mine.yaml"
-    definition.write_text("method: grid\nparameters: {test.model.decoding.sigma: {values: [0.1, 3]}}\n")
+    definition.write_text("method: grid\nparameters: {test.model.decoding.sigma: {values: [2, 4]}}\n")
 
     def ranked():
         places = (f"--out={folder}", f"--sweep={definition}")

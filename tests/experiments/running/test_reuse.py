@@ -94,7 +94,7 @@ def test_a_run_shows_three_rows_and_a_watcher_retrains_nothing(finished, capsys)
 def test_a_recipe_with_no_adversarial_step_is_not_called_a_gan(finished, capsys):
     assert run(finished, "--trial", "--recipe=best", "--model.decoding.candidates=10") == 0
     out = capsys.readouterr().out
-    assert "MLE; selection 0.71" in out and "GAN" not in out
+    assert "MLE; selection 0.71" in out and "GAN" not in out and "(control)" not in out
 
 
 def test_a_finished_stage_trains_further_as_if_it_had_never_stopped(finished, tiny_run, tmp_path):
