@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -16,11 +16,11 @@ from divcap.errors import DivcapError, NotSoundError
 
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-# A playlist would make FFmpeg open whatever it names. Handed an open file, it needs no protocol at all.
+# A playlist would make FFmpeg open whatever it names.
 _PLAYLISTS = {"concat", "dash", "hls", "imf", "sdp", "webm_dash_manifest"}
 _ONLY_THIS_FILE = {
     "format_whitelist": ",".join(sorted(av.formats_available - _PLAYLISTS)),
-    "protocol_whitelist": "none",
+    "protocol_whitelist": "file",
 }
 # Runs of frames that state no true length. A recorder may start and stop them inside a frame.
 _BARE_STREAMS = ("aac", "ac3", "amr", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts")
@@ -58,15 +58,11 @@ def _listening(*phrases: str) -> Iterator[list[str]]:
 def _sound_track(path: Path, *, to_the_end: bool = False) -> Iterator[av.AudioStream]:
     """The first one that can be decoded."""
     options = _ONLY_THIS_FILE | ({"ignore_length": "1"} if to_the_end else {})
-    with ExitStack() as opened:
-        try:
-            file = opened.enter_context(path.open("rb"))
-        except OSError as error:
-            raise DivcapError(f"{path}: cannot read: {error.strerror}") from error
-        try:
-            container = opened.enter_context(av.open(file, "r", container_options=options, **_ANY_TAGS))
-        except (av.FFmpegError, OSError) as error:
-            raise NotSoundError(f"{path}: not a sound file, or damaged") from error
+    try:
+        container = av.open(f"file:{path.absolute()}", "r", container_options=options, **_ANY_TAGS)
+    except av.FFmpegError as error:
+        raise NotSoundError(f"{path}: not a sound file, or damaged") from error
+    with container:
         for track in container.streams.audio:
             if (codec := track.codec_context) and codec.sample_rate and codec.layout.nb_channels:
                 yield track
@@ -99,7 +95,7 @@ def measure_mp3(path: Path) -> Mp3Frames:
                 if len(header := bytes(packet)[:4]) == 4 and header[0] == 0xFF:
                     ticks += packet.duration or 0
                     forms.add((header[1] & 0x1E, header[2] & 0x0C, header[3] >> 6 == 3))
-        except (av.FFmpegError, OSError) as error:
+        except av.FFmpegError as error:
             raise _damaged(path, error.strerror) from error
         seconds = float(ticks * (track.time_base or 0))
     return Mp3Frames(seconds, length_is_stated=not estimated, changes_format=len(forms) > 1)
@@ -117,7 +113,7 @@ def decode(path: Path, block_samples: int, *, to_the_end: bool) -> Generator[np.
                     f"{path}: FFmpeg cannot decode a part of it, as happens where joined recordings "
                     "differ in channels; convert it to WAV"
                 ) from error
-            except (av.FFmpegError, OSError) as error:
+            except av.FFmpegError as error:
                 raise _damaged(path, error.strerror) from error
             if faults:
                 raise _damaged(path, faults[0])

@@ -95,7 +95,9 @@ def main(arguments: list[str]) -> int:
         raise DivcapError(f"subtitles and --window need audio, and this model reads {captioner.input_kind}")
     files, inputs = Files(captioner), []
     if options.tags is None:
-        inputs = files.find(options.inputs, always_timed=timed, leave_out=output and output.path.resolve())
+        inputs = files.find(
+            options.inputs, always_timed=timed, leave_out=options.output and options.output.resolve()
+        )
         if form in SUBTITLES and len(inputs) > 1:
             raise DivcapError(f"subtitles are for one recording at a time, and {len(inputs):,} were given")
     tagged = [] if options.tags is None else [_caption_tags(captioner, options.tags, dials)]

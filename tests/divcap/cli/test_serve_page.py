@@ -104,11 +104,11 @@ def choose(page, path):
     chooser.value.set_files(path)
 
 
-def drop(page, target, *paths, events=("dragEnter", "dragOver", "drop")):
+def drop(page, target, *paths):
     """As from the desktop, so that the browser would open the file if the page let it."""
     box, session = page.locator(target).bounding_box(), page.context.new_cdp_session(page)
     data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
-    for kind in events:
+    for kind in ("dragEnter", "dragOver", "drop"):
         session.send(
             "Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 20, "y": box["y"] + 9, "data": data}
         )
@@ -187,9 +187,15 @@ def test_a_file_dropped_on_the_player_replaces_the_first_and_is_named(page, capt
     expect(page.locator("#error")).to_contain_text("For a folder")
 
 
-def test_a_file_may_be_dropped_as_soon_as_it_enters(page, captioner, short):
-    drop(page, "h1", short, events=("dragEnter", "drop"))
-    assert shown(page) == captioner.caption(short)
+def test_a_file_may_be_dropped_as_soon_as_it_enters(page):
+    """A browser allows the drop only if the page cancelled the last drag event."""
+    assert page.locator("h1").evaluate("""heading => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File(["sound"], "a.wav"));
+        const event = new DragEvent("dragenter", { dataTransfer, bubbles: true, cancelable: true });
+        heading.dispatchEvent(event);
+        return event.defaultPrevented;
+    }""")
 
 
 def test_a_file_that_is_replaced_before_the_server_answers_is_deleted(page, temporary, tmp_path, short):
