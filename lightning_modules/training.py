@@ -64,10 +64,19 @@ class TrainingModule(StageModule):
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        # Before DDP wraps the module: it never synchronises what is unfrozen later.
-        self.requires_grad_(False).eval()
+        self.eval()
+        trained: set[Tensor] = set()
         for part in self.trained_parts():
-            part.requires_grad_(True).train()
+            if not (free := [each for each in part.parameters() if each.requires_grad]):
+                name = ", ".join(part) if isinstance(part, nn.ModuleDict) else type(part).__name__
+                raise DivcapError(f"the {self.stage} stage trains {name}, whose weights are all frozen")
+            trained.update(free)
+            for layer in part.train().modules():
+                if _is_frozen_norm(layer):
+                    layer.eval()  # Its statistics are frozen with its weights.
+        # Before DDP wraps the module, so that it does not wait for their gradients.
+        for parameter in self.parameters():
+            parameter.requires_grad_(parameter in trained)
 
     def configure_optimizers(self) -> list[Optimizer]:
         # A fused optimizer unscales inside its step, too late for clipping.
@@ -116,20 +125,25 @@ class TrainingModule(StageModule):
         self._set_rates()
 
     def on_train_start(self) -> None:
+        for optimizer in self.trainer.optimizers:  # Now, so that the options beat a checkpoint's.
+            for group, decay in zip(optimizer.param_groups, (self.weight_decay, 0.0), strict=False):
+                group["weight_decay"] = decay
         self._set_rates()
 
     def _set_rates(self) -> None:
         """Before the batch that they are for, where callbacks look for them."""
         for optimizer, peak in zip(self.trainer.optimizers, self.learning_rates, strict=False):
-            for group, decay in zip(optimizer.param_groups, (self.weight_decay, 0.0), strict=True):
-                group.update(lr=peak * self.rate_factor(), weight_decay=decay)
+            for group in optimizer.param_groups[:2]:  # Any others are a callback's.
+                rate, before = peak * self.rate_factor(), group.get("scheduled_lr")
+                if rate != before:  # A callback's change to the rate stays, as a factor on the schedule.
+                    group.update(lr=rate * (group["lr"] / before if before else 1), scheduled_lr=rate)
 
     def logged(self, values: Values) -> Values:
         """Log a training step's values, and give them back without their gradients."""
         values = {
             key: value.detach() if isinstance(value, Tensor) else value for key, value in values.items()
         }
-        values["learning_rate"] = self.learning_rates[0] * self.rate_factor()
+        values["learning_rate"] = self.trainer.optimizers[0].param_groups[0]["lr"]
         self.log_dict(values, logger=self.to_loggers, batch_size=1)
         return values
 
@@ -184,6 +198,11 @@ class TrainingModule(StageModule):
         if self.trainer.world_size > 1 and self.trains_encoder:
             for buffer in self.model.encoder.buffers():
                 torch.distributed.broadcast(buffer, src=0)
+
+
+def _is_frozen_norm(layer: nn.Module) -> bool:
+    flags = {each.requires_grad for each in layer.parameters()}
+    return getattr(layer, "track_running_stats", False) and flags == {False}
 
 
 def require_range(name: str, value: float, low: float, high: float = math.inf) -> None:

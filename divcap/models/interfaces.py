@@ -44,13 +44,16 @@ class Encoder(nn.Module):
     """`audio`, `tags` or `frames`."""
     also_reads: ClassVar[tuple[str, ...]] = ()
     """Other kinds of data that it can be trained and tested on."""
-    caches_frames: ClassVar[bool] = True
-    """False if `prepare` does the work, and what it gives is needed again."""
     width: int
     """Channels in a frame."""
     sample_rate: int = 44_100
     window_seconds: float = 30.0
     """Longer recordings are captioned window by window."""
+
+    @property
+    def caches_frames(self) -> bool:
+        """Whether a frozen one's frames can stand in for its inputs, which `augment` and `cues` read."""
+        return type(self).augment is Encoder.augment and type(self).cues is Encoder.cues
 
     @classmethod
     def download(cls, data: TrainingData, **options: Any) -> None:
@@ -77,7 +80,7 @@ class Encoder(nn.Module):
         return None
 
     def augment(self, inputs: Tensor) -> Tensor:
-        """A batch's inputs, varied for a training step of any stage."""
+        """A batch's inputs, varied for a training step of any stage, whether or not the encoder is frozen."""
         return inputs
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

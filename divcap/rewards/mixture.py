@@ -35,8 +35,6 @@ class RewardMixture(nn.Module):
             {name: REWARDS.build({"name": name, **options.get(name, {})}, context) for name in self.weights}
         )
         self.critics = {name: part for name, part in self.parts.items() if isinstance(part, Critic)}
-        for name, part in self.parts.items():
-            part.requires_grad_(name in self.critics)
 
     @torch.no_grad()
     def forward(self, batch: EncodedBatch, captions: Tensor) -> dict[str, Tensor]:

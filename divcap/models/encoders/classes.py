@@ -38,7 +38,7 @@ class ClassEncoder(Encoder):
     late. A prepared clip has a row of (class, score, phase) for each class, and a label's
     score is negative."""
 
-    also_reads, caches_frames = ("labels",), False
+    also_reads = ("labels",)
 
     def __init__(
         self,
