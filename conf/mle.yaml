@@ -7,8 +7,9 @@ trainer:
 model:
   class_path: MLECaptionModule
   init_args:
-    encoder: {name: cnn10, weights: panns}
-    decoder: {name: transformer}
+    # The architecture is init_from's, or else by default:
+    # encoder: {name: cnn10, weights: panns}
+    # decoder: {name: transformer}
     freeze_encoder: true
     learning_rate: 1.0e-3
     warmup_epochs: 5

@@ -1,5 +1,6 @@
 """Stage 1: the generator learns from human captions by maximum likelihood, with z = 0."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch, encode_captions
+from divcap.errors import DivcapError
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
 from divcap.models.clip_smoothing import ClipSmoothing
@@ -21,7 +23,13 @@ from divcap.registry import ENCODERS
 from divcap.rewards.interfaces import EncodedBatch
 from divcap.text.cider import DocumentFrequencies
 from divcap.text.vocabulary import Vocabulary
-from divcap.text.warnings import caption_warnings
+from divcap.text.warnings import caption_warnings, fitted_max_tokens
+from lightning_modules.architecture import (
+    DEFAULT_ARCHITECTURE,
+    PRETRAINED_ENCODER,
+    fine_tuned_architecture,
+    new_architecture,
+)
 from lightning_modules.stage import Values
 from lightning_modules.training import TrainingModule, require_range
 
@@ -30,17 +38,19 @@ class MLECaptionModule(TrainingModule):
     """Maximum-likelihood training of the generator.
 
     Args:
-        encoder: The encoder's `name` and options.
-        decoder: The decoder's `name` and options.
+        encoder: The encoder's `name` and options. By default CNN10, with the PANNs weights.
+        decoder: The decoder's `name` and options. By default the Transformer.
         freeze_encoder: Keep the encoder as it is, and cache its frames.
-        noise_width: The dimensions of z.
-        max_tokens: The longest caption, with its end token.
-        tie_embeddings: The output layer's weights are the word embeddings.
+        noise_width: The dimensions of z. By default 64.
+        max_tokens: The longest caption, with its end token. By default it is fitted to the training
+            captions: at least 30, and at most 200.
+        tie_embeddings: The output layer's weights are the word embeddings. By default they are not.
         min_word_count: Rarer words become `<unk>`.
         label_smoothing: Of the cross-entropy.
         clip_smoothing: The share of a telling word's target that goes to the other words used for its clip.
         rarity_boost: Raises each word's logit by this many times its inverse document frequency.
-        init_from: A model folder to fine-tune. It sets the architecture, and gains the new words.
+        init_from: A model folder to fine-tune. It gains the new words, and sets the defaults of the
+            architecture. Of those, only `max_tokens`, dropout and SpecAugment can be changed.
     """
 
     stage = "mle"
@@ -51,9 +61,9 @@ class MLECaptionModule(TrainingModule):
         encoder: dict[str, Any] | None = None,
         decoder: dict[str, Any] | None = None,
         freeze_encoder: bool = True,
-        noise_width: int = 64,
-        max_tokens: int = 30,
-        tie_embeddings: bool = False,
+        noise_width: int | None = None,
+        max_tokens: int | None = None,
+        tie_embeddings: bool | None = None,
         min_word_count: int = 1,
         label_smoothing: float = 0.1,
         clip_smoothing: float = 0.0,
@@ -62,18 +72,20 @@ class MLECaptionModule(TrainingModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        require_range("noise_width", noise_width, 1)
-        require_range("max_tokens", max_tokens, 2, 1000)
         require_range("label_smoothing", label_smoothing, 0, 1)
         require_range("clip_smoothing", clip_smoothing, 0, 1 - label_smoothing)
         require_range("rarity_boost", rarity_boost, 0, 1)
-        self.architecture: dict[str, Any] = {
-            "encoder": encoder or {"name": "cnn10"},
-            "decoder": decoder or {"name": "transformer"},
+        options = {
+            "encoder": encoder,
+            "decoder": decoder,
             "noise_width": noise_width,
             "max_tokens": max_tokens,
             "tie_embeddings": tie_embeddings,
         }
+        self.given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        self.architecture = new_architecture(self.given)
+        require_range("noise_width", self.architecture["noise_width"], 1)
+        require_range("max_tokens", self.architecture["max_tokens"], 2, 1000)
         if self.method_version == 1 and self.architecture["decoder"].get("name") == "transformer":
             self.architecture["decoder"] = {"attention_dropout": 0.0, **self.architecture["decoder"]}
         self.trains_encoder, self.init_from = not freeze_encoder, init_from
@@ -87,6 +99,18 @@ class MLECaptionModule(TrainingModule):
             options = dict(self.architecture["encoder"])
             ENCODERS.find(options.pop("name", None)).download(self.data, **options)
 
+    def max_tokens_for(self, data: CaptionDataModule, least: int = DEFAULT_ARCHITECTURE["max_tokens"]) -> int:
+        captions = (caption for clip in data.clips("train") for caption in clip.captions)
+        return self.given.get("max_tokens") or fitted_max_tokens(captions, least)
+
+    def restore(self, checkpoint: Mapping[str, Any], path: Path) -> None:
+        stored = checkpoint["hyper_parameters"]
+        changed = {key: value for key, value in self.given.items() if value != stored.get(key)}
+        if fixed := [key for key, value in changed.items() if value != self.model.architecture[key]]:
+            raise DivcapError(
+                f"{path}: fixes the model's {' and '.join(fixed)}. Pass it as init_from instead"
+            )
+
     def build(self, data: CaptionDataModule) -> None:
         clips = data.clips("train")
         texts = [caption for clip in clips for caption in clip.captions]
@@ -98,9 +122,18 @@ class MLECaptionModule(TrainingModule):
                 texts, min_count=self.min_word_count, known=earlier.vocabulary.words if earlier else ()
             )
         )
-        for warning in caption_warnings(texts, self.architecture["max_tokens"]):
+        if self._restored:
+            architecture = self.model.architecture
+        else:
+            architecture = (
+                fine_tuned_architecture(earlier, self.given, data, str(self.init_from))
+                if earlier
+                else dict(self.architecture)
+            )
+            architecture["max_tokens"] = self.max_tokens_for(data, architecture["max_tokens"])
+        for warning in caption_warnings(texts, architecture["max_tokens"]):
             tell(f"{data.label}: {warning}")
-        tokens, owners = encode_captions(clips, vocabulary, self.architecture["max_tokens"])
+        tokens, owners = encode_captions(clips, vocabulary, architecture["max_tokens"])
         frequencies = DocumentFrequencies.of(tokens, owners)
         if self.clip_share:
             self.clip_smoothing = ClipSmoothing(tokens, owners, vocabulary.output_size, self.clip_share)
@@ -109,18 +142,18 @@ class MLECaptionModule(TrainingModule):
         if self._restored:
             return
         if earlier:
-            self.model = earlier.with_vocabulary(vocabulary, frequencies, data.styles)
+            self.model = earlier.with_vocabulary(vocabulary, frequencies, data.styles, architecture)
             start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
         else:
             self.model = CaptionModel.initial(
-                data, vocabulary, frequencies, **self.architecture, styles=data.styles
+                data, vocabulary, frequencies, **architecture, styles=data.styles
             )
             if isinstance(output := self.model.generator.output, TiedOutput):
                 captions = torch.from_numpy(tokens)
                 output.start_from_counts(captions[real_tokens(captions)].bincount(minlength=len(vocabulary)))
             self.model.generator.output.bias.data += self.boost
             random = self.architecture["encoder"].get("weights") == "random"
-            start = "random encoder weights" if random else "the encoder's defaults"
+            start = "random encoder weights" if random else PRETRAINED_ENCODER
         if self.method_version == 1:
             self.model.decoding = DecodingOptions(**FIRST_DECODING)
         self.model.training_facts = {

@@ -1,5 +1,7 @@
 # The paper's settings: merged splits, epochs over (clip, caption) pairs, and only sampled fakes.
 data: {merge_splits: true, epoch_unit: pairs}
+mle:
+  model: {max_tokens: 30}
 discriminator:
   model: {fakes: [sampled]}
 gan:

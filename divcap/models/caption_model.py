@@ -109,12 +109,17 @@ class CaptionModel(nn.Module):
         return frames + self.style_offsets(ids)[:, None]
 
     def with_vocabulary(
-        self, vocabulary: Vocabulary, frequencies: DocumentFrequencies, styles: Sequence[str] = ()
+        self,
+        vocabulary: Vocabulary,
+        frequencies: DocumentFrequencies,
+        styles: Sequence[str] = (),
+        changes: Mapping[str, Any] | None = None,
     ) -> "CaptionModel":
         """A copy to fine-tune. `vocabulary` starts with this model's words; its new words start untrained.
-        `styles` come before the model's own, and a new one starts as its default."""
+        `styles` come before the model's own, and a new one starts as its default. `changes` to the
+        architecture must leave the weights' shapes as they are."""
         styles = list(dict.fromkeys([*styles, *self.styles]))
-        architecture: dict[str, Any] = self.architecture | {"styles": styles}
+        architecture: dict[str, Any] = {**self.architecture, **(changes or {}), "styles": styles}
         grown = CaptionModel(vocabulary, frequencies, **architecture)
         known = self.vocabulary.output_size
         ours = self.state_dict()

@@ -5,6 +5,13 @@ from collections.abc import Iterable
 from divcap.text.unsegmented import unsegmented
 from divcap.text.words import split_words
 
+MOST_FITTED_TOKENS = 200
+
+
+def fitted_max_tokens(captions: Iterable[str], least: int) -> int:
+    """Room for the longest caption and its end token. One runaway row must not slow every search."""
+    return max(least, min(MOST_FITTED_TOKENS, 1 + max(map(len, map(split_words, captions)), default=0)))
+
 
 def caption_warnings(captions: Iterable[str], max_tokens: int) -> list[str]:
     """A sentence for each way in which the captions would be learnt wrongly, with its remedy."""

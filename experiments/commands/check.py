@@ -7,6 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from divcap.text.warnings import MOST_FITTED_TOKENS
+
 _SHOWN = 5
 _HEADINGS = {
     "missing": "Error: clips with no audio file",
@@ -50,7 +52,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--name-column", metavar="HEADING", help="the table's column of file names")
     add("--caption-column", metavar="HEADING", help="the table's column of captions")
-    add("--max-tokens", type=int, default=30, metavar="N", help="training's model.max_tokens (default: 30)")
+    add(
+        "--max-tokens",
+        type=int,
+        default=MOST_FITTED_TOKENS,
+        metavar="N",
+        help="training's model.max_tokens (default: %(default)s, the most that it fits by itself)",
+    )
     add("--json", action="store_true", help="print every finding as JSON")
     return parser
 

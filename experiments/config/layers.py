@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from divcap.errors import DivcapError
 from experiments.config.forms import Config, from_lightning, read_stage_config, read_yaml
 from experiments.config.shorthands import SHORTHANDS, for_a_run
 from experiments.config.stamps import DATA_PATHS
+from lightning_modules.architecture import DEFAULT_ARCHITECTURE, DEFAULT_PARTS
 
 CONF = Path(divcap.__file__).parent.parent / "conf"
 PRETRAINING = ("mle", "discriminator", "semantic")
@@ -37,6 +39,15 @@ def find_config(kind: str, name: str) -> Path:
     return CONF / kind / f"{name}.yaml"
 
 
+def none_as_null(text: str) -> str:
+    """`wandb agent` writes values as Python does. In quotes, None stays a word."""
+    with suppress(yaml.YAMLError):  # Whoever reads the value names the fault.
+        for token in list(yaml.scan(text)):
+            if isinstance(token, yaml.ScalarToken) and token.plain and token.value == "None":
+                text = f"{text[: token.start_mark.index]}null{text[token.end_mark.index :]}"
+    return text
+
+
 def parse_overrides(arguments: Sequence[str]) -> list[tuple[str, Any]]:
     """`--key=value` or `--key value`, with the values read as YAML."""
     overrides, rest = [], list(arguments)
@@ -48,7 +59,7 @@ def parse_overrides(arguments: Sequence[str]) -> list[tuple[str, Any]]:
             raise DivcapError(f"{key} needs a value")
         text = text if equals else rest.pop(0)
         try:
-            value: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
+            value: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={none_as_null(text)}"]))
         except (yaml.YAMLError, OmegaConfBaseException) as error:
             raise DivcapError(f"{key}: {text!r} is not a valid YAML value; put it in quotes") from error
         overrides.append((key[2:].replace(".init_args", ""), value["value"]))
@@ -109,9 +120,14 @@ def apply(configs: dict[str, Config], overrides: Overrides) -> dict[str, Config]
     return configs
 
 
-def layer_overrides(kind: str, name: str, seen: tuple[Path, ...] = ()) -> list[tuple[str, Any]]:
-    """An experiment's or a recipe's settings, after those of the one it is `based_on`."""
+def layer_overrides(
+    kind: str, name: str, seen: tuple[Path, ...] = (), *, shipped: bool = True
+) -> list[tuple[str, Any]]:
+    """An experiment's or a recipe's settings, after those of the one it is `based_on`.
+    Without `shipped`, only those in the user's own files."""
     path = find_config(kind, name)
+    if not shipped and path.resolve().is_relative_to(CONF.resolve()):
+        return []
     if path in seen:
         raise DivcapError(f"{path}: is based on itself")
     content = read_yaml(path)
@@ -124,7 +140,7 @@ def layer_overrides(kind: str, name: str, seen: tuple[Path, ...] = ()) -> list[t
         raise DivcapError(f"{path}: unknown settings {unknown}")
     if flat := [key for key in STAGES if not isinstance(content.get(key, {}), dict)]:
         raise DivcapError(f"{path}: {flat[0]} must be a mapping of settings")
-    inherited = layer_overrides(kind, str(parent), (*seen, path)) if parent else []
+    inherited = layer_overrides(kind, str(parent), (*seen, path), shipped=shipped) if parent else []
     return inherited + sorted(content.items(), key=lambda item: item[0] in STAGES)
 
 
@@ -139,7 +155,18 @@ def default_recipe(experiment: str) -> str | None:
 
 def experiment_configs(experiment: str) -> dict[str, Config]:
     stages = {stage: read_stage_config(CONF / f"{stage}.yaml") for stage in STAGES}
+    stages["mle"]["model"] = deepcopy(DEFAULT_PARTS) | stages["mle"]["model"]
     return apply(stages, layer_overrides("experiment", experiment))
+
+
+def with_given_architecture(mle: Config, experiment: str, recipe: str | None, overrides: Overrides) -> Config:
+    """For `init_from`: the shipped files' architecture is that of a new model, so only the user's counts."""
+    given = layer_overrides("experiment", experiment, shipped=False)
+    given += layer_overrides("recipe", recipe, shipped=False) if recipe else []
+    stages = {stage: read_stage_config(CONF / f"{stage}.yaml") for stage in STAGES}
+    own = apply(stages, [*given, *overrides])["mle"]["model"]
+    others = {key: value for key, value in mle["model"].items() if key not in DEFAULT_ARCHITECTURE}
+    return mle | {"model": others | {key: own[key] for key in DEFAULT_ARCHITECTURE if key in own}}
 
 
 def with_absolute_paths(data: Config) -> Config:

@@ -17,6 +17,8 @@ STAMP_VERSION = 2
 DATA_PATHS = ("root", "cache_dir", "folder", "table", "audio", "labels", "validation_table", "test_table")
 LENGTHS = ("trainer.max_epochs", "trainer.max_steps")
 MODEL_FOLDERS = ("model.generator", "model.discriminator", "model.init_from")
+ARCHITECTURE = "architecture"
+"""What the MLE stage's options come to: the fitted `max_tokens`, and those given beside `init_from`."""
 HARDWARE = ("devices", "trainer.precision")
 
 _FREE = {
@@ -98,6 +100,19 @@ def stamped_method_version(folder: Path) -> int | None:
     if not (folder / "settings.json").is_file() or not has_progress(folder):
         return None
     return read_stamp(folder).get(_METHOD, 1)
+
+
+def ignored_by_init_from(folder: Path, architecture: Mapping[str, Any]) -> list[str]:
+    """The options that a fine-tuning by an earlier release was given, and went without. It still does."""
+    stored = read_stamp(folder) if (folder / "settings.json").is_file() and has_progress(folder) else {}
+    if not stored.get("model.init_from") or ARCHITECTURE in stored:
+        return []
+    before = flatten(stored).items()
+    return [
+        key
+        for key, value in architecture.items()
+        if all(each in before for each in flatten({f"model.{key}": value}).items())
+    ]
 
 
 def earlier_data_options(data: Mapping[str, Any]) -> dict[str, Any]:

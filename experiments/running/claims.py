@@ -20,9 +20,11 @@ from divcap.models.caption_model import encoder_plugins
 from divcap.registry import DECODERS, METRICS, REWARDS
 from experiments.config import stamps
 from experiments.config.forms import Config, as_yaml, to_lightning
-from experiments.config.stamps import HARDWARE, LENGTHS, MODEL_FOLDERS, describe
+from experiments.config.stamps import ARCHITECTURE, HARDWARE, LENGTHS, MODEL_FOLDERS, describe
 from experiments.config.watchers import watching
 from experiments.runs import CONTROL, SIGMAS, open_run
+from lightning_modules.architecture import DEFAULT_ARCHITECTURE, new_architecture
+from lightning_modules.mle import MLECaptionModule
 from lightning_modules.stage import StageModule
 
 SUPERSEDED = "superseded"
@@ -84,8 +86,21 @@ class Claims:
             f"{split} clips": fingerprint(self.data.clips(split), self.data.cache_dir) for split in splits
         }
 
+    def _with_architecture(self, settings: Settings) -> Settings:
+        """An option that is not given counts as its default, or with `init_from` as nothing."""
+        module = self.module
+        if not isinstance(module, MLECaptionModule):
+            return settings
+        options = {f"model.{key}": value for key, value in new_architecture(module.given).items()}
+        fitted = {"max_tokens": module.max_tokens_for(self.data)}
+        if not module.init_from:
+            return {key: options.get(key, value) for key, value in settings.items()} | {ARCHITECTURE: fitted}
+        others = {key: value for key, value in settings.items() if key not in options or value is not None}
+        return others | {ARCHITECTURE: module.given | fitted}
+
     def test_settings(self, checkpoint: Path | None) -> Settings:
-        settings = stamps.result_settings(self.config, training=False) | self._clips("test")
+        settings = self._with_architecture(stamps.result_settings(self.config, training=False))
+        settings |= self._clips("test")
         weights = checkpoint and stamps.weights_fingerprint(checkpoint)
         return settings | self._plugins(training=False) | {"checkpoint": weights}
 
@@ -101,6 +116,7 @@ class Claims:
             for name, part in parts
             for key, value in stamps.option_defaults(name, type(part)).items()
         }
+        defaults |= {f"model.{key}": value for key, value in DEFAULT_ARCHITECTURE.items()}
         return stamps.differences(folder, settings, defaults)
 
     def _record(self, folder: Path, settings: Settings) -> None:
@@ -125,7 +141,7 @@ class Claims:
         """Whether there is training left to do. A `shared` stage serves other runs too."""
         folder = self.folder
         settings = stamps.result_settings(self.config, training=True) | self._clips("train", "validation")
-        settings |= self._plugins(training=True) | {"devices": devices}
+        settings = self._with_architecture(settings) | self._plugins(training=True) | {"devices": devices}
         if stamps.has_progress(folder) and (changes := self.differences(folder, settings)):
             stored, trained = stamps.read_stamp(folder), (folder / "model").is_dir()
             can_continue = (folder / "checkpoints" / "last.ckpt").is_file()

@@ -20,6 +20,7 @@ from experiments.config.layers import (
     layer_overrides,
     literal_path,
     with_absolute_paths,
+    with_given_architecture,
 )
 from experiments.config.naming import changed_settings, folder_name
 from experiments.config.stamps import earlier_data_options
@@ -130,11 +131,15 @@ def _plan(
 ) -> Plan:
     root = out or Path("runs", Path(experiment).stem)
     cache = (root.parents[2] if root.parent.name == VARIANTS else root.parent) / "cache"
-    chosen = dict(overrides).get("recipe") or default_recipe(experiment)
+    chosen = dict(overrides).get("recipe")
+    chosen = default_recipe(experiment) if chosen in (None, "", "None", "null") else chosen
     recipe = None if chosen in (None, "", "paper") else str(chosen)
     base, layer = experiment_configs(experiment), layer or recipe
     default = apply(base, layer_overrides("recipe", layer)) if layer else base
-    configs = apply(default, [(key, value) for key, value in overrides if key != "recipe"])
+    settings = [(key, value) for key, value in overrides if key != "recipe"]
+    configs = apply(default, settings)
+    if configs["mle"]["model"].get("init_from"):
+        configs["mle"] = with_given_architecture(configs["mle"], experiment, layer, settings)
     if trial:
         root = _root_for_seed(root, configs["mle"]["seed_everything"], default["mle"]["seed_everything"])
     tried = {name for name, config in configs.items() if config["trainer"].get("fast_dev_run")}

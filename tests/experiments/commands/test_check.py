@@ -131,7 +131,7 @@ def test_a_copy_across_split_folders_is_an_error(check, tmp_path):
 
 def test_cut_and_unsegmented_captions_are_notes(check, tmp_path):
     write_sound(tmp_path / "a.wav", noise())
-    table = write_table(tmp_path, "a,," + "rain " * 30, "a,,雨が屋根に落ちている")
+    table = write_table(tmp_path, "a,," + "rain " * 200, "a,,雨が屋根に落ちている")
     status, text, _ = check(table)
-    assert status == 0 and "cut to 29 words" in text and "look unsegmented" in text
-    assert "are cut" not in check(table, "--max-tokens=31")[1]
+    assert status == 0 and "cut to 199 words" in text and "look unsegmented" in text
+    assert "are cut" not in check(table, "--max-tokens=201")[1]
