@@ -2,8 +2,8 @@
 
 import io
 import signal
-import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.plugins.io import CheckpointIO
 
+from callbacks.signals import deferring, handling
 from divcap.errors import DivcapError, Stopped
 from divcap.files.atomic import write_bytes
 from divcap.models.weights import read_checkpoint
@@ -43,7 +44,8 @@ class SafeCheckpointIO(CheckpointIO):
 
 
 class Checkpoints(Callback):
-    """Keeps `checkpoints/last.ckpt` and `best.ckpt`. SIGTERM and Ctrl-C save, then stop the run.
+    """Keeps `checkpoints/last.ckpt` and `best.ckpt`, for which it validates the final weights too.
+    SIGTERM and Ctrl-C save, then stop the run.
 
     Args:
         every_seconds: Save this often, besides at every epoch and at the end.
@@ -64,8 +66,9 @@ class Checkpoints(Callback):
         self.keep_epochs = keep_epochs or []
         self.every_seconds, self.monitor, self.mode, self.export = every_seconds, monitor, mode, export
         self.best: float | None = None
-        self._signal, self._saved_at = 0, time.monotonic()
-        self._earlier_handlers: dict[int, Any] = {}
+        self._saved_at, self._validated_at = time.monotonic(), -1
+        self._handlers, self._interrupted = ExitStack(), False
+        self._terminations: list[int] = []
 
     def state_dict(self) -> dict[str, Any]:
         return {"best": self.best}
@@ -79,36 +82,23 @@ class Checkpoints(Callback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         trainer.strategy.checkpoint_io = SafeCheckpointIO()
-        if threading.current_thread() is threading.main_thread():
-            names = [name for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
-            handlers = {getattr(signal, name): signal.getsignal(getattr(signal, name)) for name in names}
-            self._earlier_handlers = {number: each for number, each in handlers.items() if each is not None}
-
-    def _before_loop(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """Lightning's handler talks to the other ranks mid-step, which hangs, and exits with status 0."""
-        self._restore_handlers()
-
-    on_sanity_check_start = on_test_start = on_predict_start = _before_loop
+        # Lightning's SIGTERM handler exits with status 0, and talks to the other ranks mid-step, which hangs.
+        trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._restore_handlers()
-        for number in self._earlier_handlers.keys() & {signal.SIGINT, signal.SIGTERM}:
-            signal.signal(number, self._note)
+        trainer.fit_loop.epoch_loop.val_loop.setup_data()  # No signal should have to wait for its cache.
+        self._interrupted = False
+        self._terminations = self._handlers.enter_context(deferring(signal.SIGTERM))
+        self._handlers.enter_context(handling(signal.SIGINT, self._interrupt))
 
-    def _note(self, number: int, frame: object) -> None:
-        if self._signal == number == signal.SIGINT:
+    def _interrupt(self, number: int, frame: object) -> None:
+        if self._interrupted:
             raise KeyboardInterrupt
-        self._signal = number
-
-    def _restore_handlers(self) -> None:
-        for number, handler in self._earlier_handlers.items():
-            signal.signal(number, handler)
+        self._interrupted = True
 
     def _save_last(self, trainer: Trainer, module: Any, due: bool) -> None:
         """The ranks vote, so that all of them save and stop at the same batch."""
-        votes = torch.tensor(
-            [due, self._signal == signal.SIGINT, self._signal == signal.SIGTERM], dtype=torch.float32
-        )
+        votes = torch.tensor([due, self._interrupted, bool(self._terminations)], dtype=torch.float32)
         if trainer.world_size > 1:
             votes = module.sum_over_ranks(votes.to(module.device))
         due, interrupted, terminated = votes.tolist()
@@ -116,6 +106,7 @@ class Checkpoints(Callback):
             trainer.save_checkpoint(self.path(trainer, "last"), weights_only=False)
             self._saved_at = time.monotonic()
         if interrupted or terminated:
+            self._terminations.clear()
             raise Stopped(
                 f"{trainer.default_root_dir}: stopped and saved at batch {module.batches_done:,}. "
                 "Run the same command to continue",
@@ -136,6 +127,7 @@ class Checkpoints(Callback):
         if self.monitor not in trainer.callback_metrics:
             known = ", ".join(key for key in trainer.callback_metrics if key.startswith("val/"))
             raise DivcapError(f"checkpoints.monitor is {self.monitor!r}, and this stage logs {known}")
+        self._validated_at = pl_module.batches_done
         score = float(trainer.callback_metrics[self.monitor])
         # A score that never moves, as on one clip, must not leave the first epoch as the best.
         tied = score == self.best and pl_module.method_version > 1
@@ -147,9 +139,13 @@ class Checkpoints(Callback):
         if (epoch := trainer.current_epoch + 1) in self.keep_epochs and trainer.is_global_zero:
             pl_module.export(Path(trainer.default_root_dir, "epochs", str(epoch)))
 
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if trainer.enable_validation and self._validated_at != pl_module.batches_done:
+            trainer.validating = True
+            trainer.fit_loop.epoch_loop.val_loop.run()
+            trainer.training = True
         self._save_last(trainer, pl_module, True)
-        self._restore_handlers()
+        self._handlers.close()
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        self._restore_handlers()
+        self._handlers.close()

@@ -1,6 +1,7 @@
 """One W&B run for all the stages of a command. Nothing that goes wrong with W&B ends the training."""
 
 import os
+import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any, Literal
 
 from lightning.pytorch.loggers import Logger
 
+from callbacks.signals import deferring
 from callbacks.wandb_login import choose_mode
 from divcap.audio.reading import read_sound
+from divcap.files.atomic import write_text
 from divcap.messages import tell
 
 
@@ -36,7 +39,8 @@ class WandbOptions:
 
 
 class Tracker:
-    """Starts its run at the first thing logged. Only the first rank's tracker is `active`."""
+    """Starts its run at the first thing logged. Only the first rank's tracker is `active`.
+    A run that has not succeeded is continued by the next tracker with its folder and `settings_hash`."""
 
     def __init__(
         self,
@@ -46,10 +50,12 @@ class Tracker:
         config: Mapping[str, Any],
         *,
         active: bool = True,
+        settings_hash: str = "",
     ) -> None:
         self._options, self._folder, self._name, self._config = options, folder, name, dict(config)
         self._active, self._warned = active, False
         self._run: Any = None
+        self._id_file = folder / "wandb" / f"unfinished-{settings_hash}"
 
     @property
     def started(self) -> bool:
@@ -64,7 +70,11 @@ class Tracker:
             init_timeout=timeout, finish_timeout=timeout, console="off", silent=mode == "offline", quiet=True
         )
         self._folder.mkdir(parents=True, exist_ok=True)
+        earlier = self._id_file.read_text(encoding="utf-8").strip() if self._id_file.is_file() else None
+        run_id = os.environ.get("WANDB_RUN_ID") or earlier  # A sweep's agent names its trial's run.
         return wandb.init(
+            id=run_id,
+            resume="allow" if run_id and "WANDB_RESUME" not in os.environ else None,
             project=None if "WANDB_PROJECT" in os.environ else self._options.project,
             name=self._options.name or os.environ.get("WANDB_NAME") or self._name,
             group=self._options.group,
@@ -77,17 +87,21 @@ class Tracker:
 
     def attempt(self, action: Callable[[Any], object]) -> None:
         """Call `action` with the W&B run."""
-        if not self._active:
-            return
+        if self._active:
+            with deferring(signal.SIGTERM):  # Its handler calls W&B too.
+                self._attempt(action)
+
+    def _attempt(self, action: Callable[[Any], object]) -> None:
         try:
             if self._run is None:
                 if (mode := choose_mode(self._options.mode)) == "disabled":
                     self._active = False
                     return
                 self._run = self._start_or_go_offline(mode)
+                write_text(self._id_file, self._run.id)
             action(self._run)
         except Exception as error:  # W&B's failures share no base class.
-            self._active = self.started
+            self._active &= self.started
             if not self._warned:
                 tell(f"W&B failed ({_first_line(error)}). Training goes on, and the CSV logs are complete.")
             self._warned = True
@@ -104,9 +118,19 @@ class Tracker:
     def summarise(self, scores: Mapping[str, Any]) -> None:
         self.attempt(lambda run: run.summary.update(dict(scores)))
 
-    def finish(self, *, failed: bool) -> None:
+    def finish(self, status: int) -> None:
+        """`status` is the command's exit status."""
+
+        def end(run: Any) -> None:
+            self._active = False
+            if status == 128 + signal.SIGTERM:
+                run.mark_preempting()  # Otherwise a sweep counts the trial as tried.
+            run.finish(exit_code=status)
+            if status == 0:
+                self._id_file.unlink(missing_ok=True)
+
         if self.started:
-            self.attempt(lambda run: run.finish(exit_code=int(failed)))
+            self.attempt(end)
         self._active = False
 
 

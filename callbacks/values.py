@@ -28,6 +28,7 @@ class ValueLog(Callback):
     def __init__(self) -> None:
         self._training: list[Outputs] = []
         self._latest: dict[str, float] = {}
+        self._epoch_is_over = False
 
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
         pl_module.to_loggers = False
@@ -58,12 +59,16 @@ class ValueLog(Callback):
         }
         if trainer.sanity_checking:
             tell(f"{pl_module.stage} before training: {self._summary()}")
+        elif self._epoch_is_over and trainer.state.fn == "fit":
+            tell(f"{pl_module.stage} after training: {self._summary()}")
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._latest.clear()  # An unvalidated epoch must not show an older one's scores.
+        self._epoch_is_over = False
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         self._flush(trainer)
+        self._epoch_is_over = True
         tell(f"{pl_module.stage} epoch {trainer.current_epoch + 1}/{trainer.max_epochs}: {self._summary()}")
 
     def _summary(self) -> str:

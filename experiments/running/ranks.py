@@ -1,23 +1,49 @@
 """Starting the processes of a DDP run, and keeping them of one mind."""
 
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
-from functools import cache
+from itertools import count
 from typing import Any, TypeVar
 
 import torch
 from lightning.pytorch import Trainer
+from lightning.pytorch.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 
 from divcap.errors import DivcapError
+from lightning_modules.evaluation import gather
 
 Result = TypeVar("Result")
 ONLY_DDP = "trainer.strategy must be auto or ddp, started from a terminal or a script"
 _PATIENCE_SECONDS = 90
+_meetings = count()
+
+
+def slurm_environment(nodes: int) -> LightningEnvironment | SLURMEnvironment | None:
+    """Lightning takes it that SLURM has started every rank, which is true only of several tasks of srun."""
+    job = os.environ
+    if TorchElasticEnvironment.detect() or not SLURMEnvironment.detect():
+        return None
+    in_batch_script = job.get("ENVIRONMENT") == "BATCH" and "SLURM_STEP_ID" not in job
+    if job["SLURM_NTASKS"] == "1" or "SLURM_PROCID" not in job or in_batch_script:
+        if nodes > 1:
+            raise DivcapError(
+                f"trainer.num_nodes is {nodes}, and SLURM started one process. "
+                "Start a task for each device with srun, as experiments/train.sbatch does"
+            )
+        return LightningEnvironment()
+    try:
+        return SLURMEnvironment()
+    except RuntimeError as error:
+        raise DivcapError(str(error)) from error
 
 
 @contextmanager
@@ -29,20 +55,36 @@ def launched(trainer: Trainer) -> Iterator[None]:
         return
     if not isinstance(strategy, DDPStrategy):
         raise DivcapError(ONLY_DDP)
+    assert strategy.launcher is not None and strategy.cluster_environment is not None
+    try:
+        strategy.cluster_environment.validate_settings(trainer.num_devices, trainer.num_nodes)
+    except ValueError as error:
+        raise DivcapError(str(error)) from error
+    if trainer.world_size != (wanted := trainer.num_devices * trainer.num_nodes):
+        raise DivcapError(
+            f"trainer.devices and trainer.num_nodes ask for {wanted} processes, "
+            f"and the job has {trainer.world_size}"
+        )
     parent = os.getppid()
-    assert strategy.launcher is not None
     strategy.launcher.launch(strategy.setup_environment, trainer=trainer)
-    _patient_group()
     try:
         yield
     except (Exception, KeyboardInterrupt):
-        if not trainer.is_global_zero and not _has_launcher():
+        if is_child(trainer):
             _let_first_rank_speak(parent)
         raise
 
 
-def _has_launcher() -> bool:
-    return "TORCHELASTIC_RUN_ID" in os.environ or "SLURM_PROCID" in os.environ
+def is_child(trainer: Trainer) -> bool:
+    """Whether another rank started this process, as opposed to the user, torchrun or SLURM."""
+    environment = getattr(trainer.strategy, "cluster_environment", None)
+    return trainer.local_rank != 0 and isinstance(environment, LightningEnvironment)
+
+
+def end_children(trainer: Trainer) -> None:
+    """`trainer` is the one that was `launched`."""
+    if trainer.strategy.launcher is not None:
+        trainer.strategy.launcher.kill(getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
 def _let_first_rank_speak(parent: int) -> None:
@@ -56,25 +98,32 @@ def _let_first_rank_speak(parent: int) -> None:
         time.sleep(0.1)
 
 
-@cache
-def _patient_group() -> Any:
-    """The ranks' own group gives up after 30 minutes, which a download or another run's lock can outlast."""
-    return torch.distributed.new_group(backend="gloo", timeout=timedelta(days=365))
-
-
-def first_rank_does(trainer: Trainer, action: Callable[[], Result]) -> Result:
-    """Every rank gets the result, or the error."""
+def first_rank_does(trainer: Trainer, action: Callable[[], Result], *, on_each_node: bool = False) -> Result:
+    """Every rank gets the result, or the error. A collective gives up after 30 minutes, which a download
+    or another run's lock can outlast, so the ranks wait at the store that they first met at."""
     if trainer.world_size == 1:
         return action()
-    outcome: tuple[Result | None, str] = (None, "")
-    if trainer.is_global_zero:
+    group: Any = torch.distributed.group.WORLD
+    store, meeting = group.get_group_store(), f"divcap/{next(_meetings)}"
+    outcomes: list[tuple[Any, str]] = []
+    if (trainer.local_rank if on_each_node else trainer.global_rank) == 0:
         try:
-            outcome = (action(), "")
-        except DivcapError as error:
-            outcome = (None, str(error))
-    message = [outcome]
-    torch.distributed.broadcast_object_list(message, group=_patient_group(), device=torch.device("cpu"))
-    result, fault = message[0]
-    if fault:
-        raise DivcapError(fault)
-    return result  # type: ignore[return-value]
+            outcomes.append((action(), ""))
+        except (DivcapError, OSError) as error:
+            outcomes.append((None, str(error)))
+        store.add(meeting, 1)
+    while store.add(meeting, 0) < (trainer.num_nodes if on_each_node else 1):
+        time.sleep(0.01)
+    outcomes = gather(outcomes, trainer.world_size)
+    if trainer.is_global_zero:
+        store.delete_key(meeting)  # torchrun's store outlives a restart.
+    for _, fault in outcomes:
+        if fault:
+            raise DivcapError(fault)
+    return outcomes[0][0]
+
+
+def prepare_data(trainer: Trainer) -> None:
+    """Lightning's own waits on a gloo group, which cannot connect on some clusters where NCCL can."""
+    for part in (trainer.datamodule, trainer.lightning_module):  # type: ignore[attr-defined]
+        first_rank_does(trainer, part.prepare_data, on_each_node=part.prepare_data_per_node)

@@ -1,6 +1,8 @@
 """Running one stage in its folder: resume it, train or test, and export the result."""
 
 import gc
+import os
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,16 +15,18 @@ from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from callbacks.checkpoints import Checkpoints
+from callbacks.signals import handling
 from callbacks.tracking import StageLogger, Tracker, WandbOptions
 from datamodules.base import CaptionDataModule
-from divcap.errors import DivcapError
+from divcap.errors import DivcapError, Stopped
 from divcap.messages import tell
 from divcap.models.weights import read_checkpoint
 from divcap.seeding import derive_seed
 from experiments.config.forms import Config
+from experiments.config.naming import changed_settings
 from experiments.config.stamps import describe
 from experiments.running.claims import Claims
-from experiments.running.ranks import first_rank_does, launched
+from experiments.running.ranks import end_children, first_rank_does, is_child, launched
 from experiments.running.trained_sounds import record_trained_sounds, trained_sounds
 from lightning_modules.stage import StageModule
 from lightning_modules.training import TrainingModule
@@ -173,18 +177,48 @@ class Stage:
         gc.collect()
 
 
+def _settings_hash(config: Config) -> str:
+    """Of one stage's config, or of a mapping that holds several."""
+    stages = [each for each in (config, *config.values()) if isinstance(each, dict) and "trainer" in each]
+    return f"{derive_seed(repr([changed_settings({}, each) for each in stages])):x}"[:8]
+
+
 @contextmanager
 def tracked(stage: Stage, folder: Path, config: dict[str, Any]) -> Iterator[Tracker]:
-    """Start the other ranks and the command's W&B run."""
-    with launched(stage.make_trainer()):  # A spare, which holds on to no stage's networks.
-        tracker = Tracker(
-            stage.wandb, folder, folder.resolve().name, config, active=stage.trainer.is_global_zero
-        )
-        failed = True
+    """Start the other ranks and the command's W&B run, and end both on SIGTERM."""
+    trainer = stage.make_trainer()  # A spare, which holds on to no stage's networks.
+
+    def exit_at_once(number: int, frame: object) -> None:
+        """Outside training there is nothing to save. A library could swallow an exception raised here."""
         try:
-            yield tracker
-            failed = False
-        except MisconfigurationException as error:
-            raise DivcapError(f"bad configuration: {error}") from error
+            tracker.finish(128 + number)
+            end_children(trainer)
+            tell(f"divcap: {folder}: stopped. Run the same command to continue")
         finally:
-            tracker.finish(failed=failed)
+            os._exit(128 + number)
+
+    with launched(trainer):
+        tracker = Tracker(
+            stage.wandb,
+            folder,
+            folder.resolve().name,
+            config,
+            active=trainer.is_global_zero,
+            settings_hash=_settings_hash(config),
+        )
+        # A child waits to be ended: if it left first, Lightning would kill the rank that is telling W&B.
+        others = signal.SIG_IGN if is_child(trainer) else signal.SIG_DFL
+        with handling(signal.SIGTERM, exit_at_once if trainer.local_rank == 0 else others):
+            status = 1
+            try:
+                if "WANDB_SWEEP_ID" in os.environ:
+                    tracker.attempt(lambda run: None)  # Only a trial that has begun can be handed back.
+                yield tracker
+                status = 0
+            except Stopped as stop:
+                status = stop.exit_status
+                raise
+            except MisconfigurationException as error:
+                raise DivcapError(f"bad configuration: {error}") from error
+            finally:
+                tracker.finish(status)

@@ -13,6 +13,7 @@ import yaml
 from lightning.pytorch import Trainer
 from lightning.pytorch.accelerators import MPSAccelerator
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.plugins.environments import ClusterEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
@@ -24,11 +25,13 @@ from datamodules.base import CaptionDataModule
 from divcap.errors import DivcapError
 from divcap.messages import tell
 from experiments.config.forms import Config, from_lightning, read_stage_config, resolved, to_lightning
+from experiments.config.layers import none_as_null
 from experiments.config.shorthands import SHORTHANDS, for_one_stage
-from experiments.config.stamps import earlier_data_options, stamped_method_version
-from experiments.running.ranks import ONLY_DDP
+from experiments.config.stamps import earlier_data_options, ignored_by_init_from, stamped_method_version
+from experiments.running.ranks import ONLY_DDP, prepare_data, slurm_environment
 from experiments.running.single_stage import run_alone
 from experiments.running.stage import Stage
+from lightning_modules.architecture import DEFAULT_ARCHITECTURE
 from lightning_modules.stage import StageModule
 
 # Importing the classes lets configs name them without a package.
@@ -74,6 +77,14 @@ class StageCLI(LightningCLI):
         for message in _NEEDLESS_WARNINGS:
             warnings.filterwarnings("ignore", message)
         jsonargparse.set_parsing_settings(omegaconf_absolute_to_relative_paths=True)
+        if isinstance(args, list):
+            pairs = (argument.partition("=") for argument in args)
+            args = [
+                key + equals + none_as_null(text)
+                if key.startswith("-")
+                else none_as_null(key + equals + text)
+                for key, equals, text in pairs
+            ]
         parser_options: dict[str, Any] = {
             "parser_mode": "omegaconf+",
             "exit_on_error": False,
@@ -151,6 +162,8 @@ class StageCLI(LightningCLI):
             tell(f"{trainer['default_root_dir']}: keeps method version {began}, which it began with")
             model["method_version"] = began
         home, data = Path(trainer["default_root_dir"] or ""), config["data.init_args"]
+        for key in ignored_by_init_from(home, {key: model.get(key) for key in DEFAULT_ARCHITECTURE}):
+            model[key] = None
         for stored in (home / "config.yaml", home / "test" / "config.yaml"):
             if "folder_splits" in data and stored.with_name("settings.json").is_file() and stored.is_file():
                 data.update(
@@ -221,7 +234,11 @@ def _make_trainer(options: dict[str, Any], **changes: Any) -> Trainer:
     if options["accelerator"] == "auto" and MPSAccelerator.is_available():
         options["accelerator"] = "cpu"  # Training has not been run on Apple's GPU, so it must be asked for.
     fresh: dict[str, Any] = options | {"callbacks": list(options["callbacks"])}  # A Trainer adds to its list.
+    plugins = fresh["plugins"] if isinstance(fresh["plugins"], list) else [*filter(None, [fresh["plugins"]])]
+    if not any(isinstance(each, ClusterEnvironment) for each in plugins):
+        fresh["plugins"] = [*plugins, *filter(None, [slurm_environment(options["num_nodes"])])]
     trainer = Trainer(**fresh)
+    trainer._data_connector.prepare_data = partial(prepare_data, trainer)  # type: ignore[method-assign]
     if isinstance(trainer.strategy, DDPStrategy) and isinstance(options["strategy"], str):
         # Two optimizers need it. It also stops DDP reordering its sums, which would spoil resuming.
         return _make_trainer(options, strategy=DDPStrategy(find_unused_parameters=True))

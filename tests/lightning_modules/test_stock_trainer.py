@@ -11,6 +11,7 @@ from lightning.pytorch.callbacks import LearningRateMonitor
 from lightning.pytorch.loggers import CSVLogger
 
 import lightning_modules
+from callbacks import Checkpoints
 from datamodules import ClothoDataModule, SceneDataModule
 from divcap import Captioner, DivcapError
 from lightning_modules import MLECaptionModule
@@ -93,6 +94,13 @@ def test_a_checkpoint_alone_gives_a_module_that_exports_and_trains(tiny_run, dat
     trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(module, datamodule=data)
     key = "generator.output.bias"
     assert torch.equal(module.model.state_dict()[key], stored[f"model.{key}"])
+
+
+def test_the_checkpoints_callback_validates_the_final_weights(data):
+    trainer(max_steps=1, callbacks=[Checkpoints()], enable_checkpointing=False).fit(
+        MLECaptionModule(**SMALL), datamodule=data
+    )
+    assert torch.load("checkpoints/best.ckpt")["batches_done"] == 1
 
 
 def test_a_checkpoint_captions_and_imports_nothing(tiny_run, data):

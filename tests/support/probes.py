@@ -1,11 +1,13 @@
 """Callbacks and modules that tests name in configs."""
 
 import os
+import signal
 from pathlib import Path
 
 import torch
 from lightning.pytorch import Callback
 
+from datamodules.inputs import FrameCache
 from divcap.models.weights import weights_digest
 from lightning_modules.gan import GANCaptionModule
 
@@ -25,6 +27,27 @@ class SignalAt(Callback):
         ) and not marker.exists():
             marker.touch()
             os.killpg(os.getpgrp(), self.number)
+
+
+class SignalInCache(Callback):
+    """Sends SIGTERM to the whole process group while frames are being cached."""
+
+    def setup(self, trainer, module, stage):
+        ensure = FrameCache.ensure
+
+        def signal_then_ensure(cache, clip):
+            if trainer.is_global_zero:
+                os.killpg(os.getpgrp(), signal.SIGTERM)
+            return ensure(cache, clip)
+
+        FrameCache.ensure = signal_then_ensure
+
+
+class OneGroup(Callback):
+    """As on a cluster where only the ranks' own backend can connect."""
+
+    def __init__(self):
+        torch.distributed.new_group = None
 
 
 class RankRecord(Callback):

@@ -9,19 +9,19 @@ import torch
 from divcap.cli.main import main
 from experiments.runs import open_run
 from tests.support.first_gradients import first_gradients
-from tests.support.stages import ROOT, TINY, copy_pretrained, finish, run, same_weights, start
+from tests.support.stages import ROOT, TINY, copy_pretrained, finish, make_stage, run, same_weights, start
 
 STAGES = ("mle", "discriminator", "semantic", "gan")
 TWO = ("run", TINY, "--trainer.devices=2")
+ONE_TASK = {"SLURM_NTASKS": "1", "SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
 
 
 @pytest.fixture(scope="module")
 def two_ranks(tmp_path_factory):
+    """Started from a SLURM job of one task."""
     folder = tmp_path_factory.mktemp("ddp") / "run"
-    output = finish(
-        start(*TWO, f"--out={folder}", "--trainer.callbacks=[{class_path: tests.support.probes.RankRecord}]")
-    )
-    return folder, output
+    probes = "[{class_path: tests.support.probes.RankRecord}, {class_path: tests.support.probes.OneGroup}]"
+    return folder, finish(start(*TWO, f"--out={folder}", f"--trainer.callbacks={probes}", **ONE_TASK))
 
 
 def test_ranks_draw_differently_and_end_with_equal_weights(two_ranks):
@@ -62,6 +62,9 @@ def test_signals_to_the_whole_group_save_and_change_nothing(two_ranks, tmp_path)
         for stage, batch, number in moments
     )
     arguments = (*TWO, f"--out={tmp_path / 'run'}", f"--trainer.callbacks=[{probes}]")
+    in_cache = "--trainer.callbacks=[{class_path: tests.support.probes.SignalInCache}]"
+    output = finish(start(*TWO, f"--out={tmp_path / 'cached'}", "--model.freeze_encoder=true", in_cache), 143)
+    assert output.count("Run the same command") == 1 and "Traceback" not in output
     for _, batch, number in moments:
         output = finish(start(*arguments), 128 + number)
         assert output.count(f"stopped and saved at batch {batch + 1}") == 1
@@ -93,8 +96,29 @@ def test_the_number_of_devices_is_a_setting(two_ranks, capsys):
     assert "devices: 2 there, 1 now" in capsys.readouterr().err
 
 
-def test_two_nodes_under_slurm(two_ranks, tmp_path):
+@pytest.mark.parametrize(
+    "job",
+    [ONE_TASK, {"SLURM_NTASKS": "4"}, ONE_TASK | {"SLURM_NTASKS": "4", "ENVIRONMENT": "BATCH"}],
+    ids=["one task", "salloc", "sbatch without srun"],
+)
+def test_a_job_of_one_process_starts_its_own_ranks(job, tmp_path, monkeypatch, capsys):
+    for name, value in job.items():
+        monkeypatch.setenv(name, value)
+    trainer = make_stage("mle", tmp_path, "--trainer.devices=4").trainer
+    assert trainer.world_size == 4 and not trainer.strategy.cluster_environment.creates_processes_externally
+    assert run(tmp_path, "--trainer.num_nodes=2") == 1
+    assert "SLURM started one process" in capsys.readouterr().err
 
+
+@pytest.mark.parametrize(("per_node", "cause"), [("2", "does not match"), ("4", "the job has 2")])
+def test_more_devices_than_tasks_are_refused(per_node, cause, tmp_path, monkeypatch, capsys):
+    for name, value in (ONE_TASK | {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": per_node}).items():
+        monkeypatch.setenv(name, value)
+    assert run(tmp_path, "--trainer.devices=4") == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_two_nodes_under_slurm(two_ranks, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     job = {

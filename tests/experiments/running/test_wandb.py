@@ -96,5 +96,5 @@ def test_a_failure_in_mid_run_is_told_once(tmp_path, monkeypatch, capsys):
     tracker = Tracker(WandbOptions(mode="offline"), tmp_path, "run", {})
     for batch in range(3):
         StageLogger(tracker, "gan").log_metrics({"loss": 1.0}, batch)
-    tracker.finish(failed=False)
+    tracker.finish(0)
     assert capsys.readouterr().err.count("W&B failed (the service died)") == 1

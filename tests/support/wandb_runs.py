@@ -1,0 +1,63 @@
+"""A loopback stand-in for the part of the W&B server that receives runs."""
+
+import gzip
+import json
+import threading
+from collections import defaultdict
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+_PROJECT = {"id": "p", "name": "divcap", "entity": {"id": "e", "name": "team"}}
+
+
+@contextmanager
+def run_server():
+    """Yields its address, and the runs by id. As on the real one, a history's lines go to their offset."""
+    runs = defaultdict(lambda: SimpleNamespace(history=[], events=[]))
+
+    def bucket(name):
+        lines = [json.dumps(row) for row in runs[name].history]
+        counts = {"historyLineCount": len(lines), "logLineCount": 0, "eventsLineCount": 0}
+        texts = {"historyTail": json.dumps(lines[-1:]), "eventsTail": "[]", "wandbConfig": '{"t": {}}'}
+        return {"id": name, "name": name, "config": "{}", "summaryMetrics": "{}", **counts, **texts}
+
+    def answer(query, variables):
+        name = variables.get("name") or variables.get("id")
+        if "RunResumeStatus" in query:
+            return {"model": _PROJECT | {"bucket": bucket(name) if name in runs else None}}
+        if "upsertBucket" in query:
+            return {"upsertBucket": {"bucket": bucket(name) | {"project": _PROJECT}}}
+        if "createRunFiles" in query:
+            return {"createRunFiles": {"runID": "", "uploadHeaders": [], "files": []}}
+        return {"viewer": {"id": "u", "entity": "team", "username": "user", "teams": {"edges": []}}}
+
+    def receive(run, request):
+        if chunk := (request.get("files") or {}).get("wandb-history.jsonl"):
+            run.history[chunk["offset"] :] = map(json.loads, chunk["content"])
+        run.events += [(key, request[key]) for key in ("preempting", "exitcode") if key in request]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            content = self.rfile.read(int(self.headers["Content-Length"]))
+            request = json.loads(gzip.decompress(content) if self.headers["Content-Encoding"] else content)
+            if self.path.endswith("/file_stream"):
+                reply = receive(runs[self.path.split("/")[-2]], request) or {}
+            else:
+                reply = {"data": answer(request["query"], request.get("variables") or {})}
+            body = json.dumps(reply).encode()
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", runs
+        finally:
+            server.shutdown()
