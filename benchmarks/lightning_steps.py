@@ -2,6 +2,7 @@
 
 import math
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +13,9 @@ from benchmarks.stages import stage_on, timed_fit, write_data_set
 from benchmarks.timing import matmul_rate
 from benchmarks.workload import Workload
 from divcap.models.caption_model import CaptionModel
+from divcap.models.flaw_critic import shipped_critic
 from divcap.models.storage import save_model
+from divcap.text.vocabulary import Vocabulary
 
 _CLIPS, _STEPS = 256, 24
 _PAPER_EPOCHS = {"mle": 25, "discriminator": 5, "semantic": 25, "gan": 30}
@@ -30,7 +33,9 @@ def _mle_flops(workload: Workload) -> float:
 def measure_steps(workload: Workload, precision: str = "32-true") -> dict[str, dict[str, Any]]:
     fitted = workload.model
     encoder: Any = {"name": "precomputed", "width": fitted.encoder.width}
-    model = CaptionModel(fitted.vocabulary, fitted.frequencies, **fitted.architecture | {"encoder": encoder})
+    # Real words, or the flaw critic would decline to read them, and cost nothing.
+    words = [*shipped_critic().vocabulary.words, *fitted.vocabulary.words][: len(fitted.vocabulary.words)]
+    model = CaptionModel(Vocabulary(words), fitted.frequencies, **fitted.architecture | {"encoder": encoder})
     model.generator.load_state_dict(fitted.generator.state_dict())
     settings = [f"--trainer.max_steps={_STEPS}", f"--trainer.accelerator={workload.device.type}"]
     settings.append(f"--trainer.precision={precision}")
@@ -38,7 +43,8 @@ def measure_steps(workload: Workload, precision: str = "32-true") -> dict[str, d
     with TemporaryDirectory() as name:
         folder = Path(name)
         frames = workload.batch(_CLIPS).frames.cpu().numpy()
-        write_data_set(folder, workload.texts(workload.references[:_CLIPS]), frames.__getitem__)
+        captions = replace(workload, model=model).texts(workload.references[:_CLIPS])
+        write_data_set(folder, captions, frames.__getitem__)
         save_model(model, folder / "fitted")
         for stage, epochs in _PAPER_EPOCHS.items():
             clock = timed_fit(stage_on(folder, stage, *settings, f"--model.init_from={folder / 'fitted'}"))
@@ -46,6 +52,14 @@ def measure_steps(workload: Workload, precision: str = "32-true") -> dict[str, d
             results[stage] = {"step_s": clock.step_seconds, "projected_paper_hours": hours}
             if stage in ("mle", "gan"):
                 results[stage]["shares"] = dict(clock.shares)
+        modes = stage_on(folder, "gan", *settings, "--recipe=modes", trial=True)
+        steps = modes.config["trainer"]["max_epochs"] * len(frames) / modes.data.batch_size
+        clock = timed_fit(modes)
+        results["modes"] = {
+            "step_s": clock.step_seconds,
+            "preparation_per_step_s": clock.preparation_seconds / steps,
+            "shares": dict(clock.shares),
+        }
     flops = _mle_flops(workload)
     results["mle"] |= {
         "flops": flops,
@@ -58,9 +72,10 @@ def describe_steps(results: dict[str, dict[str, Any]]) -> str:
     lines = ["Steps as Lightning runs them, and the `paper` schedule projected from them:"]
     for stage, result in results.items():
         shares = ", ".join(f"{part} {share:.0%}" for part, share in result.get("shares", {}).items())
-        times = f"{1000 * result['step_s']:9.1f} ms{result['projected_paper_hours']:7.2f} h"
-        lines.append(f"{stage:14}{times}  {shares}".rstrip())
-    mle = results["mle"]
+        hours = f"{result['projected_paper_hours']:7.2f} h" if stage in _PAPER_EPOCHS else ""
+        lines.append(f"{stage:14}{1000 * result['step_s']:9.1f} ms{hours:9}  {shares}".rstrip())
+    mle, preparation = results["mle"], 1000 * results["modes"]["preparation_per_step_s"]
+    lines.append(f"Drawing the consensus samples adds {preparation:.1f} ms to each step of RECIPE=modes.")
     lines.append(
         f"The MLE step does {mle['flops'] / 1e9:.1f} GFLOP "
         f"at {mle['matmul_share']:.0%} of the matrix-multiply rate."

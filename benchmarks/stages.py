@@ -40,7 +40,7 @@ def write_data_set(
     write_csv(folder / "captions.csv", ("file_name", "caption"), rows)
 
 
-def stage_on(folder: Path, name: str, *settings: str) -> Stage:
+def stage_on(folder: Path, name: str, *settings: str, trial: bool = False) -> Stage:
     """A stage with the paper's settings, on the data set in `folder`."""
     data = [
         "--data.class_path=TableDataModule",
@@ -49,7 +49,7 @@ def stage_on(folder: Path, name: str, *settings: str) -> Stage:
     ]
     data += ["--data.validation_share=0", "--model.encoder={name: precomputed}", "--wandb.mode=disabled"]
     overrides = parse_overrides([*data, "--trainer.enable_progress_bar=false", *settings])
-    return make_stage(make_plan("paper", overrides, out=folder / "run").configs[name])
+    return make_stage(make_plan("paper", overrides, out=folder / "run", trial=trial).configs[name])
 
 
 class StepClock(Callback):
@@ -59,7 +59,7 @@ class StepClock(Callback):
         self.made = now()
         self.starts: list[float] = []
         self.parts: dict[str, float] = defaultdict(float)
-        self.ended = 0.0
+        self.began = self.ended = 0.0
         self._inside = False
 
     def _timed(self, part: str, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -82,6 +82,7 @@ class StepClock(Callback):
                     owner = getattr(owner, step, None)
                 if hasattr(owner, name):
                     setattr(owner, name, self._timed(part, getattr(owner, name)))
+        self.began = now()
 
     def on_train_batch_start(self, *arguments: Any) -> None:
         self.starts.append(now())
@@ -92,6 +93,11 @@ class StepClock(Callback):
     @property
     def start_up_seconds(self) -> float:
         return self.starts[0] - self.made
+
+    @property
+    def preparation_seconds(self) -> float:
+        """What the rewards do once, before the first step."""
+        return self.starts[0] - self.began
 
     @property
     def step_seconds(self) -> float:

@@ -1,23 +1,27 @@
-# Stage 4: adversarial training.
+# Stage 4: adversarial training with the paper's Equation 3. All but λ and σ was chosen on validation.
 seed_everything: 0
 run: runs/clotho
 trainer:
   default_root_dir: ${run}/gan
-  max_epochs: 30
+  max_epochs: 4
   num_sanity_val_steps: -1 # Validate once before the first step.
 model:
   class_path: GANCaptionModule
   init_args:
     generator: ${run}/semantic/model
     discriminator: ${run}/discriminator/model
-    sigma: 1.0
+    sigma: 2.0
     lambda_: 1.0
-    learning_rate: 1.0e-4
-    critic_learning_rate: 5.0e-4
+    learning_rate: 2.0e-4
+    critic_learning_rate: 3.0e-3
+    schedule: cosine
+    # At 1, samples are far worse than the captions that a search finds, and the critics only judge those.
+    temperature: 0.6
+    frame_dropout: 0.15
     reward_options:
-      naturalness: {fakes: [sampled, greedy]}
+      naturalness: {fakes: [sampled]}
+    decoding: {block_repeats: true, distinct: true, skip_duplicates: true}
 data:
   class_path: ClothoDataModule
   init_args: {batch_size: 32, epoch_unit: clips}
-# CIDEr-D falls as diversity rises, so the best checkpoint is an early one. The last is the result.
-checkpoints: {monitor: val/cider_d_mean, export: last}
+checkpoints: {monitor: val/diverse_cider, export: last}

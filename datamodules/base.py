@@ -239,6 +239,11 @@ class CaptionDataModule(LightningDataModule):
         dataset = self._dataset(split)
         return self._loader(dataset, EvaluationOrder(dataset, batch_size=self.batch_size, **self._ranks))
 
+    def training_clips_once(self) -> DataLoader:
+        """The whole training split in a fixed order, for every rank alike."""
+        dataset = self._dataset("train")
+        return self._loader(dataset, EvaluationOrder(dataset, batch_size=self.batch_size))
+
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
         return self._evaluation_loader("validation") if self.clips("validation") else []
 

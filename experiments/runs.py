@@ -19,7 +19,7 @@ from experiments.config.stamps import result_options
 from experiments.config.systems import describe_decoding, describe_training
 from experiments.noise_curve import NoiseCurve, Point
 
-RUN_VERSION = 2
+RUN_VERSION = 3
 VARIANTS = "variants"
 """Holds the runs of a sweep that need their own pretraining, as another seed does."""
 CONTROL = "control"

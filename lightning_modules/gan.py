@@ -1,5 +1,6 @@
 """Stage 4: adversarial training with self-critical policy gradients."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +17,7 @@ from divcap.models.critics import Discriminator
 from divcap.models.decoding_options import FIRST_DECODING, DecodingOptions
 from divcap.models.interfaces import Memory
 from divcap.models.storage import load_discriminator
-from divcap.rewards.interfaces import RewardContext
+from divcap.rewards.interfaces import EncodedBatch, RewardContext
 from divcap.rewards.mixture import RewardMixture, paper_weights
 from divcap.rewards.policy import mean_of_others, policy_loss
 from divcap.text.flaws import flaw_rates
@@ -28,6 +29,8 @@ GENERATOR, CRITICS = 0, 1
 
 class GANCaptionModule(TrainingModule):
     """The paper's conditional GAN: one discriminator step, then one generator step.
+
+    A callback may set `sigma` and `lambda_` at any time. The model decodes with the latest σ.
 
     Args:
         generator: The model folder that the semantic stage wrote.
@@ -66,24 +69,53 @@ class GANCaptionModule(TrainingModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
-        require_range("sigma", sigma, 0, 1000)
-        require_range("lambda_", lambda_, 0, 1)
+        self.given_weights = reward_weights or {}
+        self.sigma, self.lambda_ = sigma, lambda_
         require_range("critic_learning_rate", critic_learning_rate, 0)
         require_range("draws", draws, 2 if baseline == "other_draws" else 1)
         require_range("noise_modes", noise_modes, 0, draws)  # A mode that is never drawn is never trained.
         require_range("temperature", temperature, 0.01)
         self.learning_rates.append(critic_learning_rate)
         self.generator_folder, self.discriminator_folder = generator, discriminator
-        self.reward_weights = paper_weights(lambda_) | (reward_weights or {})
         self.reward_options = reward_options or {}
         if self.reward_weights.get("distinctness") and draws < 2:
             raise DivcapError(
                 "the distinctness reward compares a clip's draws, so model.draws must be at least 2"
             )
-        self.sigma, self.noise_per_step, self.draws = sigma, noise_per_step, draws
-        self.noise_modes = noise_modes
+        self.noise_per_step, self.noise_modes, self.draws = noise_per_step, noise_modes, draws
         self.baseline, self.temperature = baseline, temperature
         self._rollouts = RecordedRollouts()
+
+    @property
+    def sigma(self) -> float:
+        return self.hparams["sigma"]
+
+    @sigma.setter
+    def sigma(self, value: float) -> None:
+        require_range("sigma", value, 0, 1000)
+        self.hparams["sigma"] = float(value)
+        if self._is_built and "sigma" not in self._decoding:
+            self.model.decoding = replace(self.model.decoding, sigma=float(value))
+
+    @property
+    def lambda_(self) -> float:
+        return self.hparams["lambda_"]
+
+    @lambda_.setter
+    def lambda_(self, value: float) -> None:
+        require_range("lambda_", value, 0, 1)
+        if value != 1 and self.given_weights.keys() >= paper_weights(value).keys():
+            raise DivcapError(f"λ is {value:g}, but model.reward_weights sets all three weights that λ would")
+        self.hparams["lambda_"] = float(value)
+        self.reward_weights = paper_weights(value) | self.given_weights
+        if self._is_built:
+            self.rewards.weigh(self.reward_weights)
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        super().on_train_batch_start(batch, batch_idx)
+        self.sigma, self.lambda_ = self.sigma, self.lambda_  # A callback may have set them in `hparams`.
+        terms = " + ".join(f"{weight:g} {name}" for name, weight in self.rewards.weights.items() if weight)
+        self.model.training_facts["method"] = f"maximum likelihood, then reward {terms} at σ={self.sigma:g}"
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
         generator, clips = self.model.generator, self.encode_for_training(batch)
@@ -143,7 +175,7 @@ class GANCaptionModule(TrainingModule):
         references = encode_captions(data.clips("train"), model.vocabulary, model.generator.max_tokens)
         context = RewardContext(model, discriminator, *references, self.method_version)
         self.rewards = RewardMixture(context, self.reward_weights, self.reward_options)
-        # The search keeps the pretrained model's rules, so that the two can be compared.
+        # The search keeps the pretrained model's rules, unless `decoding` gives others.
         rules = {"beam_size": model.decoding.beam_size, "block_repeats": model.decoding.block_repeats}
         model.decoding = DecodingOptions(
             method="noise",
@@ -152,9 +184,6 @@ class GANCaptionModule(TrainingModule):
             noise_modes=self.noise_modes,
             **(FIRST_DECODING if self.method_version == 1 else rules),
         )
-        terms = " + ".join(f"{weight:g} {name}" for name, weight in self.rewards.weights.items() if weight)
-        if self.trainer.max_epochs != 0:
-            model.training_facts["method"] = f"maximum likelihood, then reward {terms} at σ={self.sigma:g}"
 
     def trained_parts(self) -> list[nn.Module]:
         critics = self.rewards.critics
@@ -164,6 +193,15 @@ class GANCaptionModule(TrainingModule):
         super().on_save_checkpoint(checkpoint)
         trained = (part.options for part in self.modules() if isinstance(part, Discriminator))
         checkpoint["discriminator"] = next(trained, None)
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+
+        def training_clips() -> Iterator[EncodedBatch]:
+            return (self.encode(batch.to(self.device)) for batch in self.data.training_clips_once())
+
+        self.reseed("rewards")
+        self.rewards.before_training(training_clips)
 
     def on_train_end(self) -> None:
         self._rollouts = RecordedRollouts()  # The recordings hold GPU memory.

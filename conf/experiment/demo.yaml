@@ -16,5 +16,6 @@ discriminator:
 semantic:
   trainer: {max_epochs: 8}
 gan:
-  trainer: {max_epochs: 6, check_val_every_n_epoch: 3}
-  model: {sigma: 2.0}
+  trainer: {max_epochs: 12, check_val_every_n_epoch: 3}
+  # Templated captions are already natural, so here the gain comes from CIDEr-D.
+  model: {lambda_: 0.5, learning_rate: 1.0e-3}

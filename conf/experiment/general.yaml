@@ -64,8 +64,10 @@ gan:
   trainer: {max_epochs: 1, limit_train_batches: 450, num_sanity_val_steps: 0}
   data: {epoch_unit: pairs}
   model:
-    sigma: 2.0
     learning_rate: 7.0e-5
-    critic_learning_rate: 3.0e-3
+    schedule: constant
+    temperature: 1.0
+    frame_dropout: 0.0
+    decoding: {distinct: false, skip_duplicates: false}
     reward_options:
       naturalness: {fakes: [greedy]}

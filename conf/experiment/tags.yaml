@@ -21,10 +21,3 @@ discriminator:
   trainer: {max_epochs: 2}
 semantic:
   trainer: {max_epochs: 4}
-gan:
-  trainer: {max_epochs: 3}
-  model:
-    learning_rate: 7.0e-5
-    critic_learning_rate: 3.0e-3
-    reward_options:
-      naturalness: {fakes: [greedy]}

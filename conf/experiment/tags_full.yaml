@@ -9,13 +9,13 @@ semantic:
   trainer: {max_epochs: 25}
   data: {epoch_unit: pairs}
 gan:
-  trainer: {max_epochs: 30}
   data: {epoch_unit: pairs}
-  checkpoints: {keep_epochs: [1, 3, 10, 20]}
+  trainer: {max_epochs: 30}
   model:
-    sigma: 2.0
     learning_rate: 1.0e-4
     critic_learning_rate: 1.0e-4
-    reward_options:
-      naturalness: {fakes: [sampled]}
-    decoding: {block_repeats: false} # The paper's search forbids nothing.
+    schedule: constant
+    temperature: 1.0
+    frame_dropout: 0.0
+    decoding: {block_repeats: false, distinct: false, skip_duplicates: false}
+  checkpoints: {keep_epochs: [1, 3, 10, 20]}

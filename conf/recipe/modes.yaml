@@ -1,30 +1,25 @@
-# Five modes of z, each trained to describe a sound well and in its own words, against the discriminator and
-# the flaw critic. Its five captions are five searches, with no selection.
+# Five modes of z, each trained to describe a sound in its own words, against a discriminator that hears the
+# clip. The reward is Equation 3 plus three terms. The five captions are five searches, with no selection.
 gan:
-  trainer: {max_epochs: 4}
+  trainer: {max_epochs: 12}
   data: {epoch_unit: clips, batch_size: 16}
   model:
-    sigma: 3.0
+    sigma: 2.0
+    lambda_: 0.8
     draws: 5
     noise_modes: 5
     baseline: other_draws
     temperature: 0.5
-    learning_rate: 7.0e-4
+    frame_dropout: 0.15
+    learning_rate: 4.0e-4
     critic_learning_rate: 3.0e-3
     schedule: cosine
     warmup_epochs: 0.1
-    frame_dropout: 0.15
     reward_weights:
-      naturalness: 0.25
-      semantic: null
-      cider: 0.15
-      consensus: 0.55
-      distinctness: 1.0
-      specificity: 0.2
-      soundness: 0.25
-      novelty: 0.1
+      distinctness: 1.35 # This sets the diversity: the higher it is, the lower mBLEU-4.
+      consensus: 1.4
+      soundness: 0.3
     reward_options:
-      naturalness: {fakes: [sampled]}
-test:
-  model:
-    decoding: {sigma: 2.4, beam_size: 3, distinct: true, rarity_boost: 0.22}
+      naturalness: {fakes: [sampled], hears_clip: true}
+    # A wider search strays from what was trained, towards the captions that all modes find likely.
+    decoding: {beam_size: 2, block_repeats: true, distinct: true, skip_duplicates: true}

@@ -1,4 +1,5 @@
 # Ablation: the discriminator is the only reward.
 gan:
   model:
+    lambda_: 1.0
     reward_weights: {naturalness: 1.0, semantic: 0.0, cider: 0.0}

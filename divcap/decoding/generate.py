@@ -78,6 +78,18 @@ def _search(
     )
 
 
+def _first_new(searches: Tensor) -> Tensor:
+    """(clips, draws, beams, tokens) -> (clips, draws, 1): each search's best beam that no earlier search of
+    its clip gave, or its best if they gave them all."""
+    chosen = []
+    for clip in searches.tolist():
+        given: set[tuple[int, ...]] = set()
+        for beams in clip:
+            chosen.append(next((rank for rank, each in enumerate(beams) if tuple(each) not in given), 0))
+            given.add(tuple(beams[chosen[-1]]))
+    return torch.tensor(chosen, device=searches.device).view(*searches.shape[:2], 1)
+
+
 def _generate(
     model: CaptionModel,
     frames: Tensor,
@@ -104,7 +116,11 @@ def _generate(
             ]
         case "noise":
             captions, scores = _search(model, memory, options.beam_size, options)
-            return _ordered(model, captions[:, :, 0], scores[:, :, 0], options)
+            beams = (
+                _first_new(captions) if options.skip_duplicates else torch.zeros_like(captions[..., :1, 0])
+            )
+            chosen = captions.take_along_dim(beams[..., None], dim=2)[:, :, 0]
+            return _ordered(model, chosen, scores.gather(2, beams)[:, :, 0], options)
         case "select":
             steered = options.steering or options.heard_weight
             steering = Steering.of(cues, model.vocabulary, frames.device) if cues and steered else None

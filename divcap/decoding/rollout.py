@@ -96,9 +96,11 @@ def roll_out_pairs(generator: Generator, memory: Memory, uniforms: Tensor, tempe
     draws = uniforms.flatten(0, 1).to(memory.frames.device)
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
-        return torch.where(
-            rows % 2 == 0, draw_words(logits, draws[rows // 2, step], temperature), likeliest_words(logits)
-        )
+        # Only a CPU drops rows, so elsewhere the samples are every other row, and nothing waits for the host.
+        sampled = rows % 2 == 0 if logits.is_cpu else slice(0, None, 2)
+        words = likeliest_words(logits)
+        words[sampled] = draw_words(logits[sampled], draws[rows[sampled] // 2, step], temperature)
+        return words
 
     return roll_out(generator, memory.repeat(2), choose)
 

@@ -15,7 +15,7 @@ _ALMOST_ONE = 1 - 1e-7
 def _per_block(values: Tensor, reduce: str) -> Tensor:
     whole = values.shape[1] // BLOCK * BLOCK
     parts = [values[:, :whole].unflatten(1, (whole // BLOCK, BLOCK)), values[:, None, whole:]]
-    return torch.cat([getattr(part, reduce)(dim=2) for part in parts if part.numel()], dim=1)
+    return torch.cat([getattr(part, reduce)(dim=2) for part in parts if all(part.shape[1:])], dim=1)
 
 
 def _open_blocks(values: Tensor, blocks: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import pack_padded_sequence
 
 from divcap.models.generator import real_tokens
 from divcap.text.vocabulary import EOS
@@ -23,6 +24,14 @@ class CaptionReader(nn.Module):
         states, _ = self.gru(self.embedding(captions.flatten(0, -2)))
         return states.unflatten(0, captions.shape[:-1]), real_tokens(captions)
 
+    def last_state(self, captions: Tensor) -> Tensor:
+        """The state after each caption's end token. The padding, half of a batch, is never read."""
+        self.gru.train()
+        rows = captions.flatten(0, -2)
+        words = pack_padded_sequence(rows, real_tokens(rows).sum(dim=1).cpu(), True, enforce_sorted=False)
+        _, state = self.gru(words._replace(data=self.embedding(words.data)))
+        return state[0].unflatten(0, captions.shape[:-1])
+
 
 class Discriminator(nn.Module):
     """The logit that a person wrote a caption."""
@@ -34,9 +43,7 @@ class Discriminator(nn.Module):
         self.verdict = nn.Linear(width, 1)
 
     def forward(self, captions: Tensor) -> Tensor:
-        states, real = self.reader(captions)
-        last = real.sum(dim=-1, keepdim=True) - 1
-        return self.verdict(states).squeeze(-1).gather(-1, last).squeeze(-1).float()
+        return self.verdict(self.reader.last_state(captions)).squeeze(-1).float()
 
 
 class SemanticEvaluator(nn.Module):

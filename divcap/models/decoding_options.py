@@ -49,6 +49,7 @@ class DecodingOptions:
             more boldly while it has too few different ones.
         flaw_weight: How much `select` minds the flaw critic's chance. Above 0, it refuses likely flaws.
         rarity_boost: A beam search adds this many times its inverse document frequency to a word's logit.
+        skip_duplicates: With `noise`, a search whose best caption is already in the set gives its next best.
     """
 
     method: Method = "beam"
@@ -77,6 +78,7 @@ class DecodingOptions:
     distinct: bool = False
     flaw_weight: float = 0.0
     rarity_boost: float = 0.0
+    skip_duplicates: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):

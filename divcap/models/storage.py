@@ -23,7 +23,7 @@ from divcap.models.weights import load_strictly, read_checkpoint, read_tensors, 
 from divcap.text.cider import DocumentFrequencies
 from divcap.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DISCRIMINATOR_VERSION = 1
 MODEL_FILES = ("model.json", "weights.safetensors", "ngrams.safetensors")
 

@@ -47,6 +47,6 @@ def word_losses(
     if related is not None:
         words = torch.cat([words, related.words], dim=1)
         shares = torch.cat([shares - related.shares.sum(dim=1, keepdim=True), related.shares], dim=1)
-    logits = F.linear(states, output.weight, bias).float()
-    table = (logits if temperature == 1 else logits / temperature).log_softmax(dim=1)
+    # The states are far fewer numbers than the logits, so the temperature divides them.
+    table = F.linear(states / temperature, output.weight, bias / temperature).float().log_softmax(dim=1)
     return -_expected(table, words, shares, smoothing), _entropy(table.detach()[::_ENTROPY_STRIDE].exp())

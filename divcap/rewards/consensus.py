@@ -1,15 +1,18 @@
 """A reward for agreeing with what the pretrained generator would say."""
 
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from divcap.decoding.rollout import sample
+from divcap.decoding.candidates import sample_candidates
+from divcap.models.decoding_options import DecodingOptions
 from divcap.registry import register_reward
 from divcap.rewards.interfaces import EncodedBatch, Reward, RewardContext
 from divcap.text.cider import CiderReferences
+from divcap.text.vocabulary import EOS
 
 
 @register_reward("consensus")
@@ -20,28 +23,30 @@ class ConsensusReward(Reward):
     These vary less from one similar clip to the next, so the policy learns more from each step.
     """
 
-    def __init__(self, context: RewardContext, *, samples: int = 16, temperature: float = 0.65) -> None:
+    def __init__(self, context: RewardContext, *, samples: int = 24, temperature: float = 0.9) -> None:
         super().__init__(context)
         if not isinstance(samples, int) or samples < 1 or not temperature >= 0.01:
             raise ValueError("samples must be a whole number from 1, and temperature at least 0.01")
+        # A copy, so that a resumed run finds it in the checkpoint and draws the same captions again.
         self.generator, self.frequencies = deepcopy(context.model.generator), context.model.frequencies
-        self.samples, self.temperature = samples, temperature
-        self._latest: tuple[EncodedBatch, CiderReferences] | None = None
+        self.sampling = DecodingOptions(temperature=temperature)
+        shape = (int(context.reference_clips[-1]) + 1, samples, self.generator.max_tokens)
+        self.drawn = np.full(shape, EOS, np.int32)
 
-    def _references(self, batch: EncodedBatch) -> CiderReferences:
-        """Drawn once for a batch, so that a sample and its baseline meet the same ones."""
-        if self._latest is None or self._latest[0] is not batch:
-            generator, shape = self.generator, (len(batch.frames), self.samples)
-            memory = generator.join(
-                batch.frames, batch.padding, torch.zeros(*shape, 1, generator.noise_width)
-            )
+    def before_training(self, training_clips: Callable[[], Iterable[EncodedBatch]]) -> None:
+        """Draw each clip's captions once. Drawing them in every step would take a third of its time."""
+        generator = self.generator
+        for batch in training_clips():
+            shape = (len(batch.frames), self.drawn.shape[1])
+            no_noise = torch.zeros(*shape, 1, generator.noise_width)
+            memory = generator.join(batch.frames, batch.padding, no_noise)
             uniforms = torch.rand(*shape, generator.max_tokens)
-            drawn = sample(generator, memory, uniforms, temperature=self.temperature).flatten(0, 1)
-            clips = np.arange(len(drawn)) // self.samples
-            self._latest = batch, CiderReferences(drawn.cpu().numpy(), clips, self.frequencies)
-        return self._latest[1]
+            captions = sample_candidates(generator, memory, uniforms, self.sampling)[0].cpu().numpy()
+            self.drawn[batch.clip_ids.cpu().numpy(), :, : captions.shape[-1]] = captions
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
-        tokens = captions.flatten(0, 1).cpu().numpy()
-        scores = self._references(batch).score(tokens, np.arange(len(tokens)) // captions.shape[1])
+        drawn, clips = self.drawn[batch.clip_ids.cpu().numpy()], np.arange(len(captions))
+        drawn = drawn[..., : (drawn != EOS).sum(axis=-1).max() + 1]
+        references = CiderReferences(np.concatenate(drawn), clips.repeat(drawn.shape[1]), self.frequencies)
+        scores = references.score(captions.flatten(0, 1).cpu().numpy(), clips.repeat(captions.shape[1]))
         return torch.from_numpy(scores).float().view(captions.shape[:2]).to(captions.device)

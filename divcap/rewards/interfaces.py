@@ -1,5 +1,6 @@
 """What a reward must offer."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +49,10 @@ class Reward(nn.Module):
 
     def __init__(self, context: RewardContext) -> None:
         super().__init__()
+
+    def before_training(self, training_clips: Callable[[], Iterable[EncodedBatch]]) -> None:
+        """For work that is done once for each clip. `training_clips()` gives them all, with no augmentation.
+        Every process calls this, and calls it again when it resumes, with the same random numbers."""
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
         """(clips, captions per clip, tokens) -> (clips, captions per clip); higher is better."""

@@ -9,7 +9,7 @@ from divcap.registry import register_reward
 from divcap.rewards.interfaces import EncodedBatch, Reward, RewardContext
 from divcap.text.cider import CiderReferences, DocumentFrequencies
 from divcap.text.flaws import dangles, repeats_ngram, repeats_stem, word_counts
-from divcap.text.ngrams import pack_ngrams, shared_ngrams
+from divcap.text.ngrams import shared_ngrams
 
 
 def _beside(scores: np.ndarray, captions: Tensor) -> Tensor:
@@ -54,22 +54,6 @@ class DistinctnessReward(_FaultReward):
         return _beside(self.earned(captions) * (1 - shared), captions)
 
 
-@register_reward("specificity")
-class SpecificityReward(_FaultReward):
-    """1, less how often a caption's trigrams occur in the same draw's greedy captions for the batch's other
-    clips. The cheapest way to be distinct is a stock phrase for each mode of z, whatever the sound."""
-
-    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
-        rivals = captions if batch.greedy is None else batch.greedy
-        ours, theirs = (pack_ngrams(each.cpu().numpy())[:, :, 2] for each in (captions, rivals))
-        uses = np.zeros(ours.shape)
-        for shift in range(1, len(ours)):
-            uses += (ours[..., None] == np.roll(theirs, shift, axis=0)[..., None, :]).any(axis=-1)
-        real = ours != 0
-        shares = (uses * real).sum(axis=-1) / np.maximum(real.sum(axis=-1), 1) / max(len(ours) - 1, 1)
-        return _beside(self.earned(captions) * (1 - shares), captions)
-
-
 @register_reward("fluency")
 class FluencyReward(_FaultReward):
     """1, less a half for a repeated bigram, a half for a repeated trigram, and 1 for a dangling end."""
@@ -96,27 +80,3 @@ class SoundnessReward(_FaultReward):
         tokens = captions.cpu().numpy()
         sound = (1 - flaw_chances(tokens, self.vocabulary)) * ~repeats_stem(tokens, self.vocabulary)
         return _beside(self.earned(captions) * sound, captions)
-
-
-@register_reward("novelty")
-class NoveltyReward(Reward):
-    """1 / (1 + how often the greedy captions of about the last `memory` clips had the caption's least used
-    word). A fixed bonus for rare words would only make a few of them common."""
-
-    def __init__(self, context: RewardContext, *, memory: int = 1000) -> None:
-        super().__init__(context)
-        if not isinstance(memory, int) or memory < 1:
-            raise ValueError("memory must be a whole number from 1")
-        words = np.arange(len(context.model.vocabulary))
-        rarity = torch.from_numpy(context.model.frequencies.rarity(words)).float()
-        self.memory = memory
-        self.uses: Tensor
-        self.register_buffer("uses", memory * (-rarity).exp())  # At first, as often as people use them.
-        self._counted: EncodedBatch | None = None
-
-    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
-        if batch is not self._counted and batch.greedy is not None:
-            self.uses *= (1 - 1 / self.memory) ** len(captions)
-            self.uses += batch.greedy.flatten().bincount(minlength=len(self.uses))
-            self._counted = batch
-        return 1 / (1 + self.uses[captions].amin(dim=-1))

@@ -1,6 +1,6 @@
 """A weighted sum of rewards."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from divcap.errors import DivcapError
 from divcap.registry import REWARDS
-from divcap.rewards.interfaces import Critic, EncodedBatch, RewardContext, Verdict
+from divcap.rewards.interfaces import Critic, EncodedBatch, Reward, RewardContext, Verdict
 
 
 def paper_weights(lambda_: float) -> dict[str, float]:
@@ -26,15 +26,24 @@ class RewardMixture(nn.Module):
         options: Mapping[str, Mapping[str, Any]],
     ) -> None:
         super().__init__()
-        self.weights = {name: weight for name, weight in weights.items() if weight is not None}
-        if not any(self.weights.values()):
-            raise DivcapError("every reward's weight is 0, so there is nothing to learn from")
+        self.weigh(weights)
         if strays := options.keys() - weights.keys():
             raise DivcapError(f"reward_options names {sorted(strays)}, which reward_weights does not")
         self.parts = nn.ModuleDict(
             {name: REWARDS.build({"name": name, **options.get(name, {})}, context) for name in self.weights}
         )
         self.critics = {name: part for name, part in self.parts.items() if isinstance(part, Critic)}
+
+    def weigh(self, weights: Mapping[str, float | None]) -> None:
+        self.weights = {name: weight for name, weight in weights.items() if weight is not None}
+        if not any(self.weights.values()):
+            raise DivcapError("every reward's weight is 0, so there is nothing to learn from")
+
+    @torch.no_grad()
+    def before_training(self, training_clips: Callable[[], Iterable[EncodedBatch]]) -> None:
+        for part in self.parts.values():
+            if isinstance(part, Reward):
+                part.before_training(training_clips)
 
     @torch.no_grad()
     def forward(self, batch: EncodedBatch, captions: Tensor) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ from divcap.files.formats import read_versioned_json
 from experiments.config.forms import flatten
 from experiments.config.watchers import steering
 
-STAMP_VERSION = 2
+STAMP_VERSION = 3
 DATA_PATHS = ("root", "cache_dir", "folder", "table", "audio", "labels", "validation_table", "test_table")
 LENGTHS = ("trainer.max_epochs", "trainer.max_steps")
 MODEL_FOLDERS = ("model.generator", "model.discriminator", "model.init_from")

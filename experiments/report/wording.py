@@ -49,7 +49,6 @@ _CURVES = {
     "reward/total": "Total reward",
     "reward/cider": "CIDEr reward",
     "accuracy/naturalness": "Discriminator's accuracy",
-    "accuracy/semantic_critic": "Semantic critic's accuracy",
     "entropy": "Entropy of the next word",
     "val/cider_d_mean": "Mean CIDEr-D on validation",
     "val/mbleu_4": "mBLEU-4 on validation",

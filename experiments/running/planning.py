@@ -8,7 +8,8 @@ from typing import Any
 
 from divcap.errors import DivcapError
 from divcap.files.formats import METHOD_VERSION
-from experiments.config.forms import Config, from_lightning, read_stage_config
+from divcap.messages import tell_once
+from experiments.config.forms import Config, flatten, from_lightning, read_stage_config
 from experiments.config.layers import (
     CONF,
     PRETRAINING,
@@ -28,6 +29,11 @@ from experiments.running.scratch import SCRATCH
 from experiments.runs import VARIANTS, read_run_config
 
 SHARED = (*PRETRAINING, "mle_test")
+_RETUNED = (
+    *("trainer.max_epochs", "checkpoints.monitor", "model.sigma", "model.schedule", "model.temperature"),
+    *("model.learning_rate", "model.critic_learning_rate", "model.frame_dropout", "model.reward_options"),
+    *("model.lambda_", "model.decoding"),
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,17 @@ def _method_version(folder: Path, stage: str) -> Config:
     began = None if stage.endswith("test") else _began_with(folder, stage)
     version = began["model"].get("method_version", 1) if began else METHOD_VERSION
     return {"method_version": version} if version < METHOD_VERSION else {}
+
+
+def _earlier_defaults(folder: Path) -> Overrides:
+    """The retuned settings of an adversarial stage that began before format 3, which added the key that
+    marks today's. With today's values, its folder would be refused."""
+    began = _began_with(folder, "gan")
+    if not began or "skip_duplicates" in (began["model"].get("decoding") or {}):
+        return []
+    stored = flatten(began, depth=2)
+    # None comes first, because a mapping would merge with today's.
+    return [(f"gan.{key}", value) for key in _RETUNED if key in stored for value in (None, stored[key])]
 
 
 def variant_root(root: Path, changes: dict[str, Any]) -> Path:
@@ -149,6 +166,14 @@ def _plan(
         folder = root / "trials" / SCRATCH
     else:
         folder = root / "trials" / _trial_name(default, configs, recipe) if trial else root
+    if kept := _earlier_defaults(folder):
+        given = layer_overrides("experiment", experiment, shipped=False)
+        given += layer_overrides("recipe", layer) if layer else []
+        configs["gan"], today = apply(base, [*kept, *given, *settings])["gan"], configs["gan"]
+        if configs["gan"] != today:
+            tell_once(
+                f"{folder}: keeps the adversarial defaults that it began with. A new folder gets today's"
+            )
     # The baseline is the MLE model's own five beams, whatever the run decodes with.
     scoring = {key: value for key, value in configs["test"]["model"].items() if key == "metrics"}
     configs["mle_test"] = configs["test"] | {"model": base["test"]["model"] | scoring | {"decoding": None}}

@@ -20,6 +20,7 @@ from callbacks.tracking import StageLogger, Tracker, WandbOptions
 from datamodules.base import CaptionDataModule
 from divcap.errors import DivcapError, Stopped
 from divcap.messages import tell
+from divcap.models.decoding_options import DecodingOptions
 from divcap.models.weights import read_checkpoint
 from divcap.seeding import derive_seed
 from experiments.config.forms import Config
@@ -150,7 +151,10 @@ class Stage:
     def _export(self) -> None:
         best = Checkpoints.path(self.trainer, "best")
         if self.config["checkpoints"]["export"] == "best" and best.is_file():
-            self.module.load_state_dict(read_checkpoint(best)["state_dict"])
+            checkpoint = read_checkpoint(best)
+            self.module.load_state_dict(checkpoint["state_dict"])
+            if "model" in checkpoint:  # σ may have been annealed since.
+                self.module.model.decoding = DecodingOptions.stored(checkpoint["model"]["decoding"])
         self.module.export(self.folder / "model")
 
     def test(

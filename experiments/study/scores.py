@@ -36,7 +36,10 @@ def finished_rows(systems: Iterable[System], training_captions: Sequence[str]) -
                 Row(
                     system,
                     runs,
-                    [run.scores | {"copied_share": share} for run, share in zip(runs, copied, strict=True)],
+                    [
+                        run.scores_and_gain | {"copied_share": share}
+                        for run, share in zip(runs, copied, strict=True)
+                    ],
                 )
             )
     return rows

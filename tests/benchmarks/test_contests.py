@@ -87,6 +87,7 @@ def test_the_command_prints_json_or_a_table(workload, monkeypatch, capsys):
     assert results["encoder"]["matmul_share"] > 0
     shares = results["scst_step"]["lightning"]["gan"]["shares"]
     assert {"rollout", "discriminator", "rewards", "backward"} <= shares.keys() and min(shares.values()) > 0
+    assert results["scst_step"]["lightning"]["modes"]["shares"].keys() == shares.keys()
     assert command.main(["--only", "score_set", "--repeats=1"]) == 0
     printed = capsys.readouterr().out
     assert "score_set" in printed and "encoder" not in printed

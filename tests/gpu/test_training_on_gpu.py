@@ -40,7 +40,7 @@ def test_all_four_stages_give_a_model_for_the_cpu(tmp_path, precision, decoder):
 
 
 @pytest.mark.parametrize("precision", PRECISIONS[:2])
-@pytest.mark.parametrize("recipe", ["set", "modes", "strict_critics"])
+@pytest.mark.parametrize("recipe", ["modes", "cider_only"])
 def test_the_recipes(tiny_run, tmp_path, recipe, precision):
     folder = copy_pretrained(tiny_run, tmp_path / "run")
     assert run(folder, f"--gan.trainer.precision={precision}", GPU, f"--recipe={recipe}") == 0

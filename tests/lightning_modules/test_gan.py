@@ -71,8 +71,48 @@ def test_the_logged_reward_is_equation_3(gan):
     assert total == pytest.approx(0.3 * (n + s) + 0.7 * c, abs=1e-6)
 
 
+class Dials(Callback):
+    def __init__(self, hparams):
+        self.hparams = hparams
+
+    def on_train_start(self, trainer, module):
+        target = module.hparams if self.hparams else module
+        target.sigma, target.lambda_ = 0.5, 0.3
+
+
+@pytest.mark.parametrize("hparams", [False, True])
+def test_a_callback_sets_lambda_and_sigma_as_the_options_do(gan, hparams):
+    annealed, given = fit(gan(), Dials(hparams)), fit(gan("--sigma=0.5", "--lambda=0.3"))
+    assert same_weights(annealed.folder, given.folder)
+    assert load_model(annealed.folder / "model").decoding.sigma == 0.5
+    assert (
+        load_model(annealed.folder / "model").training_facts
+        == load_model(given.folder / "model").training_facts
+    )
+
+
+def test_the_best_epoch_is_exported_with_the_sigma_that_it_had(gan):
+    class Halve(Callback):
+        def on_train_epoch_start(self, trainer, module):
+            module.sigma = 0.5**trainer.current_epoch
+
+        def on_validation_epoch_end(self, trainer, module):
+            module.log("val/earliness", -float(trainer.current_epoch))
+
+    settings = ["--gan.trainer.limit_val_batches=1", "--gan.trainer.max_epochs=2"]
+    stage = fit(gan(*settings, "--gan.checkpoints={monitor: val/earliness, export: best}"), Halve())
+    assert load_model(stage.folder / "model").decoding.sigma == 1
+
+
+def test_lambda_is_refused_where_it_would_weigh_nothing(gan):
+    with pytest.raises(DivcapError, match="sets all three weights"):
+        gan("--recipe=semantic_only", "--lambda=0.5")
+
+
 def test_sigma_zero_is_deterministic(gan):
-    captioner = Captioner.load(fit(gan("--sigma=0")).folder / "model")
+    captioner = Captioner.load(
+        fit(gan("--sigma=0", "--gan.model.decoding.skip_duplicates=false")).folder / "model"
+    )
     sound = torch.rand(30_000, generator=torch.Generator().manual_seed(0))
     captions = [captioner.caption(sound, sample_rate=44_100, seed=seed) for seed in (0, 1)]
     assert len({*captions[0], *captions[1]}) == 1
@@ -98,6 +138,7 @@ def test_the_sampled_gradient_agrees_with_the_exact_one(tmp_path, baseline, temp
         "--model.decoder={width: 8, heads: 2, feed_forward: 8}",
     ]
     settings += ["--model.max_tokens=3", "--trainer.max_epochs=1", "--model.frame_masking=false"]
+    settings += ["--model.frame_dropout=0"]
     assert run(tmp_path / "run", *settings, "--pretrain-only", experiment="table") == 0
     settings += ["--sigma=0", "--lambda=0.5", "--model.draws=10000", "--model.critic_learning_rate=0"]
     settings += [
@@ -129,7 +170,12 @@ def test_accumulated_gradients_equal_those_of_the_joined_batch(gan):
         ["--data.batch_size=16"],
         ["--data.batch_size=8", "--trainer.accumulate_grad_batches=2"],
     ):
-        stage = gan("--model.frame_masking=false", "--model.critic_learning_rate=0", *settings)
+        stage = gan(
+            "--model.frame_masking=false",
+            "--model.critic_learning_rate=0",
+            *settings,
+            "--gan.model.frame_dropout=0",
+        )
         stage.module.__class__ = FixedDraws
         found.append(Gradients())
         fit(stage, found[-1])
@@ -194,9 +240,7 @@ def test_a_non_finite_reward_stops_with_the_last_checkpoint_intact(gan):
     assert not stage.is_trained
 
 
-@pytest.mark.parametrize(
-    "recipe", ["naturalness_only", "semantic_only", "cider_only", "strict_critics", "set", "modes"]
-)
+@pytest.mark.parametrize("recipe", ["naturalness_only", "semantic_only", "cider_only", "modes"])
 def test_a_recipe_trains_the_generator_and_nothing_that_is_frozen(gan, tiny_run, recipe):
     stage = fit(gan(f"--recipe={recipe}", "--trainer.max_steps=2"))
     before, after = weights(tiny_run / "semantic"), weights(stage.folder)

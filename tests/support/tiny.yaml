@@ -12,4 +12,4 @@ discriminator:
 semantic:
   model: {width: 8}
 gan:
-  model: {learning_rate: 3.0e-3}
+  model: {lambda_: 1.0, learning_rate: 3.0e-3}

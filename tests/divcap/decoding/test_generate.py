@@ -152,3 +152,13 @@ def test_the_searchs_rarity_boost_is_a_change_of_the_output_bias():
     words = torch.arange(model.vocabulary.output_size).numpy()
     model.generator.output.bias.data += 3 * torch.from_numpy(model.frequencies.rarity(words))
     assert plain != boosted == generate(model, *CLIPS, options, 0)
+
+
+def test_a_search_skips_the_captions_that_are_already_in_the_set():
+    """Without noise the searches are all the same, so each must go one beam further."""
+    model = tiny_model()
+    beams = generate(model, *CLIPS, DecodingOptions("beam"), 0)
+    options = DecodingOptions("noise", sigma=0, order="likelihood", skip_duplicates=True)
+    assert generate(model, *CLIPS, options, 0) == beams
+    more = generate(model, *CLIPS, replace(options, captions=7), 0)
+    assert [set(clip) for clip in more] == [set(clip) for clip in beams]

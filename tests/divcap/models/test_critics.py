@@ -29,3 +29,16 @@ def test_the_evaluator_learns_to_pair_and_a_repeated_clip_is_not_its_own_negativ
         optimizer.step()
     assert accuracy == 1
     assert loss < 0.2  # Two of the five captions would each cost log 2 against a twin.
+
+
+def test_the_packed_reader_gives_the_plain_ones_state_and_gradient():
+    torch.manual_seed(0)
+    reader, captions = Discriminator(12, width=8).reader, random_captions((2, 3, 6), 9)
+    captions[0, 0], captions[1, 1] = 0, 5  # One is empty, and one never ends.
+    states, real = reader(captions)
+    plain = states.take_along_dim(real.sum(dim=-1)[..., None, None] - 1, dim=-2).squeeze(-2)
+    packed = reader.last_state(captions)
+    torch.testing.assert_close(packed, plain)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.sum(), list(reader.parameters())) for each in (packed, plain))
+    )

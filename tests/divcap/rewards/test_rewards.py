@@ -80,11 +80,8 @@ def test_the_discriminator_s_loss_is_equation_5_without_filler_rows(context, bat
     torch.testing.assert_close(verdict.loss, -human.log().mean() - (1 - fake).log().mean())
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("naturalness", {"fakes": ["sampled", "greedy", "corrupted"]}), ("semantic_critic", {})],
-)
-def test_a_critic_learns_while_the_evaluator_stays_frozen(context, batch, name, options):
+def test_a_critic_learns_while_the_evaluator_stays_frozen(context, batch):
+    name, options = "naturalness", {"fakes": ["sampled", "greedy"]}
     mixture = RewardMixture(context, {"semantic": 1, name: 1, "cider": None}, {name: options})
     evaluator = weights_digest(context.model.semantic)
     optimizer = torch.optim.Adam([each for each in mixture.parameters() if each.requires_grad], lr=0.03)
@@ -113,7 +110,7 @@ def test_a_mistaken_mixture_is_explained(context, weights, options, message):
         RewardMixture(context, weights, options)
 
 
-@pytest.mark.parametrize("name", ["naturalness", "semantic", "semantic_critic"])
+@pytest.mark.parametrize("name", ["naturalness", "semantic"])
 def test_a_reward_says_which_network_it_lacks(context, name):
     context.model.semantic = None
     with pytest.raises(DivcapError, match="needs model"):
@@ -148,6 +145,8 @@ def test_consensus_pays_for_what_the_generator_said_when_the_stage_began(context
     reward = REWARDS.build({"name": "consensus", "samples": 3, "temperature": 0.01}, context)
     said = greedy(generator, generator.join(batch.frames, batch.padding, torch.zeros(3, 1, 1, 4)))
     generator.output.weight.data.zero_()
+    with torch.no_grad():
+        reward.before_training(lambda: [batch])
     references = CiderReferences(said[:, 0].numpy(), np.arange(3), context.model.frequencies)
     captions = join_captions(said, FAKE)
     expected = references.score(captions.flatten(0, 1).numpy(), np.arange(3).repeat(3))
@@ -155,11 +154,14 @@ def test_consensus_pays_for_what_the_generator_said_when_the_stage_began(context
     np.testing.assert_allclose(reward(batch, captions).flatten(), expected, rtol=1e-5)
 
 
-def test_consensus_draws_its_captions_once_for_each_batch(context, batch):
+def test_consensus_keeps_each_clips_captions_wherever_the_clip_stands(context, batch):
     reward = REWARDS.build({"name": "consensus", "temperature": 2.0}, context)
+    with torch.no_grad():
+        reward.before_training(lambda: [batch])
     first = reward(batch, FAKE)
-    assert torch.equal(reward(batch, FAKE), first)
-    assert not torch.equal(reward(replace(batch), FAKE), first)
+    backwards = replace(batch, clip_ids=batch.clip_ids.flip(0))
+    assert first.all() and torch.equal(reward(backwards, FAKE.flip(0)), first.flip(0))
+    assert not torch.equal(reward(backwards, FAKE), first)
 
 
 @pytest.mark.parametrize("options", [{"samples": 0}, {"samples": 1.5}, {"temperature": 0}])
@@ -168,14 +170,7 @@ def test_consensus_refuses_options_that_cannot_sample(context, options):
         REWARDS.build({"name": "consensus", **options}, context)
 
 
-def test_specificity_charges_for_a_phrase_that_a_draw_uses_for_other_clips(context, batch):
-    texts = [["rain falls", "birds sing"], ["rain falls", "a roof"], ["birds sing", "on a"]]
-    captions = torch.from_numpy(context.model.vocabulary.encode(list(np.ravel(texts)), 12)).view(3, 2, -1)
-    rewards = REWARDS.build({"name": "specificity"}, context)(replace(batch, greedy=captions), captions)
-    assert rewards.tolist() == [[0.25, 0.5], [0.25, 0.5], [0.5, 0.5]]  # Two words earn half.
-
-
-@pytest.mark.parametrize("name", ["distinctness", "specificity", "fluency"])
+@pytest.mark.parametrize("name", ["distinctness", "fluency"])
 def test_a_single_word_earns_nothing(context, batch, name):
     texts = [
         ["rain", "a dog barks in the rain"],
@@ -190,16 +185,15 @@ def test_a_single_word_earns_nothing(context, batch, name):
     assert first_release(batch, captions)[1:, 0].tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("name", ["naturalness", "semantic_critic"])
-def test_a_critic_never_sees_the_unknown_word(context, batch, name):
+def test_a_critic_never_sees_the_unknown_word(context, batch):
     unknown, seen = context.model.vocabulary.unknown, []
-    critic = REWARDS.build({"name": name}, context)
+    critic = REWARDS.build({"name": "naturalness"}, context)
     embedding = next(part for part in critic.modules() if isinstance(part, torch.nn.Embedding))
     embedding.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     captions = batch.captions.clone()
     captions[..., 1] = unknown
     critic.loss(replace(batch, captions=captions), FAKE, FAKE)
-    assert seen[0].max() < unknown and (seen[0][0] != 0).sum() == (captions[0, 0] != 0).sum()
+    assert seen[0].max() < unknown and (seen[0] != 0).sum() == (captions != 0).sum() + (FAKE != 0).sum()
 
 
 def test_soundness_pays_for_a_caption_that_reads_well(context, batch):
@@ -208,18 +202,16 @@ def test_soundness_pays_for_a_caption_that_reads_well(context, batch):
     assert sound > 0.8 and max(others) < 0.2
 
 
-def test_novelty_fades_for_words_that_the_generator_keeps_using_and_then_returns(context, batch):
-    dog, roof = (
-        torch.from_numpy(context.model.vocabulary.encode([text], 9)).expand(3, 1, -1)
-        for text in ("a dog", "a roof")
-    )
-    reward = REWARDS.build({"name": "novelty", "memory": 6}, context)
-
-    def after(greedy):
-        for _ in range(10):
-            reward(seen := replace(batch, greedy=greedy), greedy)
-        return [reward(seen, each)[0, 0] for each in (dog, roof)]
-
-    (used, unused), (forgotten, _) = after(dog), after(roof)
-    assert used < 0.2 < 0.9 < min(unused, forgotten)
-    assert "uses" in reward.state_dict()
+def test_a_discriminator_that_hears_the_clip_prefers_its_own_captions(context, batch):
+    torch.manual_seed(0)
+    evaluator = weights_digest(context.model.semantic.eval())
+    critic = REWARDS.build({"name": "naturalness", "hears_clip": True}, context)
+    deaf = context.discriminator(FAKE).sigmoid()
+    torch.testing.assert_close(critic(batch, FAKE), deaf)  # It starts as the pretrained one.
+    optimizer = torch.optim.Adam(critic.parameters(), lr=0.03)
+    for _ in range(80):
+        optimizer.zero_grad()
+        critic.loss(batch, FAKE, FAKE).loss.backward()
+        optimizer.step()
+    assert (critic(batch, batch.captions) > critic(batch, batch.captions.roll(-1, dims=0)) + 0.3).all()
+    assert weights_digest(context.model.semantic) == evaluator

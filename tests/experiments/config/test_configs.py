@@ -87,7 +87,7 @@ def test_trials_with_different_values_never_share_a_folder():
     ]
     assert len({plan("demo", *settings, trial=True).folder for settings in variants}) == len(variants)
     same = [("--sigma=2",), ("--sigma=2.0", "--data.num_workers=3", "--trainer.devices=1")]
-    assert {plan("demo", *settings, trial=True).folder.name for settings in same} == {"sigma2.0-lambda1.0"}
+    assert {plan("demo", *settings, trial=True).folder.name for settings in same} == {"sigma2.0-lambda0.5"}
 
 
 @pytest.mark.parametrize(
@@ -121,3 +121,11 @@ def test_a_bad_experiment_file_is_refused(tmp_path, content):
     (tmp_path / "mine.yaml").write_bytes(content)
     with pytest.raises(DivcapError, match=r"mine\.yaml|nonesuch"):
         plan(str(tmp_path / "mine.yaml"))
+
+
+def test_tags_trains_adversarially_with_the_defaults_that_a_user_gets():
+    tags, clotho = (plan(name).configs["gan"] for name in ("tags", "clotho"))
+    assert tags["model"]["sigma"] == 2
+    for section in ("trainer", "model", "checkpoints"):
+        differing = {key for key in tags[section] | clotho[section] if tags[section][key] != clotho[section][key]}
+        assert differing <= {"default_root_dir", "generator", "discriminator"}
