@@ -12,7 +12,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from benchmarks.timing import now
 from callbacks.tracking import Tracker
 from divcap.tables.predictions import write_csv
-from experiments.config.layers import parse_overrides
+from experiments.config.overrides import parse_overrides
 from experiments.running.planning import make_plan
 from experiments.running.stage import Stage
 from experiments.running.stage_cli import make_stage

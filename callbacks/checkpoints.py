@@ -130,8 +130,7 @@ class Checkpoints(Callback):
         self._validated_at = pl_module.batches_done
         score = float(trainer.callback_metrics[self.monitor])
         # A score that never moves, as on one clip, must not leave the first epoch as the best.
-        tied = score == self.best and pl_module.method_version > 1
-        if self.best is None or tied or (score > self.best if self.mode == "max" else score < self.best):
+        if self.best is None or (score >= self.best if self.mode == "max" else score <= self.best):
             self.best = score
             trainer.save_checkpoint(self.path(trainer, "best"), weights_only=False)
 

@@ -230,7 +230,6 @@ class CaptionDataModule(LightningDataModule):
             batch_size=self.batch_size,
             seed=needs.seed,
             position=None if overfits else needs.position,
-            always_sort=needs.always_sort,
             **self._ranks,
         )
         return self._loader(dataset, order)

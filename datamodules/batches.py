@@ -120,10 +120,8 @@ class TrainingOrder(DistributedSampler):
         position: Callable[[], int] | None,
         rank: int = 0,
         ranks: int = 1,
-        always_sort: bool = False,
     ) -> None:
-        affordable = np.clip(len(dataset.inputs.lengths) // _FEWEST_COMPANIONS, 1, _BATCHES_SORTED_TOGETHER)
-        self._pooled = _BATCHES_SORTED_TOGETHER if always_sort else affordable
+        self._pooled = np.clip(len(dataset.inputs.lengths) // _FEWEST_COMPANIONS, 1, _BATCHES_SORTED_TOGETHER)
         self.rank, self.num_replicas, self.seed = rank, ranks, seed
         self._pairs, self._position, self._joined_size = pairs, position, batch_size * ranks
         self._owners = dataset.owners if pairs else np.arange(len(dataset.inputs.lengths))

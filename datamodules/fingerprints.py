@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +9,6 @@ from pathlib import Path
 from datamodules.clips import Clip
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_text
-
-WHOLE = "sha256 "
 
 
 def _digest(clips: Sequence[Clip], identify: Callable[[Path], object]) -> str:
@@ -44,23 +41,8 @@ def fingerprint(clips: Sequence[Clip], cache: Path | None = None) -> str:
     if note:
         with suppress(OSError, ValueError):
             return note.read_text(encoding="ascii")
-    found = f"{len(clips)} clips, {WHOLE}{_digest(clips, file_hash)[:12]}"
+    found = f"{len(clips)} clips, sha256 {_digest(clips, file_hash)[:12]}"
     if note:
         with suppress(DivcapError):  # A cache that cannot be written only costs time.
             write_text(note, found)
     return found
-
-
-def first_fingerprint(clips: Sequence[Clip]) -> str:
-    """As run folders of format version 1 hold it, from three stretches of each file."""
-
-    def glimpse(path: Path) -> str:
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            digest = hashlib.sha256(str(size).encode())
-            for quarter in (1, 2, 3):
-                file.seek(size * quarter // 4)
-                digest.update(file.read(4096))
-        return digest.hexdigest()
-
-    return f"{len(clips)} clips, {_digest(clips, glimpse)[:12]}"

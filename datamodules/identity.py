@@ -14,6 +14,7 @@ from divcap.errors import DivcapError
 from divcap.files.atomic import write_text
 from divcap.messages import is_first_process
 
+_RECORD = "trained_sounds.txt"
 _SILENCE = 1e-4  # −80 dB of full scale
 
 
@@ -35,6 +36,21 @@ def identities(clips: Iterable[Clip], cache: Path) -> list[str]:
         _file_identity(clip.source, cache) if isinstance(clip.source, Path) else _hashed(clip.file_name)
         for clip in bar
     ]
+
+
+def trained_sounds(generator: str | None, checkpoint: Path | None = None) -> set[str]:
+    """From the record in a model's stage. A model lies in that folder, or as `RUN/model` beside `RUN/gan`."""
+    records = [Path(generator).resolve().parent / name / _RECORD for name in ("", "gan")] if generator else []
+    records = [record for record in records if record.is_file()][:1]
+    records += checkpoint.resolve().parent.parent.glob(_RECORD) if checkpoint else []
+    return {line for record in records for line in record.read_text("ascii", "replace").split()}
+
+
+def record_trained_sounds(folder: Path, clips: Iterable[Clip], cache: Path, generator: str | None) -> None:
+    """So that no later test uses them. `generator` is the model that this stage trains further."""
+    files = [clip for clip in clips if isinstance(clip.source, Path)]
+    if sounds := trained_sounds(generator).union(identities(files, cache)):
+        write_text(folder / _RECORD, "".join(f"{sound}\n" for sound in sorted(sounds)))
 
 
 def _hashed(value: object) -> str:

@@ -15,6 +15,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from datamodules.clips import Clip
+from datamodules.fingerprints import state_note
 from divcap.audio.reading import read_sound
 from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_file, write_text
@@ -45,6 +46,14 @@ def _visit_all(
             "Mend them, or move them away and pass --data.allow_missing=true"
         )
     return found
+
+
+def require_readable_once(clips: Sequence[Clip], cache: Path) -> None:
+    """Files that have been read are not read again until one is touched."""
+    files = [clip for clip in clips if isinstance(clip.source, Path)]
+    if files and not (note := state_note(files, cache, "readable")).exists():
+        require_readable(files)
+        write_text(note, "")
 
 
 def require_readable(clips: Sequence[Clip]) -> None:

@@ -24,8 +24,6 @@ class Needs:
     seed: int = 0
     position: Callable[[], int] | None = None
     """How many batches have been trained on. Without it, each pass over a loader is the next epoch."""
-    always_sort: bool = False
-    """Sort even a small data set by length, as the first version of the method did."""
 
 
 def plain_needs(data: TrainingData, kind: str, training: Sequence[Clip]) -> Needs:

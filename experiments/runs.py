@@ -1,23 +1,29 @@
-"""Reading run folders. Nothing that a folder names is imported."""
+"""Run folders. Nothing that a folder names is imported."""
 
 import csv
+import os
+import platform
+import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import datamodules
+import divcap
 from datamodules.clips import Clip
 from divcap.errors import DivcapError
+from divcap.files.atomic import write_text
 from divcap.files.formats import RESULTS_VERSION, check_format_version, read_versioned_json
+from divcap.files.migrations import upgrade_config, upgrade_results
 from divcap.files.outputs import require_none_in
 from divcap.tables import ColumnChoice, read_predictions
-from experiments.config.forms import Config, flatten, read_stage_config, read_yaml
-from experiments.config.layers import PRETRAINING
-from experiments.config.stamps import result_options
-from experiments.config.systems import describe_decoding, describe_training
+from experiments.config.files import PRETRAINING, Config, as_yaml, read_yaml
+from experiments.config.settings import MODEL_FOLDERS, deciding_settings, flatten, read_stage_config
 from experiments.noise_curve import NoiseCurve, Point
+from experiments.systems import describe_decoding, describe_training
 
 RUN_VERSION = 3
 VARIANTS = "variants"
@@ -26,6 +32,9 @@ CONTROL = "control"
 """The folder of the MLE generator's test under the result's decoding."""
 SIGMAS = "other_sigmas"
 """In the control: the same test at each further σ."""
+VALIDATION_VERSION = 1
+VALIDATION = "test/validation.json"
+"""Beside the settings that it was decoded with, and superseded with them."""
 GAIN = "gain_over_noise"
 _NOT_SCORES = ("format_version", "data", "split", "clips", "seed", "decoding")
 
@@ -46,14 +55,11 @@ class Run:
 
     @property
     def scores(self) -> dict[str, float]:
-        scores = {
+        return {
             key: value
             for key, value in self.results.items()
             if key not in _NOT_SCORES and isinstance(value, int | float)
         }
-        if {"cider_d_mean", "mbleu_4"} <= scores.keys():  # Earlier releases stored only the two factors.
-            scores.setdefault("diverse_cider", scores["cider_d_mean"] * (1 - scores["mbleu_4"]))
-        return scores
 
     @property
     def data_label(self) -> str:
@@ -167,10 +173,10 @@ class Run:
         """The data module that the run was tested on. It downloads nothing."""
         path = self.folder / "test" / "config.yaml"
         try:
-            options = read_stage_config(path)["data"]
-            if (name := options.pop("class_path")) not in datamodules.__all__:
+            data = read_stage_config(path)["data"]
+            if (name := data["class_path"]) not in datamodules.__all__:
                 raise DivcapError(f"{path}: {name} is not one of divcap's data modules")
-            return getattr(datamodules, name)(**options | {"download": False})
+            return getattr(datamodules, name)(**data["init_args"] | {"download": False})
         except (KeyError, TypeError) as error:
             raise DivcapError(f"{path}: damaged ({error})") from error
 
@@ -188,7 +194,54 @@ def pretrained_folder(folder: Path) -> Path:
 def read_run_config(folder: Path) -> Config:
     config = read_yaml(folder / "config.yaml")
     check_format_version(config, RUN_VERSION, folder / "config.yaml")
+    with suppress(KeyError, TypeError, AttributeError):  # Whoever needs a stage names the fault.
+        for stage in config["stages"].values():
+            upgrade_config(stage, config["format_version"])
     return config
+
+
+def write_run_config(folder: Path, pretrained: Path, about: Config, configs: dict[str, Config]) -> None:
+    """A stage that has run keeps the config that it ran with."""
+    for name in configs:
+        home = Path(configs[name]["trainer"]["default_root_dir"], "test" if name.endswith("test") else "")
+        if (home / "config.yaml").is_file():
+            configs[name] = read_stage_config(home / "config.yaml")
+    libraries = {name: version(name) for name in ("torch", "torchaudio", "lightning", "numpy")}
+    versions = {"divcap": divcap.__version__, "python": platform.python_version(), **libraries}
+    content = {"format_version": RUN_VERSION, **about, "versions": versions, "commit": _commit()}
+    content |= {"pretrained": os.path.relpath(pretrained, folder), "stages": configs}
+    write_text(folder / "config.yaml", as_yaml(content))
+
+
+def _commit() -> str | None:
+    if (checkout := Path(divcap.__file__).parent.parent).joinpath(".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+            return subprocess.check_output(
+                command, cwd=checkout, text=True, stderr=subprocess.DEVNULL
+            ).strip()
+    return None
+
+
+def result_options(config: Config) -> Config:
+    """A stage's section of an experiment file, with no paths and no unset Trainer options."""
+    section: Config = {}
+    for key, value in deciding_settings(config, all_callbacks=True).items():
+        group, _, option = key.partition(".")
+        if key not in MODEL_FOLDERS and (group != "trainer" or value is not None):
+            section[group] = {**section.get(group, {}), option: value} if option else value
+    return section
+
+
+def read_validation(folder: Path) -> dict[str, Any]:
+    """Empty if the trial has no validation split."""
+    path = folder / VALIDATION
+    return read_versioned_json(path, VALIDATION_VERSION) if path.is_file() else {}
+
+
+def validation_scores(folder: Path) -> dict[str, float]:
+    """As `val/KEY`."""
+    return dict(read_validation(folder).get("scores", {}))
 
 
 def require_unused(folder: Path, *patterns: str) -> None:
@@ -216,4 +269,4 @@ def open_run(folder: Path) -> Run:
                 f"{folder}: has no results of its own yet; name {folder / 'mle'} or one of its trials"
             )
         raise DivcapError(f"{folder}: not a finished run: it has no results.json")
-    return Run(folder, read_versioned_json(folder / "results.json", RESULTS_VERSION))
+    return Run(folder, upgrade_results(read_versioned_json(folder / "results.json", RESULTS_VERSION)))

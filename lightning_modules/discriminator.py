@@ -18,24 +18,43 @@ from divcap.models.weights import load_strictly
 from divcap.rewards.critics import Fake, NaturalnessCritic
 from divcap.rewards.interfaces import EncodedBatch, RewardContext, Verdict
 from lightning_modules.stage import Values
-from lightning_modules.training import TrainingModule, require_range
+from lightning_modules.training import TRAINING_ARGS, Optimization, Schedule, TrainingModule, require_range
 
 
 class DiscriminatorModule(TrainingModule):
-    """Pretraining of the discriminator.
+    __doc__ = f"""Pretraining of the discriminator.
 
     Args:
         generator: The model folder that the MLE stage wrote.
         width: The GRU's.
         fakes: What it sees besides human captions. The paper uses sampled ones alone.
+        {TRAINING_ARGS}
     """
 
     stage = "discriminator"
 
     def __init__(
-        self, *, generator: str, width: int = 128, fakes: list[Fake] | None = None, **kwargs: Any
+        self,
+        *,
+        generator: str,
+        width: int = 128,
+        fakes: list[Fake] | None = None,
+        learning_rate: float = 1e-3,
+        schedule: Schedule = "constant",
+        warmup_epochs: float = 0.0,
+        weight_decay: float = 0.0,
+        gradient_clip_val: float | None = 2.0,
+        accumulate_grad_batches: int = 1,
+        frame_masking: bool = True,
+        frame_dropout: float = 0.0,
+        seed: int = 0,
+        decoding: dict[str, Any] | None = None,
+        metrics: list[str] | None = None,
     ) -> None:
-        super().__init__(**kwargs)
+        optimization = Optimization(
+            learning_rate, schedule, warmup_epochs, weight_decay, gradient_clip_val, accumulate_grad_batches
+        )
+        super().__init__(optimization, frame_masking, frame_dropout, seed, decoding, metrics)
         require_range("width", width, 1)
         self.generator_folder, self.width, self.fakes = Path(generator), width, fakes or ["sampled"]
 
@@ -49,7 +68,7 @@ class DiscriminatorModule(TrainingModule):
 
     def _build_critic(self) -> None:
         discriminator = Discriminator(len(self.model.vocabulary), width=self.width)
-        context = RewardContext(self.model, discriminator, np.empty((0, 1)), np.empty(0), self.method_version)
+        context = RewardContext(self.model, discriminator, np.empty((0, 1)), np.empty(0))
         self.critic = NaturalnessCritic(context, fakes=self.fakes)
 
     def trained_parts(self) -> list[nn.Module]:

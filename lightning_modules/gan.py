@@ -14,21 +14,22 @@ from divcap.decoding.noise import around_modes
 from divcap.decoding.recorded import RecordedRollouts
 from divcap.errors import DivcapError
 from divcap.models.critics import Discriminator
-from divcap.models.decoding_options import FIRST_DECODING, DecodingOptions
+from divcap.models.decoding_options import DecodingOptions
 from divcap.models.interfaces import Memory
 from divcap.models.storage import load_discriminator
+from divcap.registry import REWARDS
 from divcap.rewards.interfaces import EncodedBatch, RewardContext
 from divcap.rewards.mixture import RewardMixture, paper_weights
 from divcap.rewards.policy import mean_of_others, policy_loss
 from divcap.text.flaws import flaw_rates
 from lightning_modules.stage import Values
-from lightning_modules.training import TrainingModule, require_range
+from lightning_modules.training import TRAINING_ARGS, Optimization, Schedule, TrainingModule, require_range
 
 GENERATOR, CRITICS = 0, 1
 
 
 class GANCaptionModule(TrainingModule):
-    """The paper's conditional GAN: one discriminator step, then one generator step.
+    __doc__ = f"""The paper's conditional GAN: one discriminator step, then one generator step.
 
     A callback may set `sigma` and `lambda_` at any time. The model decodes with the latest σ.
 
@@ -37,15 +38,15 @@ class GANCaptionModule(TrainingModule):
         discriminator: The folder that the discriminator stage wrote.
         sigma: The standard deviation of z.
         lambda_: λ in r = λ(n + s) + (1 − λ)c.
-        learning_rate: The generator's.
-        critic_learning_rate: The discriminator's, and any other critic's.
+        critic_learning_rate: The critics' peak learning rate; `learning_rate` is the generator's.
         reward_weights: Weights that replace or add to those of λ. A null drops the reward.
-        reward_options: Each reward's options, such as `{naturalness: {fakes: [sampled, greedy]}}`.
+        reward_options: Each reward's options, such as `{{naturalness: {{fakes: [sampled, greedy]}}}}`.
         noise_per_step: Draw z for every word rather than once per caption.
         noise_modes: Draw z from this many modes of a mixture in turn; 0 is the paper's one Gaussian.
         draws: Noise draws, and so sampled captions, for each clip.
         baseline: The `greedy` caption of the same z, or the mean reward of the clip's `other_draws`.
         temperature: Of the policy that is sampled and trained.
+        {TRAINING_ARGS}
     """
 
     stage = "gan"
@@ -57,7 +58,6 @@ class GANCaptionModule(TrainingModule):
         discriminator: str | None = None,
         sigma: float = 1.0,
         lambda_: float = 1.0,
-        learning_rate: float = 1e-4,
         critic_learning_rate: float = 1e-4,
         reward_weights: dict[str, float | None] | None = None,
         reward_options: dict[str, dict[str, Any]] | None = None,
@@ -66,9 +66,22 @@ class GANCaptionModule(TrainingModule):
         draws: int = 1,
         baseline: Literal["greedy", "other_draws"] = "greedy",
         temperature: float = 1.0,
-        **kwargs: Any,
+        learning_rate: float = 1e-4,
+        schedule: Schedule = "constant",
+        warmup_epochs: float = 0.0,
+        weight_decay: float = 0.0,
+        gradient_clip_val: float | None = 2.0,
+        accumulate_grad_batches: int = 1,
+        frame_masking: bool = True,
+        frame_dropout: float = 0.0,
+        seed: int = 0,
+        decoding: dict[str, Any] | None = None,
+        metrics: list[str] | None = None,
     ) -> None:
-        super().__init__(learning_rate=learning_rate, **kwargs)
+        optimization = Optimization(
+            learning_rate, schedule, warmup_epochs, weight_decay, gradient_clip_val, accumulate_grad_batches
+        )
+        super().__init__(optimization, frame_masking, frame_dropout, seed, decoding, metrics)
         self.given_weights = reward_weights or {}
         self.sigma, self.lambda_ = sigma, lambda_
         require_range("critic_learning_rate", critic_learning_rate, 0)
@@ -173,17 +186,22 @@ class GANCaptionModule(TrainingModule):
         else:
             discriminator = load_discriminator(Path(folder), model.vocabulary) if folder else None
         references = encode_captions(data.clips("train"), model.vocabulary, model.generator.max_tokens)
-        context = RewardContext(model, discriminator, *references, self.method_version)
+        context = RewardContext(model, discriminator, *references)
         self.rewards = RewardMixture(context, self.reward_weights, self.reward_options)
         # The search keeps the pretrained model's rules, unless `decoding` gives others.
-        rules = {"beam_size": model.decoding.beam_size, "block_repeats": model.decoding.block_repeats}
         model.decoding = DecodingOptions(
             method="noise",
             sigma=self.sigma,
             noise_per_step=self.noise_per_step,
             noise_modes=self.noise_modes,
-            **(FIRST_DECODING if self.method_version == 1 else rules),
+            beam_size=model.decoding.beam_size,
+            block_repeats=model.decoding.block_repeats,
         )
+
+    def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
+        for name, weight in self.reward_weights.items():
+            settings = settings if weight is None else settings | REWARDS.fingerprint(name)
+        return super().deciding(settings, data)
 
     def trained_parts(self) -> list[nn.Module]:
         critics = self.rewards.critics

@@ -12,9 +12,8 @@ from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch, encode_captions
 from divcap.errors import DivcapError
 from divcap.messages import tell
-from divcap.models.caption_model import CaptionModel
+from divcap.models.caption_model import CaptionModel, architecture_plugins
 from divcap.models.clip_smoothing import ClipSmoothing
-from divcap.models.decoding_options import FIRST_DECODING, DecodingOptions
 from divcap.models.generator import real_tokens
 from divcap.models.output import TiedOutput
 from divcap.models.storage import open_model
@@ -31,11 +30,11 @@ from lightning_modules.architecture import (
     new_architecture,
 )
 from lightning_modules.stage import Values
-from lightning_modules.training import TrainingModule, require_range
+from lightning_modules.training import TRAINING_ARGS, Optimization, Schedule, TrainingModule, require_range
 
 
 class MLECaptionModule(TrainingModule):
-    """Maximum-likelihood training of the generator.
+    __doc__ = f"""Maximum-likelihood training of the generator.
 
     Args:
         encoder: The encoder's `name` and options. By default CNN10, with the PANNs weights.
@@ -47,10 +46,11 @@ class MLECaptionModule(TrainingModule):
         tie_embeddings: The output layer's weights are the word embeddings. By default they are not.
         min_word_count: Rarer words become `<unk>`.
         label_smoothing: Of the cross-entropy.
-        clip_smoothing: The share of a telling word's target that goes to the other words used for its clip.
+        clip_smoothing: The share of a content word's target that goes to the other words used for its clip.
         rarity_boost: Raises each word's logit by this many times its inverse document frequency.
         init_from: A model folder to fine-tune. It gains the new words, and sets the defaults of the
             architecture. Of those, only `max_tokens`, dropout and SpecAugment can be changed.
+        {TRAINING_ARGS}
     """
 
     stage = "mle"
@@ -69,9 +69,22 @@ class MLECaptionModule(TrainingModule):
         clip_smoothing: float = 0.0,
         rarity_boost: float = 0.0,
         init_from: str | None = None,
-        **kwargs: Any,
+        learning_rate: float = 1e-3,
+        schedule: Schedule = "constant",
+        warmup_epochs: float = 0.0,
+        weight_decay: float = 0.0,
+        gradient_clip_val: float | None = 2.0,
+        accumulate_grad_batches: int = 1,
+        frame_masking: bool = True,
+        frame_dropout: float = 0.0,
+        seed: int = 0,
+        decoding: dict[str, Any] | None = None,
+        metrics: list[str] | None = None,
     ) -> None:
-        super().__init__(**kwargs)
+        optimization = Optimization(
+            learning_rate, schedule, warmup_epochs, weight_decay, gradient_clip_val, accumulate_grad_batches
+        )
+        super().__init__(optimization, frame_masking, frame_dropout, seed, decoding, metrics)
         require_range("label_smoothing", label_smoothing, 0, 1)
         require_range("clip_smoothing", clip_smoothing, 0, 1 - label_smoothing)
         require_range("rarity_boost", rarity_boost, 0, 1)
@@ -86,8 +99,6 @@ class MLECaptionModule(TrainingModule):
         self.architecture = new_architecture(self.given)
         require_range("noise_width", self.architecture["noise_width"], 1)
         require_range("max_tokens", self.architecture["max_tokens"], 2, 1000)
-        if self.method_version == 1 and self.architecture["decoder"].get("name") == "transformer":
-            self.architecture["decoder"] = {"attention_dropout": 0.0, **self.architecture["decoder"]}
         self.trains_encoder, self.init_from = not freeze_encoder, init_from
         self.min_word_count, self.label_smoothing = min_word_count, label_smoothing
         self.clip_share = clip_smoothing
@@ -102,6 +113,16 @@ class MLECaptionModule(TrainingModule):
     def max_tokens_for(self, data: CaptionDataModule, least: int = DEFAULT_ARCHITECTURE["max_tokens"]) -> int:
         captions = (caption for clip in data.clips("train") for caption in clip.captions)
         return self.given.get("max_tokens") or fitted_max_tokens(captions, least)
+
+    def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
+        """An architecture option that is not given counts as its default, or with `init_from` as nothing."""
+        options = {f"model.{key}": value for key, value in self.architecture.items()}
+        fitted = {"max_tokens": self.max_tokens_for(data)}
+        if self.init_from:
+            settings = {key: value for key, value in settings.items() if key not in options or value}
+            return super().deciding(settings, data) | {"architecture": self.given | fitted}
+        plugins = architecture_plugins(self.architecture)
+        return super().deciding(settings, data) | options | plugins | {"architecture": fitted}
 
     def restore(self, checkpoint: Mapping[str, Any], path: Path) -> None:
         stored = checkpoint["hyper_parameters"]
@@ -154,8 +175,6 @@ class MLECaptionModule(TrainingModule):
             self.model.generator.output.bias.data += self.boost
             random = self.architecture["encoder"].get("weights") == "random"
             start = "random encoder weights" if random else PRETRAINED_ENCODER
-        if self.method_version == 1:
-            self.model.decoding = DecodingOptions(**FIRST_DECODING)
         self.model.training_facts = {
             "data": data.label,
             "training clips": len(clips),

@@ -10,22 +10,43 @@ from datamodules.batches import Batch
 from divcap.models.critics import SemanticEvaluator
 from divcap.rewards.interfaces import EncodedBatch
 from lightning_modules.stage import Values
-from lightning_modules.training import TrainingModule, require_range
+from lightning_modules.training import TRAINING_ARGS, Optimization, Schedule, TrainingModule, require_range
 
 
 class SemanticEvaluatorModule(TrainingModule):
-    """Training of the semantic evaluator. It exports the generator with the evaluator inside.
+    __doc__ = f"""Training of the semantic evaluator. It exports the generator with the evaluator inside.
 
     Args:
         generator: The model folder that the MLE stage wrote. The evaluator reads its encoder's frames.
         width: Of the space that clips and captions share.
         dropout: In the evaluator.
+        {TRAINING_ARGS}
     """
 
     stage = "semantic"
 
-    def __init__(self, *, generator: str, width: int = 128, dropout: float = 0.2, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        *,
+        generator: str,
+        width: int = 128,
+        dropout: float = 0.2,
+        learning_rate: float = 1e-3,
+        schedule: Schedule = "constant",
+        warmup_epochs: float = 0.0,
+        weight_decay: float = 0.0,
+        gradient_clip_val: float | None = 2.0,
+        accumulate_grad_batches: int = 1,
+        frame_masking: bool = True,
+        frame_dropout: float = 0.0,
+        seed: int = 0,
+        decoding: dict[str, Any] | None = None,
+        metrics: list[str] | None = None,
+    ) -> None:
+        optimization = Optimization(
+            learning_rate, schedule, warmup_epochs, weight_decay, gradient_clip_val, accumulate_grad_batches
+        )
+        super().__init__(optimization, frame_masking, frame_dropout, seed, decoding, metrics)
         require_range("width", width, 1)
         require_range("dropout", dropout, 0, 1)
         self.generator_folder, self.width, self.dropout = Path(generator), width, dropout

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
@@ -19,8 +20,10 @@ from datamodules.needs import Needs
 from divcap.captioner import Captioner
 from divcap.decoding.generate import generate
 from divcap.errors import DivcapError
-from divcap.files.formats import CHECKPOINT_VERSION, METHOD_VERSION, check_format_version
-from divcap.models.caption_model import CaptionModel
+from divcap.files.formats import CHECKPOINT_VERSION, check_format_version
+from divcap.files.migrations import upgrade_checkpoint, upgrade_model
+from divcap.fingerprints import source_digest
+from divcap.models.caption_model import CaptionModel, architecture_plugins
 from divcap.models.decoding_options import DecodingOptions
 from divcap.models.interfaces import padding_mask
 from divcap.models.storage import describe, model_in_checkpoint, open_model, save_model
@@ -32,18 +35,14 @@ from lightning_modules.evaluation import Evaluation, Outputs, gather, on_host
 
 Values = dict[str, Any]
 """What a step returns: scalars to log, and perhaps `captions`."""
+STAGE_ARGS = """seed: Seeds the weights, the batches, the noise and the samples.
+        decoding: Decoding options that differ from the model's own, such as `{method: sample}`.
+        metrics: Registered metrics to score the captions with, besides the usual ones."""
+"""The end of each module's docstring, from which `--model.help` is made."""
 
 
 class StageModule(LightningModule):
-    """A stage that has a captioning model.
-
-    Args:
-        seed: Seeds the weights, the batches, the noise and the samples.
-        decoding: Decoding options that differ from the model's own, such as `{method: sample}`.
-        metrics: Registered metrics to score the captions with, besides the usual ones.
-        method_version: 1 trains as the first release did, without the later corrections. A run folder
-            that began under it sets this by itself.
-    """
+    """A stage that has a captioning model."""
 
     stage: ClassVar[str]
     model: CaptionModel
@@ -51,23 +50,12 @@ class StageModule(LightningModule):
     to_loggers: bool | None = None
     """`self.log`'s `logger`. The ValueLog callback turns it off, to write means in its place."""
 
-    def __init__(
-        self,
-        *,
-        seed: int = 0,
-        decoding: dict[str, Any] | None = None,
-        metrics: list[str] | None = None,
-        method_version: int = METHOD_VERSION,
-    ) -> None:
+    def __init__(self, seed: int, decoding: dict[str, Any] | None, metrics: list[str] | None) -> None:
         super().__init__()
-        self.save_hyperparameters()
+        self.save_hyperparameters(ignore="optimization")
         # Plain values, so that a checkpoint needs no import to be read.
         self.hparams.update(json.loads(json.dumps(dict(self.hparams), default=str)))
-        if not 1 <= method_version <= METHOD_VERSION:
-            raise DivcapError(
-                f"model.method_version is {method_version}, and must be from 1 to {METHOD_VERSION}"
-            )
-        self.seed, self.method_version, self.batches_done = seed, method_version, 0
+        self.seed, self.batches_done = seed, 0
         self.metrics, self._decoding = list(metrics or ()), dict(decoding or {})
         for name in self.metrics:
             METRICS.find(name)
@@ -97,6 +85,19 @@ class StageModule(LightningModule):
         """The model of the checkpoint that this module came from, or else the one at `path`."""
         return self.model if self._restored else open_model(Path(path))
 
+    def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
+        """The settings that its result is held to, with a hash of any code from outside divcap."""
+        own = {f"class {type(part).__name__}": source_digest(type(part)) for part in (self, data)}
+        settings = settings | {name: digest for name, digest in own.items() if digest}
+        with suppress(OSError, ValueError, KeyError, TypeError):  # Loading the model names what is wrong.
+            path = Path(self.hparams.get("generator") or self.hparams["init_from"], "model.json")
+            settings |= architecture_plugins(json.loads(path.read_bytes())["architecture"])
+        return settings
+
+    def metric_plugins(self, monitor: str | None = None) -> dict[str, str]:
+        names = [name for name in self.metrics if monitor is None or name in monitor]
+        return {key: digest for name in names for key, digest in METRICS.fingerprint(name).items()}
+
     def setup(self, stage: str) -> None:
         data = self.data
         if not self._is_built:
@@ -118,7 +119,6 @@ class StageModule(LightningModule):
                 style_id=model.style_id,
                 seed=derive_seed(self.seed, self.stage),
                 position=lambda: self.batches_done,
-                always_sort=self.method_version == 1,
             )
         )
 
@@ -202,6 +202,12 @@ class StageModule(LightningModule):
     def on_test_epoch_end(self) -> None:
         self._log_evaluation("test", "test/")
 
+    def take_weights(self, checkpoint: Mapping[str, Any]) -> None:
+        """With their decoding, since σ may have been annealed after they were saved."""
+        self.load_state_dict(checkpoint["state_dict"])
+        if "model" in checkpoint:
+            self.model.decode_with(upgrade_model(checkpoint["model"])["decoding"])
+
     def export(self, folder: str | PathLike[str]) -> None:
         """Write what later stages and users need."""
         save_model(self.model, Path(folder))
@@ -235,7 +241,7 @@ class StageModule(LightningModule):
         """A module that needs no Trainer, data or earlier stage to caption and export. `options` beat
         the stored ones. Lightning's own method would import what a checkpoint names."""
         path = Path(checkpoint_path)
-        checkpoint = read_checkpoint(path)
+        checkpoint = upgrade_checkpoint(read_checkpoint(path))
         cls._check_stage(checkpoint, path)
         model = model_in_checkpoint(checkpoint, path)
         for lightnings in ("strict", "weights_only"):

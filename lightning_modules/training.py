@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import torch
@@ -13,14 +13,10 @@ from datamodules.batches import Batch
 from divcap.audio.frontend import mask_frames
 from divcap.errors import DivcapError
 from divcap.rewards.interfaces import EncodedBatch
-from lightning_modules.stage import StageModule, Values
+from lightning_modules.stage import STAGE_ARGS, StageModule, Values
 
-
-class TrainingModule(StageModule):
-    """A stage that trains.
-
-    Args:
-        learning_rate: The peak learning rate.
+Schedule = Literal["constant", "steps", "cosine"]
+TRAINING_ARGS = f"""learning_rate: The peak learning rate.
         schedule: After the warm-up, the rate stays `constant`, falls tenfold every ten epochs (`steps`),
             or falls to zero (`cosine`).
         warmup_epochs: The rate rises linearly for this long.
@@ -29,33 +25,42 @@ class TrainingModule(StageModule):
         accumulate_grad_batches: Batches in each update.
         frame_masking: Mask random stretches and channels of cached frames, in place of SpecAugment.
         frame_dropout: The chance that a frame, or a tag, is hidden in a training step.
-    """
+        {STAGE_ARGS}"""
+
+
+@dataclass
+class Optimization:
+    learning_rate: float
+    schedule: Schedule
+    warmup_epochs: float
+    weight_decay: float
+    gradient_clip_val: float | None
+    accumulate_grad_batches: int
+
+    def __post_init__(self) -> None:
+        for name in ("learning_rate", "warmup_epochs", "weight_decay", "gradient_clip_val"):
+            require_range(name, getattr(self, name) or 0, 0)
+        require_range("accumulate_grad_batches", self.accumulate_grad_batches, 1)
+
+
+class TrainingModule(StageModule):
+    """A stage that trains."""
 
     def __init__(
         self,
-        *,
-        learning_rate: float = 1e-3,
-        schedule: Literal["constant", "steps", "cosine"] = "constant",
-        warmup_epochs: float = 0.0,
-        weight_decay: float = 0.0,
-        gradient_clip_val: float | None = 2.0,
-        accumulate_grad_batches: int = 1,
-        frame_masking: bool = True,
-        frame_dropout: float = 0.0,
-        **kwargs: Any,
+        optimization: Optimization,
+        frame_masking: bool,
+        frame_dropout: float,
+        seed: int,
+        decoding: dict[str, Any] | None,
+        metrics: list[str] | None,
     ) -> None:
-        super().__init__(**kwargs)
-        require_range("learning_rate", learning_rate, 0)
-        require_range("warmup_epochs", warmup_epochs, 0)
-        require_range("weight_decay", weight_decay, 0)
-        require_range("gradient_clip_val", gradient_clip_val or 0, 0)
-        require_range("accumulate_grad_batches", accumulate_grad_batches, 1)
-        self.automatic_optimization = False
-        self.learning_rates = [learning_rate]
-        """One for each optimizer."""
-        self.schedule, self.warmup_epochs, self.weight_decay = schedule, warmup_epochs, weight_decay
-        self.largest_norm, self.accumulation = gradient_clip_val, accumulate_grad_batches
+        super().__init__(seed, decoding, metrics)
         require_range("frame_dropout", frame_dropout, 0, 1)
+        self.automatic_optimization = False
+        self.optimization, self.accumulation = optimization, optimization.accumulate_grad_batches
+        self.learning_rates = [optimization.learning_rate]
+        """One for each optimizer."""
         self.frame_masking, self.frame_dropout = frame_masking, frame_dropout
 
     def trained_parts(self) -> list[nn.Module]:
@@ -106,13 +111,12 @@ class TrainingModule(StageModule):
     def rate_factor(self) -> float:
         """A function of the batch's number alone, so it needs no state in the checkpoint."""
         per_epoch = self.trainer.num_training_batches
-        warmup = self.warmup_epochs * per_epoch
+        warmup = self.optimization.warmup_epochs * per_epoch
         if self.batches_done < warmup:
             return min(1.0, (self.batches_done + 1) / warmup)
-        if self.schedule == "steps":
-            start = 0 if self.method_version == 1 else warmup
-            return 0.1 ** ((self.batches_done - start) // (10 * per_epoch))
-        if self.schedule == "cosine":
+        if self.optimization.schedule == "steps":
+            return 0.1 ** ((self.batches_done - warmup) // (10 * per_epoch))
+        if self.optimization.schedule == "cosine":
             progress = (self.batches_done - warmup) / ((self._total_batches - warmup) or math.inf)
             return (1 + math.cos(math.pi * progress)) / 2
         return 1.0
@@ -126,7 +130,9 @@ class TrainingModule(StageModule):
 
     def on_train_start(self) -> None:
         for optimizer in self.trainer.optimizers:  # Now, so that the options beat a checkpoint's.
-            for group, decay in zip(optimizer.param_groups, (self.weight_decay, 0.0), strict=False):
+            for group, decay in zip(
+                optimizer.param_groups, (self.optimization.weight_decay, 0.0), strict=False
+            ):
                 group["weight_decay"] = decay
         self._set_rates()
 
@@ -189,7 +195,7 @@ class TrainingModule(StageModule):
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        norm = nn.utils.clip_grad_norm_(parameters, self.largest_norm or math.inf)
+        norm = nn.utils.clip_grad_norm_(parameters, self.optimization.gradient_clip_val or math.inf)
         if not self._scales_gradients:  # A scaler expects overflows, and skips those steps.
             self.require_finite({"gradient": norm})
 

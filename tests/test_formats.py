@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from divcap import Captioner
+from divcap import Captioner, DivcapError
 from divcap.cli.main import main
 from experiments.running.planning import make_plan
 from experiments.runs import open_run
+from lightning_modules import GANCaptionModule
 from tests.support.stages import run, same_weights, snapshot
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -35,7 +36,9 @@ def test_the_predictions_give_the_stored_results(sample, capsys):
 def test_the_run_folder_counts_as_finished(sample):
     before = snapshot(Path("run"))
     assert run("run", experiment="experiment.yaml") == 0
-    assert snapshot(Path("run")) == before
+    after = snapshot(Path("run"))
+    assert before.items() <= after.items()
+    assert all("control" in path.parts for path in after.keys() - before.keys())
     assert main(["report", "run"]) == 0
     assert open_run(sample).curves()["reward/total/sample"]
 
@@ -57,33 +60,45 @@ def test_a_newer_format_is_refused_by_name(sample, capsys, name):
     assert f"{name}: has format version 99" in capsys.readouterr().err
 
 
-def test_a_run_of_the_first_release_finishes_as_it_began(tmp_path, monkeypatch):
+def test_an_unfinished_version_1_run_continues_with_todays_method(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(SAMPLES / "v1", tmp_path / "sample"))
-    for name in ("gan", "model", "test"):
+    for name in ("gan/model", "model", "test"):
         shutil.rmtree(Path("run", name))
     for name in ("results.json", "predictions.csv"):
         Path("run", name).unlink()
     assert run("run", experiment="experiment.yaml") == 0
-    assert open_run(Path("run")).predictions == open_run(SAMPLES / "v1" / "run").predictions
-    assert open_run(Path("run")).results["decoding"]["noise_per_clip"] is False
+    assert capsys.readouterr().err.count("continues from its weights with today's") == 1
+    assert same_weights(Path("run/gan"), SAMPLES / "v1/run/gan")
+    assert {"sigma": 1, "noise_per_clip": True}.items() <= open_run(Path("run")).results["decoding"].items()
     assert run("run", experiment="experiment.yaml") == 0
+    assert run("run", "--sigma=3", experiment="experiment.yaml") == 1
+    assert run("run", "--recipe=best", experiment="experiment.yaml") == 1
 
-    assert run("run", "--trial", "--sigma=3", experiment="experiment.yaml") == 0
-    assert open_run(Path("run/trials/sigma3.0-lambda1.0")).results["decoding"]["noise_per_clip"] is True
+    trial = make_plan("experiment.yaml", out=Path("run"), trial=True).configs["gan"]
+    assert trial["model"]["init_args"]["sigma"] == 2 and not trial["data"]["init_args"]["folder_splits"]
 
 
-def test_a_run_of_the_first_release_keeps_the_recipe_of_that_release(tmp_path, monkeypatch):
+def test_a_version_1_test_keeps_the_decoding_that_its_recipe_had(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(SAMPLES / "v1", tmp_path / "sample"))
+    decoding = {"method": "select", "diversity": 0.63}
+    for path, old, new in (
+        (Path("run/config.yaml"), "recipe: null", "recipe: best"),
+        (Path("run/test/config.yaml"), "decoding: null", f"decoding: {json.dumps(decoding)}"),
+    ):
+        path.write_text(path.read_text().replace(old, new))
     begun, new = (
-        make_plan("experiment.yaml", [("recipe", "best")], out=Path("run"), trial=trial).configs["test"][
-            "model"
-        ]
+        make_plan("experiment.yaml", [("recipe", "best")], out=Path("run"), trial=trial).configs["test"]
         for trial in (False, True)
     )
-    assert begun["decoding"] == {
-        "method": "select",
-        "diversity": 0.63,
-        "temperature": 0.75,
-        "candidates": 256,
-    }
-    assert new["decoding"]["flaw_weight"] > 0
+    assert begun["model"]["init_args"]["decoding"] == decoding
+    assert new["model"]["init_args"]["decoding"]["flaw_weight"] > 0
+
+
+def test_a_checkpoint_opens_alone_or_says_what_does(sample):
+    checkpoint = sample / "gan/checkpoints/last.ckpt"
+    if sample.parent.name == "v1":
+        with pytest.raises(DivcapError, match="name the stage's model/ folder"):
+            GANCaptionModule.load_from_checkpoint(checkpoint)
+    else:
+        captions = GANCaptionModule.load_from_checkpoint(checkpoint).captioner().caption("200.wav")
+        assert captions == Captioner.load(sample / "gan/model").caption("200.wav")

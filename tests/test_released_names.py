@@ -1,14 +1,17 @@
 """What programs written against a release may use."""
 
 import inspect
+import os
 import re
+import subprocess
 from importlib import import_module
 
 import pytest
 
 from divcap.cli.main import COMMANDS, main
-from experiments.config.forms import from_lightning, read_yaml
+from experiments.config.settings import as_written
 from experiments.running.stage_cli import make_stage
+from experiments.runs import read_run_config
 from tests.support.stages import ROOT
 
 NAMES = {
@@ -63,20 +66,35 @@ def test_commands_and_flags(command, capsys):
     assert set(FLAGS[command].split()) <= set(re.findall(r"-[\w-]+", capsys.readouterr().out))
 
 
-def test_make_targets_and_variables():
-    makefile = (ROOT / "Makefile").read_text(encoding="utf-8")
-    targets = "help install demo data pretrain gan evaluate sweep study doctor metrics bench test lint format"
-    assert set(targets.split()) <= set(re.findall(r"^(\w+):", makefile, re.MULTILINE))
-    variables = "EXPERIMENT DATA OUT SIGMA LAMBDA RECIPE DEVICES SWEEP JOBS EXTRAS ARGS PYTHON VENV"
-    assert set(variables.split()) <= set(re.findall(r"\$\((\w+)\)", makefile))
+@pytest.mark.parametrize(
+    ("call", "command"),
+    [
+        ("pretrain EXPERIMENT=tags DATA=here", "run tags --data-root=here --out=runs/tags --pretrain-only"),
+        (
+            "gan SIGMA=2.0 LAMBDA=0.5 RECIPE=modes DEVICES=2 OUT=it's ARGS=--seed=1",
+            "run clotho --data-root=data --out=it's --trial --sigma=2.0 --lambda=0.5 --recipe=modes "
+            "--trainer.devices=2 --seed=1",
+        ),
+        ("demo", "run demo --data-root=data --out=runs/demo --report"),
+        ("general", "run general --data-root=data --out=runs/general"),
+        ("data EXPERIMENT=tags", "data --data-root=data --tags"),
+        ("evaluate", "evaluate runs/clotho"),
+        ("sweep SWEEP=mine JOBS=2", "sweep clotho --data-root=data --out=runs/clotho --sweep=mine --jobs=2"),
+        ("study", "study clotho --data-root=data --out=runs/clotho-study --jobs=1"),
+        ("doctor", "doctor --data-root=data"),
+    ],
+)
+def test_make_runs_the_documented_command(call, command, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/divcap").write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
+    (tmp_path / "bin/divcap").chmod(0o755)
+    make = ["make", "--silent", "--old-file=install", f"VENV={tmp_path}", *call.split()]
+    given = subprocess.check_output(make, cwd=ROOT, text=True, env={"PATH": os.environ["PATH"]})
+    assert given.splitlines() == command.split()
 
 
 def test_every_key_and_class_path_of_a_stored_config_is_still_taken(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for stored in map(
-        from_lightning, read_yaml(ROOT / "tests/samples/v1/run/config.yaml")["stages"].values()
-    ):
-        config = make_stage(stored).config
-        assert all(
-            config[section].items() >= stored[section].items() for section in ("model", "data", "checkpoints")
-        )
+    for stored in read_run_config(ROOT / "tests/samples/v1/run")["stages"].values():
+        config, stored = as_written(make_stage(stored).config), as_written(stored)
+        assert all(config[part].items() >= stored[part].items() for part in ("model", "data", "checkpoints"))

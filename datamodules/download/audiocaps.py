@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 from datamodules.download import catalog
-from divcap.files.downloading import locked
+from divcap.files.locking import locked
 from divcap.files.sources import fetch_absent
 from divcap.tables.predictions import write_csv
 

@@ -11,11 +11,8 @@ from datamodules.download.catalog import SPLITS
 from datamodules.download.layout import clotho_audio, clotho_table
 from divcap.errors import DivcapError, name_some
 from divcap.files.atomic import atomic_file
-from divcap.files.downloading import (
-    locked,
-    partial_path,
-    require_space,
-)
+from divcap.files.downloading import partial_path, require_space
+from divcap.files.locking import locked
 from divcap.files.sources import Source, absent, advising, fetch, fetch_absent, locate, verify_copy
 
 _TAGS_PER_CLIP = 5

@@ -13,7 +13,7 @@ from datamodules.scenes.captions import CAPTIONS_PER_CLIP, KINDS, describe_scene
 from datamodules.scenes.sounds import RATE, render_scene
 from divcap.errors import DivcapError, name_some
 from divcap.files.atomic import atomic_folder
-from divcap.files.downloading import locked
+from divcap.files.locking import locked
 from divcap.seeding import derive_seed
 
 __all__ = ["KINDS", "named_kinds", "read_events", "write_scenes"]

@@ -5,17 +5,15 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from divcap import __version__
 from divcap.errors import DivcapError
+from divcap.files.locking import locked
 
 if TYPE_CHECKING:
     import requests
@@ -103,25 +101,6 @@ def byte_progress(label: str, total: int | None) -> tqdm:
     pace = {"delay": LOG_SECONDS, "mininterval": LOG_SECONDS, "miniters": 0}
     options: dict[str, Any] = {"leave": False} if sys.stderr.isatty() else pace
     return tqdm(desc=label, total=total, unit="B", unit_scale=True, **options)
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Let one process at a time make `path`. A process that dies lets go."""
-    lock = FileLock(path.absolute().with_name(f".{path.absolute().name}.lock"))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout=2)
-        except Timeout:
-            print(f"Waiting for another process that is writing {path}", file=sys.stderr)
-            lock.acquire()
-    except OSError as error:
-        raise DivcapError(f"{path}: cannot write: {error.strerror or error}") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _fault(path: Path, checksum: str | None, size: int | None) -> str | None:

@@ -6,9 +6,7 @@ from typing import Any
 
 from divcap.errors import DivcapError
 
-RESULTS_VERSION = CHECKPOINT_VERSION = 3
-METHOD_VERSION = 2
-"""Rises when a correction changes what training gives. A run keeps the version that it began with."""
+RESULTS_VERSION = CHECKPOINT_VERSION = SETTINGS_VERSION = 3
 
 
 def check_format_version(content: object, newest: int, path: Path) -> None:

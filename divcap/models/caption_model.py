@@ -32,6 +32,12 @@ def encoder_plugins(spec: Mapping[str, Any]) -> dict[str, str]:
     )
 
 
+def architecture_plugins(architecture: Mapping[str, Any]) -> dict[str, str]:
+    return encoder_plugins(architecture["encoder"]) | DECODERS.fingerprint(
+        architecture["decoder"].get("name")
+    )
+
+
 class CaptionModel(nn.Module):
     def __init__(
         self,
@@ -94,6 +100,10 @@ class CaptionModel(nn.Module):
         if pretrained is not None:
             load_strictly(model.encoder, pretrained, encoder.get("weights", f"the pretrained {name}"))
         return model
+
+    def decode_with(self, stored: Mapping[str, Any]) -> None:
+        """Take the decoding that a model, a checkpoint or results hold."""
+        self.decoding = DecodingOptions(**stored)
 
     def style_id(self, style: str | None) -> int:
         if style is not None and style not in self.styles:

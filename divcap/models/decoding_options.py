@@ -1,17 +1,14 @@
 """How captions are decoded."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from divcap.errors import DivcapError
 
 Method = Literal["beam", "noise", "greedy", "sample", "diverse_beam", "select"]
 Order = Literal["agreement", "likelihood"]
 MAX_CAPTIONS = 1000
-FIRST_DECODING: dict[str, Any] = {"set_size": 1, "order": "likelihood", "noise_per_clip": False}
-"""How models and results of format version 1, which lack these options, were decoded."""
 
 
 @dataclass(frozen=True)
@@ -116,11 +113,6 @@ class DecodingOptions:
             raise DivcapError(f"there is no decoding method {self.method!r}")
         if self.order not in get_args(Order):
             raise DivcapError(f"order is {self.order!r}; choose {' or '.join(get_args(Order))}")
-
-    @classmethod
-    def stored(cls, options: Mapping[str, Any]) -> "DecodingOptions":
-        """From a model or from results, of any format version."""
-        return cls(**{**FIRST_DECODING, **options})
 
     def adjusted(
         self, *, captions: int | None = None, sigma: float | None = None, diversity: float | None = None

@@ -15,10 +15,10 @@ from divcap import __version__
 from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_folder, write_json, write_text
 from divcap.files.formats import CHECKPOINT_VERSION, check_format_version
+from divcap.files.migrations import upgrade_model
 from divcap.models.caption_model import CaptionModel
 from divcap.models.card import model_card
 from divcap.models.critics import Discriminator, SemanticEvaluator
-from divcap.models.decoding_options import DecodingOptions
 from divcap.models.weights import load_strictly, read_checkpoint, read_tensors, write_tensors
 from divcap.text.cider import DocumentFrequencies
 from divcap.text.vocabulary import Vocabulary
@@ -101,16 +101,14 @@ def _build(description: dict[str, Any], ngrams: dict[str, Tensor], origin: Path)
     if description["ngram_clips"] < 1:
         raise ValueError("ngram_clips is not positive")
     json.dumps(description["architecture"], allow_nan=False)  # NaN would pass the layers' range checks.
-    decoder = description["architecture"]["decoder"]
-    if description["format_version"] == 1 and decoder["name"] == "transformer":
-        decoder["attention_dropout"] = 0.0
+    description = upgrade_model(description)
     vocabulary = Vocabulary(description["vocabulary"])
     frequencies = _frequencies(ngrams, description["ngram_clips"], origin)
     with torch.random.fork_rng(devices=[]):
         model = CaptionModel(vocabulary, frequencies, **description["architecture"])
         if (options := description["semantic_evaluator"]) is not None:
             model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, **options)
-    model.decoding = DecodingOptions.stored(description["decoding"])
+    model.decode_with(description["decoding"])
     model.training_facts = dict(description["training"])
     return model.eval()
 
@@ -127,9 +125,9 @@ def load_model(folder: Path) -> CaptionModel:
 
 def model_in_checkpoint(checkpoint: dict[str, Any], path: Path) -> CaptionModel:
     check_format_version(checkpoint, CHECKPOINT_VERSION, path)
-    if checkpoint["format_version"] == 1:
+    if "model" not in checkpoint:
         raise DivcapError(
-            f"{path}: a checkpoint of format version 1 holds weights alone. It still resumes its run; "
+            f"{path}: this checkpoint holds weights alone. It still resumes its run; "
             "to caption, name the stage's model/ folder"
         )
     with _blaming(path):

@@ -54,7 +54,7 @@ class NaturalnessCritic(Critic):
         if not fakes or not set(fakes) <= set(FAKES):
             raise DivcapError(f"fakes is {fakes!r}; list some of {', '.join(FAKES)}")
         self.discriminator, self.fakes, self.hears_clip = context.discriminator, fakes, hears_clip
-        self._unknown = context.model.vocabulary.unknown if context.method_version > 1 else -1
+        self._unknown = context.model.vocabulary.unknown
         if hears_clip:
             evaluator = _evaluator(context)
             self._evaluator = (evaluator,)  # Not a submodule, or it would be trained with the critic.

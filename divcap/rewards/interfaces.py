@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor, nn
 
-from divcap.files.formats import METHOD_VERSION
 from divcap.models.caption_model import CaptionModel
 from divcap.models.critics import Discriminator
 
@@ -35,7 +34,6 @@ class RewardContext:
     """(captions, tokens): every training caption."""
     reference_clips: np.ndarray
     """(captions,): the clip id of each, rising."""
-    method_version: int = METHOD_VERSION
 
 
 @dataclass(frozen=True)

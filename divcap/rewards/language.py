@@ -33,14 +33,10 @@ class CiderReward(Reward):
 class _FaultReward(Reward):
     """Pays for the absence of a fault. Saying almost nothing has none, so it must not earn the reward."""
 
-    def __init__(self, context: RewardContext) -> None:
-        super().__init__(context)
-        self._minds_length = context.method_version > 1
-
     def earned(self, captions: Tensor) -> np.ndarray:
         """The share of the reward on offer: none for one word, and all from three."""
         words = word_counts(captions.cpu().numpy())
-        return np.clip((words - 1) / 2, 0, 1) if self._minds_length else np.ones(words.shape)
+        return np.clip((words - 1) / 2, 0, 1)
 
 
 @register_reward("distinctness")

@@ -1,8 +1,9 @@
 """`divcap run`: train an experiment's unfinished stages, then test it."""
 
+import shutil
+
 from divcap.messages import is_first_process, tell
 from experiments.commands.options import experiment_parser, parse_with_overrides
-from experiments.config.shorthands import SHORTHANDS
 
 
 def main(arguments: list[str]) -> int:
@@ -22,12 +23,11 @@ def main(arguments: list[str]) -> int:
         "--print-config", metavar="STAGE", help="print one stage's config for `divcap fit --config`, and stop"
     )
     options, settings = parse_with_overrides(parser, arguments)
-    from experiments.config.forms import as_yaml, resolved, to_lightning
-    from experiments.config.layers import STAGES, parse_overrides
+    from experiments.config.files import STAGES, as_yaml, resolved
+    from experiments.config.overrides import SHORTHANDS, parse_overrides
     from experiments.report.summary import summarise_run
     from experiments.running.pipeline import run_plan
-    from experiments.running.planning import make_plan
-    from experiments.running.scratch import clear
+    from experiments.running.planning import SCRATCH, make_plan
 
     named = {"data.root": options.data_root, "recipe": options.recipe}
     overrides = [(key, value) for key, value in named.items() if value] + parse_overrides(settings)
@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> int:
     if options.print_config:
         if options.print_config not in STAGES:
             parser.error(f"the stages are {', '.join(STAGES)}")
-        print(as_yaml(to_lightning(resolved(plan.configs[options.print_config]))), end="")
+        print(as_yaml(resolved(plan.configs[options.print_config])), end="")
         return 0
     later = [key for key, _ in overrides if key.partition(".")[0] in ("gan", *SHORTHANDS)]
     if options.pretrain_only and later:
@@ -43,9 +43,10 @@ def main(arguments: list[str]) -> int:
     run_plan(plan, pretrain_only=options.pretrain_only)
     if is_first_process():
         folder = plan.root / "mle" if options.pretrain_only else plan.folder
-        print(summarise_run(folder, kept=not plan.scratch))
-        clear(plan.scratch)
-        if options.report and not plan.scratch:
+        print(summarise_run(folder, kept=plan.folder.name != SCRATCH))
+        if plan.folder.name == SCRATCH:
+            shutil.rmtree(plan.folder, ignore_errors=True)
+        elif options.report:
             from experiments.report.page import write_report
 
             write_report([folder], folder / "report.html")

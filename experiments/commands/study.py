@@ -26,10 +26,10 @@ def main(arguments: list[str]) -> int:
     )
     add_jobs_option(parser)
     options, settings = parse_with_overrides(parser, arguments)
-    from experiments.running.jobs import RunCommand, raise_failures, run_jobs
     from experiments.runs import require_unused
     from experiments.study.plan import Study
     from experiments.study.tables import write_study
+    from experiments.sweeps.jobs import RunCommand, raise_failures, run_jobs
 
     folder = options.out or Path("runs", f"{Path(options.experiment).stem}-study")
     require_unused(folder, "*.md", "*.csv", "*.json", "*.png", "*.yaml")

@@ -19,10 +19,10 @@ def main(arguments: list[str]) -> int:
     options, settings = parse_with_overrides(parser, arguments)
     from experiments.report.summary import score_table
     from experiments.report.tables import plain_table
-    from experiments.running.jobs import RunCommand, raise_failures
-    from experiments.running.ranking import describe_ranking
-    from experiments.running.sweep import find_sweep, run_sweep
     from experiments.seeds import group_by_seed
+    from experiments.sweeps.jobs import RunCommand, raise_failures
+    from experiments.sweeps.local import find_sweep, run_sweep
+    from experiments.sweeps.ranking import describe_ranking
 
     base = RunCommand(options.experiment, options.out, options.data_root, tuple(settings))
     path = find_sweep(options.sweep)

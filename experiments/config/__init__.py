@@ -1,1 +1,1 @@
-"""Layers of settings, the stamps that hold a folder to them, and trial names."""
+"""From the command line and YAML files to one config for each stage."""

@@ -26,7 +26,6 @@ mle:
     frame_masking: true
     frame_dropout: 0.15
     decoding: {block_repeats: true}
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 64, epoch_unit: pairs, merge_splits: true,
     validation_clips: null}
@@ -50,7 +49,6 @@ discriminator:
     frame_masking: true
     frame_dropout: 0.0
     decoding: null
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null}
@@ -98,7 +96,6 @@ gan:
     frame_masking: true
     frame_dropout: 0.0
     decoding: null
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null}
@@ -113,7 +110,6 @@ test:
     class_path: CaptioningModule
     decoding: {method: select, candidates: 384, temperature: 0.7, diversity: 0.71,
       distinct: true, flaw_weight: 0.4, gist_weight: 2.0, rarity_weight: 0.95}
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
     validation_clips: null}

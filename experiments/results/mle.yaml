@@ -26,7 +26,6 @@ mle:
     frame_masking: true
     frame_dropout: 0.15
     decoding: {block_repeats: true}
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 64, epoch_unit: pairs, merge_splits: true,
     validation_clips: null}
@@ -50,7 +49,6 @@ discriminator:
     frame_masking: true
     frame_dropout: 0.0
     decoding: null
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null}
@@ -75,7 +73,7 @@ test:
     accumulate_grad_batches: 1, inference_mode: true, use_distributed_sampler: false,
     barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
     enable_autolog_hparams: true}
-  model: {class_path: CaptioningModule, decoding: null, method_version: 2}
+  model: {class_path: CaptioningModule, decoding: null}
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
     validation_clips: null}

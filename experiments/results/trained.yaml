@@ -26,7 +26,6 @@ mle:
     frame_masking: true
     frame_dropout: 0.15
     decoding: {block_repeats: true}
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 64, epoch_unit: pairs, merge_splits: true,
     validation_clips: null}
@@ -50,7 +49,6 @@ discriminator:
     frame_masking: true
     frame_dropout: 0.0
     decoding: null
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null}
@@ -99,7 +97,6 @@ gan:
     frame_masking: true
     frame_dropout: 0.15
     decoding: null
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 16, epoch_unit: clips, merge_splits: true,
     validation_clips: null}
@@ -113,7 +110,6 @@ test:
   model:
     class_path: CaptioningModule
     decoding: {sigma: 2.4, beam_size: 3, distinct: true, rarity_boost: 0.22}
-    method_version: 2
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: pairs, merge_splits: true,
     validation_clips: null}

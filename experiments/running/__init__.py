@@ -1,1 +1,1 @@
-"""Runs stages in their folders, alone, as a pipeline or as jobs."""
+"""From those configs to trained and tested models. Start at pipeline.py."""

@@ -1,49 +1,75 @@
 """`divcap run`: the stages that are not finished, then the test."""
 
 import os
+import shutil
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from callbacks.tracking import Tracker
-from datamodules.base import CaptionDataModule
-from datamodules.fingerprints import state_note
-from datamodules.inputs import require_readable
+from lightning.pytorch import Trainer
+
+from callbacks.tracking import Tracker, WandbOptions
+from datamodules.inputs import require_readable_once
 from divcap.errors import DivcapError
-from divcap.files.atomic import write_text
 from divcap.messages import tell
-from divcap.models.decoding_options import DecodingOptions
 from divcap.models.storage import load_model, save_model
 from divcap.models.weights import weights_digest
-from experiments.config.forms import as_yaml, read_yaml, to_lightning
-from experiments.running.controls import run_controls
-from experiments.running.planning import SHARED, Plan
-from experiments.running.provenance import provenance
-from experiments.running.ranks import first_rank_does
-from experiments.running.scratch import scratch
+from experiments.config.overrides import dials
+from experiments.config.settings import as_written
+from experiments.noise_curve import MOST_POINTS
+from experiments.ranks import first_rank_does
+from experiments.running.planning import SCRATCH, SHARED, Plan
 from experiments.running.stage import Stage, tracked
-from experiments.running.stage_cli import make_stage
-from experiments.running.validation import validate_result, validation_scores
-from experiments.runs import RUN_VERSION, open_run
+from experiments.running.stage_cli import make_stage, make_test
+from experiments.running.validation import validate_result
+from experiments.runs import CONTROL, SIGMAS, open_run, validation_scores, write_run_config
 
 
-def _write_run_config(plan: Plan, folder: Path, stages: dict[str, Stage]) -> None:
-    """A stage that has run keeps the config that it ran with."""
-    configs = {}
-    for name, stage in stages.items():
-        if name in SHARED or folder == plan.folder:
-            stored = (stage.folder / "test" if name.endswith("test") else stage.folder) / "config.yaml"
-            configs[name] = read_yaml(stored) if stored.is_file() else to_lightning(stage.config)
-    about = {"format_version": RUN_VERSION, "experiment": plan.experiment, "recipe": plan.recipe}
-    content = about | provenance() | {"pretrained": os.path.relpath(plan.root, folder), "stages": configs}
-    write_text(folder / "config.yaml", as_yaml(content))
+def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
+    # All stages are parsed first, so that a mistake in the last one shows before the first one trains.
+    stages = {name: make_stage(config) for name, config in plan.configs.items()}
+    trainer, is_trial = stages["mle"].make_trainer(), plan.folder != plan.root
+    has_agent = "WANDB_SWEEP_ID" in os.environ
+    about = {"experiment": plan.experiment, "recipe": plan.recipe}
+    logged = about | dials(stages["gan"].config) | {name: as_written(stages[name].config) for name in stages}
+
+    def run(name: str) -> None:
+        stage, folder = stages[name], plan.root if name in SHARED else plan.folder
+        configs = {key: stages[key].config for key in (stages if folder == plan.folder else SHARED)}
+        on_start = partial(write_run_config, folder, plan.root, about, configs)
+        action = stage.test if name.endswith("test") else stage.fit
+        action(tracker, name=name, shared=is_trial and name in SHARED, on_start=on_start)
+        stage.release()
+
+    with tracked(stages["mle"], plan.root if pretrain_only else plan.folder, logged) as tracker:
+        if plan.folder.name == SCRATCH:
+            first_rank_does(trainer, lambda: shutil.rmtree(plan.folder, ignore_errors=True))
+        # Training reads its own splits as it starts. A fault in this one must not wait a week to show.
+        data = stages["test"].data
+        first_rank_does(trainer, lambda: require_readable_once(data.clips("test"), data.cache_dir))
+        run("mle")
+        run("discriminator")
+        run("semantic")
+        run("mle_test")
+        if not pretrain_only:
+            run("gan")
+            run("test")
+            first_rank_does(trainer, lambda: publish_model(plan.folder))
+            if open_run(plan.folder).training != "MLE":
+                _test_controls(plan, trainer, tracker)
+            if is_trial or has_agent:
+                validate_result(plan)
+        if trainer.is_global_zero and (tracker.started or has_agent):
+            folder = plan.root / "mle" if pretrain_only else plan.folder
+            if not (validated := validation_scores(folder)) and has_agent:
+                tell(f"{folder}: has no scores on a validation split, so the sweep cannot rank this trial")
+            tracker.summarise(open_run(folder).scores_and_gain | validated)
 
 
 def publish_model(folder: Path) -> None:
     """`model/`: the tested generator, with the decoding that was tested and the scores on its card."""
     run, model = open_run(folder), load_model(folder / "gan" / "model")
     try:
-        model.decoding = DecodingOptions.stored(run.results["decoding"])
+        model.decode_with(run.results["decoding"])
         measured = f"{run.data_label}, {run.results['split']} split, {run.results['clips']} clips"
     except (KeyError, TypeError, DivcapError) as error:
         raise DivcapError(f"{folder / 'results.json'}: damaged ({error})") from error
@@ -56,59 +82,24 @@ def publish_model(folder: Path) -> None:
         raise DivcapError(f"{folder / 'model'}: is not the model that was tested; move it and run again")
 
 
-def _tracked_config(plan: Plan, stages: dict[str, Stage]) -> dict[str, Any]:
-    gan = stages["gan"].config["model"]
-    dials = {
-        "experiment": plan.experiment,
-        "recipe": plan.recipe,
-        "sigma": gan.get("sigma"),
-        "lambda": gan.get("lambda_"),
-    }
-    return dials | {name: stage.config for name, stage in stages.items()}
+def _test_controls(plan: Plan, trainer: Trainer, tracker: Tracker) -> None:
+    """The MLE generator under the result's decoding, and then with other noise until the result's mBLEU-4
+    is bracketed. That shows what the adversarial stage added."""
 
+    def control(folder: Path, decoding: dict[str, object], *changes: tuple[str, object]) -> Stage:
+        generator = plan.configs["gan"]["model"]["init_args"]["generator"]
+        settings = [("model.generator", generator), ("model.decoding", None), ("model.decoding", decoding)]
+        return make_test(plan.configs["test"], folder, [*settings, *changes])
 
-def _check_test_split(data: CaptionDataModule) -> None:
-    """Training reads its own splits as it starts. A fault in this one must not wait a week to show."""
-    clips = [clip for clip in data.clips("test") if isinstance(clip.source, Path)]
-    if clips and not (note := state_note(clips, data.cache_dir, "readable")).exists():
-        require_readable(clips)
-        write_text(note, "")
+    def next_sigma() -> float | None:
+        return curve.next_sigma if (curve := open_run(plan.folder).noise_curve) else None
 
-
-def _summarise(tracker: Tracker, folder: Path, *, ranked: bool) -> None:
-    validated = validation_scores(folder)
-    if ranked and not validated:
-        tell(f"{folder}: has no scores on a validation split, so the sweep cannot rank this trial")
-    tracker.summarise(open_run(folder).scores_and_gain | validated)
-
-
-def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
-    # All stages are built first, so that a mistake in the last one shows before the first one trains.
-    stages = {name: make_stage(config) for name, config in plan.configs.items()}
-    trainer, shared = stages["mle"].make_trainer(), plan.folder != plan.root
-    has_agent = "WANDB_SWEEP_ID" in os.environ
-    with (
-        tracked(
-            stages["mle"], plan.root if pretrain_only else plan.folder, _tracked_config(plan, stages)
-        ) as tracker,
-        scratch(trainer, plan.scratch, keep=True),
-    ):
-        first_rank_does(trainer, lambda: _check_test_split(stages["test"].data))
-        for name in SHARED if pretrain_only else stages:
-            stage, folder = stages[name], plan.root if name in SHARED else plan.folder
-            (stage.test if name.endswith("test") else stage.fit)(
-                tracker,
-                name=name,
-                shared=shared and name in SHARED,
-                on_start=partial(_write_run_config, plan, folder, stages),
-            )
-            stage.release()
-        if not pretrain_only:
-            first_rank_does(trainer, lambda: publish_model(plan.folder))
-            first_release = stages["gan"].config["model"].get("method_version") == 1
-            if not first_release and open_run(plan.folder).training != "MLE":
-                run_controls(plan, trainer, tracker)
-            if shared or has_agent:
-                validate_result(plan)
-        if trainer.is_global_zero and (tracker.started or has_agent):
-            _summarise(tracker, plan.root / "mle" if pretrain_only else plan.folder, ranked=has_agent)
+    decoding = first_rank_does(trainer, lambda: open_run(plan.folder).results["decoding"])
+    control(plan.folder / CONTROL, decoding).test(tracker, name=CONTROL)
+    untracked = Tracker(WandbOptions(), plan.folder, CONTROL, {}, active=False)
+    plain = (("model.metrics", None), ("predictions.full_metrics", False))
+    for _ in range(MOST_POINTS):
+        if (sigma := first_rank_does(trainer, next_sigma)) is None:
+            return
+        folder = plan.folder / CONTROL / SIGMAS / f"{sigma:g}"
+        control(folder, decoding | {"sigma": sigma}, *plain).test(untracked)

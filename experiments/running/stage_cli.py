@@ -23,15 +23,11 @@ import lightning_modules
 from callbacks.tracking import WandbOptions
 from datamodules.base import CaptionDataModule
 from divcap.errors import DivcapError
-from divcap.messages import tell
-from experiments.config.forms import Config, from_lightning, read_stage_config, resolved, to_lightning
-from experiments.config.layers import none_as_null
-from experiments.config.shorthands import SHORTHANDS, for_one_stage
-from experiments.config.stamps import earlier_data_options, ignored_by_init_from, stamped_method_version
-from experiments.running.ranks import ONLY_DDP, prepare_data, slurm_environment
+from experiments.config.files import Config, literal_path, resolved
+from experiments.config.overrides import SHORTHANDS, Overrides, apply, expand
+from experiments.ranks import ONLY_DDP, prepare_data, slurm_environment
 from experiments.running.single_stage import run_alone
 from experiments.running.stage import Stage
-from lightning_modules.architecture import DEFAULT_ARCHITECTURE
 from lightning_modules.stage import StageModule
 
 # Importing the classes lets configs name them without a package.
@@ -77,14 +73,6 @@ class StageCLI(LightningCLI):
         for message in _NEEDLESS_WARNINGS:
             warnings.filterwarnings("ignore", message)
         jsonargparse.set_parsing_settings(omegaconf_absolute_to_relative_paths=True)
-        if isinstance(args, list):
-            pairs = (argument.partition("=") for argument in args)
-            args = [
-                key + equals + none_as_null(text)
-                if key.startswith("-")
-                else none_as_null(key + equals + text)
-                for key, equals, text in pairs
-            ]
         parser_options: dict[str, Any] = {
             "parser_mode": "omegaconf+",
             "exit_on_error": False,
@@ -128,8 +116,8 @@ class StageCLI(LightningCLI):
             default="runs/clotho",
             help="The run folder, which the shipped configs call ${run}.",
         )
-        for name, short in SHORTHANDS.items():
-            add(f"--{name}", type=float | None, help=short.help)
+        for name, meaning in SHORTHANDS.items():
+            add(f"--{name}", type=float | None, help=meaning)
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.link_arguments("seed_everything", "model.init_args.seed")
@@ -157,22 +145,11 @@ class StageCLI(LightningCLI):
         if trainer["gradient_clip_algorithm"] not in (None, "norm"):
             raise DivcapError("trainer.gradient_clip_algorithm: gradients are clipped by norm only")
         _settle_strategy(trainer["strategy"])
-        began = stamped_method_version(Path(trainer["default_root_dir"] or ""))
-        if began is not None and began < model.get("method_version", began):
-            tell(f"{trainer['default_root_dir']}: keeps method version {began}, which it began with")
-            model["method_version"] = began
-        home, data = Path(trainer["default_root_dir"] or ""), config["data.init_args"]
-        for key in ignored_by_init_from(home, {key: model.get(key) for key in DEFAULT_ARCHITECTURE}):
-            model[key] = None
-        for stored in (home / "config.yaml", home / "test" / "config.yaml"):
-            if "folder_splits" in data and stored.with_name("settings.json").is_file() and stored.is_file():
-                data.update(
-                    jsonargparse.Namespace(earlier_data_options(read_stage_config(stored).get("data", {})))
-                )
         for name in SHORTHANDS:
             if (value := config.pop(name)) is not None:
-                option, setting = for_one_stage(name, value, model)
-                model[option] = setting
+                options = expand(name, value, model.get("decoding"), adversarial="lambda_" in model)
+                for option, setting in options.items():
+                    model[option] = setting
 
     def instantiate_classes(self) -> None:
         try:
@@ -202,9 +179,7 @@ class StageCLI(LightningCLI):
             if type(part) in _OUR_CLASSES:
                 config[key]["class_path"] = type(part).__name__  # Stored files hold no import paths.
         wandb = self._ours(self.config_init)["wandb"]
-        self.stage = Stage(
-            from_lightning(config), self.trainer, self.model, self.datamodule, wandb, self.make_trainer
-        )
+        self.stage = Stage(config, self.trainer, self.model, self.datamodule, wandb, self.make_trainer)
 
     def _run(self, ckpt_path: Any = None, **unused: Any) -> None:
         if ckpt_path in ("best", "last"):
@@ -215,7 +190,13 @@ class StageCLI(LightningCLI):
 
 
 def make_stage(config: Config) -> Stage:
-    return StageCLI(to_lightning(resolved(config))).stage
+    return StageCLI(resolved(config)).stage
+
+
+def make_test(config: Config, folder: Path, changes: Overrides) -> Stage:
+    """Another test like `config`, in `folder`."""
+    changes = [*changes, ("trainer.default_root_dir", literal_path(folder))]
+    return make_stage(apply({"test": config}, changes)["test"])
 
 
 def _settle_strategy(strategy: Any) -> None:

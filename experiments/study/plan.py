@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from divcap.metrics.external.full import unavailable_metrics
-from experiments.config.naming import changed_settings
-from experiments.running.evaluation import evaluation_folder
-from experiments.running.jobs import Job, RunCommand
+from experiments.config.settings import changed_settings
+from experiments.evaluation import evaluation_folder
 from experiments.runs import CONTROL
+from experiments.sweeps.jobs import Job, RunCommand
 
 SIGMA = 2.0
 """Of every adversarial row that does not vary it."""
@@ -71,10 +71,8 @@ class Study:
         for command in commands:
             self._add_headlines(command)
         self._add_variants(commands[0])
-        # Pretraining is the longest chain, so every seed's starts first.
-        self.jobs.sort(key=lambda job: bool(job.after))
 
-    def _add_job(self, name: str, arguments: tuple[str, ...], after: tuple[str, ...] = ()) -> None:
+    def _add_job(self, name: str, arguments: tuple[str, ...], after: str | None = None) -> None:
         if all(job.name != name for job in self.jobs):
             self.jobs.append(Job(name, arguments, after))
 
@@ -86,7 +84,7 @@ class Study:
         trial = command.with_settings(*settings)
         plan = trial.plan(trial=True)
         name = f"{plan.root.name}-{plan.folder.name}"
-        self._add_job(name, trial.arguments("--trial"), after=(plan.root.name,))
+        self._add_job(name, trial.arguments("--trial"), after=plan.root.name)
         return plan.folder
 
     def _decode(self, folder: Path, after: str, job: str, decodings: Sequence[dict[str, Any]]) -> list[Path]:
@@ -94,7 +92,7 @@ class Study:
         self._add_job(
             job,
             ("evaluate", str(folder), *flags, *["--full"] * bool(self._full), *self._device_settings),
-            (after,),
+            after,
         )
         return [
             evaluation_folder(folder, changed_settings({}, {"model": {"decoding": each}}))

@@ -6,7 +6,6 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from divcap.files.atomic import write_bytes, write_json, write_text
-from experiments.running.jobs import Job, RunCommand
 from experiments.runs import CONTROL, open_run
 from experiments.study.plan import System
 from experiments.study.scores import add_judgement, against_own_control, finished_rows, human_scores
@@ -18,6 +17,7 @@ from experiments.study.tables import (
     export_row,
     score_table,
 )
+from experiments.sweeps.jobs import Job, RunCommand
 
 # A reward that is not paid is dropped, which changes no gradient and saves its time.
 ROWS = {
@@ -47,7 +47,7 @@ class Schedule:
         for label, (name, dial, weights) in ROWS.items():
             trial = base.with_settings(dial, f"--gan.model.reward_weights={weights}")
             folder = trial.plan(trial=True).folder
-            self.jobs.append(Job(name, trial.arguments("--trial"), after=("pretrain",)))
+            self.jobs.append(Job(name, trial.arguments("--trial"), after="pretrain"))
             self.systems.append(System("whole schedule", label, [folder], name))
             self.curves[label] = {0: folder / CONTROL}
             for epoch in epochs:
@@ -55,7 +55,7 @@ class Schedule:
                 model = folder / "gan" / "epochs" / str(epoch)
                 test = ("test", f"--config={folder / 'test' / 'config.yaml'}", f"--model.generator={model}")
                 self.jobs.append(
-                    Job(f"{name}-{epoch}", (*test, f"--trainer.default_root_dir={out}"), after=(name,))
+                    Job(f"{name}-{epoch}", (*test, f"--trainer.default_root_dir={out}"), after=name)
                 )
             self.curves[label][last] = folder
 

@@ -9,13 +9,12 @@ import yaml
 from datamodules.clips import Clip
 from divcap.files.atomic import write_bytes, write_json, write_text
 from divcap.metrics.external.full import JUDGE_METRICS
-from experiments.config.forms import from_lightning, read_stage_config
-from experiments.config.layers import PRETRAINING
-from experiments.config.stamps import result_options
+from experiments.config.files import PRETRAINING
+from experiments.config.settings import read_stage_config
 from experiments.report.paper import TABLE_1, TABLE_2
 from experiments.report.plots import figure_bytes, trade_off_figure
 from experiments.report.tables import markdown_text
-from experiments.runs import open_run, read_run_config
+from experiments.runs import open_run, read_run_config, result_options
 from experiments.study.plan import CONTROLS, Study
 from experiments.study.scores import (
     Row,
@@ -154,7 +153,7 @@ def export_row(row: Row, folder: Path) -> None:
     write_bytes(folder / f"{row.system.export}.csv", (run / "predictions.csv").read_bytes())
     stages = read_run_config(run.parent if run.name == "mle" else run)["stages"]
     names = PRETRAINING if run.name == "mle" else (*PRETRAINING, "gan")
-    configs = {name: from_lightning(stages[name]) for name in names} | {
+    configs = {name: stages[name] for name in names} | {
         "test": read_stage_config(run / "test" / "config.yaml")
     }
     experiment = {name: result_options(config) for name, config in configs.items()}

@@ -42,13 +42,12 @@ def test_in_a_large_data_set_a_batch_holds_clips_of_similar_length():
     assert np.median([np.ptp(large.inputs.lengths[batch.clips]) for batch in epoch(large)]) < 10
 
 
-@pytest.mark.parametrize(("always_sort", "fewest", "most"), [(False, 265, 299), (True, 30, 70)])
-def test_in_a_small_data_set_a_clip_meets_nearly_all_others(always_sort, fewest, most):
+def test_in_a_small_data_set_a_clip_meets_nearly_all_others():
     small, met = one_caption_each(300), np.zeros((300, 300), bool)
     for number in range(25):
-        for batch in epoch(small, 10 * number, batch_size=32, always_sort=always_sort):
+        for batch in epoch(small, 10 * number, batch_size=32):
             met[np.ix_(batch.clips, batch.clips)] = True
-    assert fewest < met.sum(axis=1).mean() - 1 < most
+    assert 265 < met.sum(axis=1).mean() - 1 < 299
 
 
 def test_the_order_depends_only_on_the_position(dataset):

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 import torch
 
+from divcap.cli.main import main
 from divcap.errors import DivcapError
 from divcap.models.storage import load_model
-from experiments.config.forms import read_stage_config
-from experiments.config.layers import CONF
+from experiments.config.files import CONF, as_yaml, read_yaml
+from experiments.config.settings import read_stage_config
 from experiments.running.planning import make_plan
 from experiments.running.stage_cli import make_stage as stage_from
 from lightning_modules import MLECaptionModule
@@ -47,7 +48,7 @@ def as_an_earlier_release_stamped_it(**settings):
     stamp = json.loads(path.read_text())
     del stamp["settings"]["architecture"]
     stamp["settings"] |= {f"model.{key}": value for key, value in settings.items()}
-    path.write_text(json.dumps(stamp))
+    path.write_text(json.dumps(stamp | {"format_version": 2}))
 
 
 @pytest.mark.parametrize(
@@ -81,8 +82,8 @@ def test_cut_captions_are_not_passed_off_as_whole_but_an_earlier_release_s_run_i
 @pytest.mark.parametrize("experiment", ["table", "clotho", "demo", "tags"])
 def test_the_shipped_architectures_yield_to_init_from(experiment):
     plan = make_plan(experiment, [("model.init_from", "x")])
-    options = plan.configs["mle"]["model"]
-    assert not options.keys() & {"encoder", "decoder", "max_tokens", "tie_embeddings"}
+    options = plan.configs["mle"]["model"]["init_args"]
+    assert {options[key] for key in ("encoder", "decoder", "max_tokens", "tie_embeddings")} == {None}
 
 
 def test_the_stage_file_alone_has_the_settings_of_clotho():
@@ -134,10 +135,14 @@ def test_an_earlier_release_s_fine_tuning_goes_on_without_the_options_that_it_ig
     decoder = {"name": "transformer", "width": 8}
     as_an_earlier_release_stamped_it(decoder=decoder, max_tokens=30, noise_width=64, tie_embeddings=False)
     before = snapshot(Path("run"))
-    fit(table(5, tuning, "--model.decoder.width=8"))
+    fit(table(5, tuning))
     assert snapshot(Path("run")) == before
     shutil.rmtree("run/mle/model")
-    assert trained(table(5, tuning, "--model.decoder.width=8")).generator.decoder.width == 16
+    config = read_yaml(path := Path("run/mle/config.yaml"))
+    config["model"]["init_args"]["decoder"] = decoder
+    path.write_text(as_yaml(config))
+    assert main(["fit", f"--config={path}"]) == 0
+    assert load_model(Path("run/mle/model")).generator.decoder.width == 16
 
 
 def test_a_checkpoint_s_architecture_cannot_be_replaced(tiny_run):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from experiments.running.ranks import launched
+from experiments.ranks import launched
 from tests.support.probes import FixedDraws
 from tests.support.stages import Gradients, fit, make_stage
 

@@ -13,7 +13,7 @@ from lightning.pytorch import Callback
 from callbacks.tracking import Tracker
 from divcap.cli.main import main
 from divcap.models.weights import read_tensors
-from experiments.config.layers import parse_overrides
+from experiments.config.overrides import parse_overrides
 from experiments.running.planning import make_plan
 from experiments.running.stage_cli import make_stage as stage_from
 

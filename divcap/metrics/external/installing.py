@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 from divcap.errors import DivcapError
-from divcap.files.downloading import download, locked
+from divcap.files.downloading import download
+from divcap.files.locking import locked
 from divcap.metrics.external import fense
 from divcap.metrics.external.java import failure_line, find_java, metrics_folder
 from divcap.metrics.external.spice import JAVA_VERSIONS, corenlp_jars

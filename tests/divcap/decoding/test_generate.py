@@ -104,7 +104,7 @@ def test_each_clip_has_its_own_noise_unless_the_model_was_stored_without():
     model, options = tiny_model(), DecodingOptions("greedy", sigma=5)
     renamed = (*CLIPS[:2], ["a", "b", "c"])
     assert generate(model, *CLIPS, options, 0) != generate(model, *renamed, options, 0)
-    stored = DecodingOptions.stored({"method": "greedy", "sigma": 5})
+    stored = DecodingOptions(method="greedy", sigma=5, set_size=1, order="likelihood", noise_per_clip=False)
     assert generate(model, *CLIPS, stored, 0) == generate(model, *renamed, stored, 0)
 
 

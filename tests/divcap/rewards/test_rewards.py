@@ -181,8 +181,6 @@ def test_a_single_word_earns_nothing(context, batch, name):
     captions = torch.from_numpy(captions).view(3, 2, -1)
     scores = REWARDS.build({"name": name}, context)(batch, captions)
     assert scores[:, 0].tolist() == [0, 0, 0] and (scores[:, 1] > 0.9).all()
-    first_release = REWARDS.build({"name": name}, replace(context, method_version=1))
-    assert first_release(batch, captions)[1:, 0].tolist() == [1, 1]
 
 
 def test_a_critic_never_sees_the_unknown_word(context, batch):

@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -9,7 +7,7 @@ import yaml
 from divcap.cli.main import main
 from divcap.tables import read_predictions
 from experiments.runs import Run, open_run
-from tests.support.stages import ROOT, same_weights, snapshot
+from tests.support.stages import finish, same_weights, snapshot, start
 
 
 def divcap(*arguments):
@@ -20,12 +18,21 @@ def stage_arguments(run, stage, folder):
     return f"--config={run / stage / 'config.yaml'}", f"--trainer.default_root_dir={folder}"
 
 
-def test_help_and_scoring_do_not_import_torch():
-    program = (
-        "import sys, divcap.cli.main, experiments.commands.run, divcap.cli.score; "
-        "sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
+def test_help_and_scoring_work_without_torch(tiny_run):
+    program = """
+import sys
+sys.modules["torch"] = None
+from contextlib import suppress
+from divcap.cli.main import main
+for command in ("caption", "score", "run", "evaluate", "sweep", "study"):
+    with suppress(SystemExit):
+        main([command, "--help"])
+sys.exit(main(["score", sys.argv[1], "--references", sys.argv[2]]))
+"""
+    (references,) = tiny_run.parent.glob("cache/*/clotho_captions_evaluation.csv")
+    output = finish(start(tiny_run / "predictions.csv", references, program=("-c", program)))
+    assert output.count("usage: divcap") == 6
+    assert f"{open_run(tiny_run).scores['mbleu_4']:.4f}" in output
 
 
 def test_fit_repeats_a_stage_from_its_stored_config(tiny_run, tmp_path):
@@ -122,7 +129,7 @@ def test_evaluate_finishes_untested_runs_and_keeps_the_rest(tiny_run, tmp_path, 
     (folder / "results.json").unlink()
     shutil.rmtree(folder / "model")
     assert divcap("evaluate", folder) == 0
-    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[2:]] == ["moved/mle", "moved"]
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[2:4]] == ["moved/mle", "moved"]
     assert open_run(folder).results == open_run(tiny_run).results and same_weights(folder, tiny_run)
     before = snapshot(folder)
     assert divcap("evaluate", folder / "mle", "--decoding={method: sample, temperature: 0.5}") == 0

@@ -1,7 +1,9 @@
 import pytest
 
 from divcap.errors import DivcapError
-from experiments.config.layers import CONF, parse_overrides
+from experiments.config.files import CONF
+from experiments.config.overrides import parse_overrides
+from experiments.config.settings import as_written
 from experiments.running.planning import make_plan
 from experiments.running.stage_cli import make_stage as stage_from
 from tests.support.stages import ROOT, run
@@ -46,15 +48,14 @@ def test_paper_has_the_papers_settings():
 
 def test_overrides_reach_the_stages_that_have_them():
     settings = (
-        "--trainer.devices",
-        "2",
+        "--trainer.devices=2",
         "--model.init_args.learning_rate=5e-4",
         "--gan.trainer.max_epochs=1",
         "--model.sigma=3",
     )
     configs = plan("demo", *settings).configs
     assert {config["trainer"]["devices"] for config in configs.values()} == {2}
-    assert [config["model"].get("learning_rate") for config in configs.values()] == [
+    assert [config["model"]["init_args"].get("learning_rate") for config in configs.values()] == [
         5e-4,
         5e-4,
         5e-4,
@@ -63,21 +64,21 @@ def test_overrides_reach_the_stages_that_have_them():
         None,
     ]
     assert [name for name, config in configs.items() if config["trainer"].get("max_epochs") == 1] == ["gan"]
-    assert [name for name, config in configs.items() if "sigma" in config["model"]] == ["gan"]
+    assert [name for name, config in configs.items() if "sigma" in config["model"]["init_args"]] == ["gan"]
 
 
 def test_a_part_with_a_new_name_starts_afresh():
-    assert plan("demo", "--model.encoder.name=precomputed").configs["mle"]["model"]["encoder"] == {
-        "name": "precomputed"
-    }
+    assert plan("demo", "--model.encoder.name=precomputed").configs["mle"]["model"]["init_args"][
+        "encoder"
+    ] == {"name": "precomputed"}
 
 
 def test_trials_with_different_values_never_share_a_folder():
     variants = [
         (),
         ("--sigma=0.5",),
-        ("--lambda=0.5",),
-        ("--recipe=set",),
+        ("--lambda=0.7",),
+        ("--recipe=modes",),
         ("--trainer.devices=2",),
         ("--diversity=0.3",),
     ]
@@ -124,8 +125,15 @@ def test_a_bad_experiment_file_is_refused(tmp_path, content):
 
 
 def test_tags_trains_adversarially_with_the_defaults_that_a_user_gets():
-    tags, clotho = (plan(name).configs["gan"] for name in ("tags", "clotho"))
+    tags, clotho = (as_written(plan(name).configs["gan"]) for name in ("tags", "clotho"))
     assert tags["model"]["sigma"] == 2
     for section in ("trainer", "model", "checkpoints"):
-        differing = {key for key in tags[section] | clotho[section] if tags[section][key] != clotho[section][key]}
+        differing = {
+            key for key in tags[section] | clotho[section] if tags[section][key] != clotho[section][key]
+        }
         assert differing <= {"default_root_dir", "generator", "discriminator"}
+
+
+def test_an_option_reaches_a_stage_whose_module_is_the_users_own():
+    own = "--gan.model.class_path=tests.support.probes.FixedDraws"
+    assert plan("demo", own, "--model.draws=3").configs["gan"]["model"]["init_args"]["draws"] == 3

@@ -8,7 +8,7 @@ import torch
 
 from divcap import registry
 from divcap.cli.main import main
-from experiments.config.layers import parse_overrides
+from experiments.config.overrides import parse_overrides
 from experiments.runs import Run
 from tests.support.stages import ROOT, fit, make_stage, run, weights
 

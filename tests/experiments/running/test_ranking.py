@@ -6,11 +6,11 @@ import pytest
 from divcap.cli.main import main
 from divcap.files.atomic import write_json
 from divcap.tables.predictions import write_csv
-from experiments.running import sweep
-from experiments.running.jobs import RunCommand
-from experiments.running.ranking import Trial, describe_ranking, rank
-from experiments.running.sweep_file import Metric, grid, read_metric
 from experiments.runs import open_run
+from experiments.sweeps import local as sweep
+from experiments.sweeps.definition import Metric, grid, read_metric
+from experiments.sweeps.jobs import RunCommand
+from experiments.sweeps.ranking import Trial, describe_ranking, rank
 from tests.support.stages import ROOT, TINY, copy_pretrained, run_jobs_here
 
 NESTED = ROOT / "tests/cases/sweep-nested-parameters"

@@ -190,7 +190,7 @@ def test_no_setting_is_ignored(finished, tiny_run, capsys):
     ):
         assert main(["evaluate", str(finished), setting]) == 1
     plan = make_plan(TINY, [("gan.model.generator", tiny_run / "model")])
-    assert plan.configs["gan"]["model"]["generator"] == str(tiny_run / "model")
+    assert plan.configs["gan"]["model"]["init_args"]["generator"] == str(tiny_run / "model")
     for setting in ("--test.model.generator=x", "--trainer.default_root_dir=x", "--gan.wandb.mode=offline"):
         assert run(finished, setting) == 1
     assert capsys.readouterr().err.count("divcap: ") == 7

@@ -6,9 +6,9 @@ from statistics import fmean, stdev
 import pytest
 
 from divcap.cli.main import main
-from experiments.running import sweep
 from experiments.running.planning import make_plan
 from experiments.runs import open_run
+from experiments.sweeps import local as sweep
 from tests.support.stages import TINY, copy_pretrained, run_jobs_here, same_weights
 
 

@@ -4,8 +4,8 @@ import signal
 import pytest
 
 from divcap.errors import DivcapError
-from experiments.running.jobs import RunCommand
-from experiments.running.sweep import SWEEPS, grid
+from experiments.sweeps.jobs import RunCommand
+from experiments.sweeps.local import SWEEPS, grid
 from tests.support.stages import TINY, copy_pretrained, finish, same_weights, start, wait_for
 
 

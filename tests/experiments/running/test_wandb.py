@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from callbacks.tracking import StageLogger, Tracker, WandbOptions
-from experiments.running.sweep import SWEEPS
-from experiments.running.sweep_file import read_metric
-from experiments.running.validation import validation_scores
-from experiments.runs import open_run
+from experiments.runs import open_run, validation_scores
+from experiments.sweeps.definition import read_metric
+from experiments.sweeps.local import SWEEPS
 from tests.support.stages import TINY, copy_pretrained, finish, same_weights, start
 from tests.support.wandb_server import read_run, sweep_server
 

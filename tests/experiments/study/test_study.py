@@ -5,12 +5,12 @@ import pytest
 
 from divcap.cli.main import main
 from divcap.tables import read_predictions
-from experiments.running.jobs import RunCommand
 from experiments.study import judging, schedule
 from experiments.study import plan as study_module
 from experiments.study.plan import Study
 from experiments.study.scores import curve_at
 from experiments.study.tables import write_study
+from experiments.sweeps.jobs import RunCommand
 from tests.support.stages import TINY, copy_pretrained, run
 
 
@@ -44,7 +44,7 @@ def test_the_study_plans_every_row_once(tmp_path):
         system.export: len(system.folders) for system in study.systems.values() if system.export
     } == dict.fromkeys(["mle", "cgan", "trained", "best"], 3)
     names = [job.name for job in study.jobs]
-    assert len(set(names)) == len(names) and all(set(job.after) <= set(names) for job in study.jobs)
+    assert len(set(names)) == len(names) and all(job.after in (None, *names) for job in study.jobs)
     assert all("--data.merge_splits=true" in job.arguments for job in study.jobs if job.arguments[0] == "run")
 
 

@@ -14,22 +14,22 @@ _ALONE = {
 
 
 def describe_training(config: Mapping[str, Any], path: Path) -> str:
-    """From the adversarial stage's config. It is a GAN only if a critic is paid and steps are taken."""
+    """From the adversarial stage's config. It is a GAN only if a critic is a reward and steps are taken."""
     try:
         if 0 in (config["trainer"]["max_epochs"], config["trainer"].get("max_steps")):
             return "MLE"
-        model = config["model"]
+        model = config["model"]["init_args"]
         lambda_, given = model["lambda_"], model["reward_weights"] or {}
         papers = {"naturalness": lambda_, "semantic": lambda_, "cider": 1 - lambda_}
-        paid = {name: weight for name, weight in (papers | given).items() if weight}
+        weights = {name: weight for name, weight in (papers | given).items() if weight}
     except (KeyError, TypeError) as error:
         raise DivcapError(f"{path}: damaged ({error})") from error
-    kind = "C-GAN" if paid.keys() & {"naturalness", "semantic_critic"} else "self-critical"
-    if len(paid) == 1 and paid.keys() <= _ALONE.keys():
-        return f"{kind}, {_ALONE[next(iter(paid))]}"
-    if paid == {name: weight for name, weight in papers.items() if weight}:
+    kind = "C-GAN" if "naturalness" in weights else "self-critical"
+    if len(weights) == 1 and weights.keys() <= _ALONE.keys():
+        return f"{kind}, {_ALONE[next(iter(weights))]}"
+    if weights == {name: weight for name, weight in papers.items() if weight}:
         return f"C-GAN, λ={lambda_:g}"
-    return f"{kind}, {'set reward' if 'distinctness' in paid else ' + '.join(paid)}"
+    return f"{kind}, {'set reward' if 'distinctness' in weights else ' + '.join(weights)}"
 
 
 def describe_decoding(decoding: Mapping[str, Any]) -> str:

@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 
-from experiments.config.layers import PRETRAINING
-from experiments.running.sweep_file import Metric
-from experiments.running.validation import read_validation, validation_scores
-from experiments.runs import Run, pretrained_folder
+from experiments.config.files import PRETRAINING
+from experiments.runs import Run, pretrained_folder, read_validation, validation_scores
+from experiments.sweeps.definition import Metric
 
 _SEEDS = ("seed", "seed_everything")
 

@@ -5,15 +5,16 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import divcap
+from callbacks.signals import handling
 from divcap.errors import DivcapError, Stopped
 from divcap.messages import tell
-from experiments.config.layers import parse_overrides
+from experiments.config.files import CONF
+from experiments.config.overrides import parse_overrides
 from experiments.running.planning import Plan, make_plan
 
 
@@ -22,8 +23,8 @@ class Job:
     name: str
     arguments: tuple[str, ...]
     """What follows `divcap`."""
-    after: tuple[str, ...] = ()
-    """The jobs that must succeed first."""
+    after: str | None = None
+    """An earlier job in the list, which must succeed first."""
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,14 @@ class RunCommand:
 
 
 def _start(job: Job, log: Path, parallel: int) -> subprocess.Popen[bytes]:
-    environment = dict(os.environ)
-    if parallel > 1:
-        environment.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // parallel)))
+    threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // parallel))} if parallel > 1 else {}
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(CONF.parent)]))
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("a", encoding="utf-8") as output:
         print(f"$ divcap {shlex.join(job.arguments)}", file=output, flush=True)
         # -P keeps a `callbacks.py` or `divcap/` in the user's folder from being imported.
-        home = str(Path(divcap.__file__).parent.parent)
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), home]))
         command = [sys.executable, "-P", "-m", "divcap", *job.arguments]
+        environment = {**threads, **os.environ, "PYTHONPATH": path}
         return subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment
         )
@@ -71,41 +70,38 @@ def _cause(log: Path) -> str:
 
 def run_jobs(jobs: Sequence[Job], logs: Path, parallel: int) -> dict[str, str]:
     """Returns the cause of each failure. A signal is passed on, and the jobs get the time to save."""
-    waiting, failures = list(jobs), dict[str, str]()
-    running: dict[str, subprocess.Popen[bytes]] = {}
+    processes: list[subprocess.Popen[bytes]] = []
+    causes: dict[str, Future[str | None]] = {}
     received: list[int] = []
 
     def pass_on(number: int, frame: object) -> None:
         received.append(number)
-        for process in running.values():
+        for process in processes:
             process.terminate()
 
-    earlier = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        while running or (waiting and not received):
-            for name in [name for name, process in running.items() if process.poll() is not None]:
-                if running.pop(name).returncode:
-                    failures[name] = _cause(logs / f"{name}.log")
-                outcome = f"FAILED: {failures[name]}" if name in failures else "done"
-                tell(f"{name}: {'stopped' if received else outcome}")
-            for job in list(waiting):
-                unfinished = {*running, *(each.name for each in waiting)}
-                if blockers := [name for name in job.after if name in failures]:
-                    failures[job.name] = f"needs {blockers[0]}, which failed"
-                    waiting.remove(job)
-                elif len(running) < parallel and not received and not unfinished & set(job.after):
-                    tell(f"{job.name}: started")
-                    running[job.name] = _start(job, logs / f"{job.name}.log", parallel)
-                    waiting.remove(job)
-            time.sleep(0.1)
-    finally:
-        for process in running.values():
+    def run(job: Job) -> str | None:
+        if job.after and causes[job.after].result():
+            return f"needs {job.after}, which failed"
+        if received:
+            return None
+        tell(f"{job.name}: started")
+        processes.append(process := _start(job, log := logs / f"{job.name}.log", parallel))
+        if received:  # The signal came as it started.
             process.terminate()
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        cause = _cause(log) if process.wait() else None
+        tell(f"{job.name}: {'stopped' if received else f'FAILED: {cause}' if cause else 'done'}")
+        return cause
+
+    with (
+        handling(signal.SIGINT, pass_on),
+        handling(signal.SIGTERM, pass_on),
+        ThreadPoolExecutor(parallel) as pool,
+    ):
+        for job in sorted(jobs, key=lambda job: job.after is not None):
+            causes[job.name] = pool.submit(run, job)
     if received:
         raise Stopped("stopped. Run the same command to continue", received[0])
-    return failures
+    return {name: cause for name, future in causes.items() if (cause := future.result())}
 
 
 def raise_failures(failures: dict[str, str]) -> None:

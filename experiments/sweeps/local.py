@@ -5,16 +5,16 @@ from pathlib import Path
 
 from divcap.errors import DivcapError
 from divcap.tables.predictions import write_csv
-from experiments.config.layers import PRETRAINING
-from experiments.config.naming import changed_settings
-from experiments.config.shorthands import SHORTHANDS
-from experiments.running.jobs import Job, RunCommand, run_jobs
+from experiments.config.files import PRETRAINING
+from experiments.config.overrides import SHORTHANDS
+from experiments.config.settings import changed_settings
 from experiments.running.planning import variant_root
-from experiments.running.ranking import Ranking, Trial, rank
-from experiments.running.sweep_file import grid, read_metric, read_parameters
 from experiments.runs import Run, open_run, require_unused
+from experiments.sweeps.definition import grid, read_metric, read_parameters
+from experiments.sweeps.jobs import Job, RunCommand, run_jobs
+from experiments.sweeps.ranking import Ranking, Trial, rank
 
-SWEEPS = Path(__file__).parents[1] / "sweeps"
+SWEEPS = Path(__file__).parent
 _OF_LATER_STAGES = ("gan", "recipe", *SHORTHANDS)
 
 
@@ -81,13 +81,13 @@ def run_sweep(path: Path, base: RunCommand, parallel: int) -> Outcome:
         prefix = "" if plan.root == root else f"{plan.root.name}-"
         first, name = f"{prefix}pretrain", prefix + plan.folder.name
         jobs.setdefault(first, Job(first, pretraining.arguments("--pretrain-only")))
-        jobs.setdefault(name, Job(name, trial.arguments("--trial"), after=(first,)))
+        jobs.setdefault(name, Job(name, trial.arguments("--trial"), after=first))
         seed = f"--seed={plan.configs['mle']['seed_everything']}"
         early = [seed, *pretraining.settings[len(base.settings) :]]
         baselines.setdefault(prefix, Trial(plan.root / "mle", _by_name(early)))
         trials.setdefault(name, Trial(plan.folder, _by_name(point)))
     require_unused(root, "sweep-*.csv")
-    failures |= run_jobs(sorted(jobs.values(), key=lambda job: bool(job.after)), root / "logs", parallel)
+    failures |= run_jobs(list(jobs.values()), root / "logs", parallel)
     if "pretrain" in failures:
         raise DivcapError(f"pretraining failed: {failures['pretrain']}")
     trials = {name: each for name, each in trials.items() if name not in failures}

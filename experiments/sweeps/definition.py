@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from divcap.errors import DivcapError
-from experiments.config.forms import read_yaml
-from experiments.config.layers import PRETRAINING
+from experiments.config.files import PRETRAINING, read_yaml
 
 
 class Metric(NamedTuple):

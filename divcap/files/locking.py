@@ -1,0 +1,29 @@
+"""One process at a time makes a file or a folder."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from divcap.errors import DivcapError
+from divcap.messages import tell
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """A process that dies lets go."""
+    lock = FileLock(path.absolute().with_name(f".{path.absolute().name}.lock"))
+    with ExitStack() as held:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(lock.acquire(timeout=1))
+            except Timeout:
+                if not wait:
+                    raise DivcapError(f"{path}: another process is writing it") from None
+                tell(f"{path}: waiting for another process that is writing it")
+                held.enter_context(lock.acquire())
+        except OSError as error:
+            raise DivcapError(f"{path}: cannot write: {error.strerror or error}") from error
+        yield

@@ -1,0 +1,1 @@
+"""The shipped sweep definitions, and running one on this machine."""
