@@ -204,8 +204,8 @@ def write_run_config(folder: Path, pretrained: Path, about: Config, configs: dic
     """A stage that has run keeps the config that it ran with."""
     for name in configs:
         home = Path(configs[name]["trainer"]["default_root_dir"], "test" if name.endswith("test") else "")
-        if (home / "config.yaml").is_file():
-            configs[name] = read_stage_config(home / "config.yaml")
+        if (path := home / "config.yaml").is_file():
+            configs[name] = read_stage_config(path)
     libraries = {name: version(name) for name in ("torch", "torchaudio", "lightning", "numpy")}
     versions = {"divcap": divcap.__version__, "python": platform.python_version(), **libraries}
     content = {"format_version": RUN_VERSION, **about, "versions": versions, "commit": _commit()}

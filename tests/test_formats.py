@@ -43,20 +43,22 @@ def test_the_run_folder_counts_as_finished(sample):
     assert open_run(sample).curves()["reward/total/sample"]
 
 
-def test_the_checkpoint_resumes_and_the_stored_config_evaluates(sample):
-    shutil.rmtree("run/gan/model")
-    assert main(["fit", "--config=run/gan/config.yaml"]) == 0
-    assert same_weights(Path("run/gan"), sample / "gan")
+def test_the_stored_config_evaluates_and_the_checkpoint_resumes(sample):
     Path("run/results.json").unlink()
     assert main(["evaluate", "run"]) == 0
     assert open_run(Path("run")).scores == pytest.approx(open_run(sample).scores)
+    shutil.rmtree("run/gan/model")
+    assert main(["fit", "--config=run/gan/config.yaml"]) == 0
+    assert same_weights(Path("run/gan"), sample / "gan")
 
 
 @pytest.mark.parametrize("name", ["results.json", "gan/settings.json"])
 def test_a_newer_format_is_refused_by_name(sample, capsys, name):
     path = Path("run", name)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
-    assert run("run", experiment="experiment.yaml") == 1
+    assert (
+        main(["evaluate", "run"] if name == "results.json" else ["fit", "--config=run/gan/config.yaml"]) == 1
+    )
     assert f"{name}: has format version 99" in capsys.readouterr().err
 
 

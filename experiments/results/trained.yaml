@@ -62,7 +62,7 @@ semantic:
   model: {class_path: SemanticEvaluatorModule, width: 128, dropout: 0.2, learning_rate: 0.001,
     schedule: constant, warmup_epochs: 0.0, weight_decay: 0.0, gradient_clip_val: 2.0,
     accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null,
-    method_version: 2}
+    }
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null}

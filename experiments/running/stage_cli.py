@@ -1,5 +1,6 @@
 """The LightningCLI that every stage is configured through."""
 
+import json
 import logging
 import sys
 import warnings
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import jsonargparse
-import yaml
 from lightning.pytorch import Trainer
 from lightning.pytorch.accelerators import MPSAccelerator
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
@@ -173,7 +173,7 @@ class StageCLI(LightningCLI):
         return self.make_trainer()
 
     def after_instantiate_classes(self) -> None:
-        dumped = yaml.safe_load(self.parser.dump(self.config, format="yaml", skip_unset=False))
+        dumped = json.loads(self.parser.dump(self.config, "json", skip_unset=False, skip_validation=True))
         config = {key: value for key, value in self._ours(dumped).items() if key not in _NOT_SETTINGS}
         for key, part in (("model", self.model), ("data", self.datamodule)):
             if type(part) in _OUR_CLASSES:

@@ -1,5 +1,6 @@
 """Small runs for tests, in this process or in a new one."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -16,9 +17,11 @@ from divcap.models.weights import read_tensors
 from experiments.config.overrides import parse_overrides
 from experiments.running.planning import make_plan
 from experiments.running.stage_cli import make_stage as stage_from
+from tests.support.forked import ForkedCommand
 
 ROOT = Path(__file__).parents[2]
 TINY = str(Path(__file__).with_name("tiny.yaml"))
+gc.freeze()  # A run collects garbage after each stage, and need not look through the imports each time.
 
 
 def run(out, *settings, experiment=TINY):
@@ -58,14 +61,21 @@ def same_weights(first, second):
 
 
 def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and not path.name.endswith(".lock")
+    }
 
 
-def start(*arguments, program=("-m", "divcap"), **environment):
+def start(*arguments, program=None, **environment):
     """A new process, in a process group of its own."""
+    arguments, environment = list(map(str, arguments)), {**os.environ, "PYTHONPATH": str(ROOT), **environment}
+    if program is None:
+        return ForkedCommand(arguments, environment)
     return subprocess.Popen(
-        [sys.executable, *program, *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
+        [sys.executable, *program, *arguments],
+        env=environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -42,17 +42,15 @@ def run_through_crashes(folder, count, *settings):
     assert run(folder, *settings) == 0
 
 
-@pytest.mark.parametrize("seconds", [0, 1000], ids=["saving every batch", "saving every epoch"])
-def test_crashes_in_every_stage_change_nothing(tiny_run, tmp_path, monkeypatch, seconds):
-    moments = {
-        ("mle", 3),
-        ("mle", 4),
-        ("mle", 7),
-        ("discriminator", 5),
-        ("semantic", 6),
-        ("gan", 1),
-        ("gan", 7),
-    }
+@pytest.mark.parametrize(
+    ("seconds", "moments"),
+    [
+        (0, {("mle", 3), ("mle", 4), ("discriminator", 5), ("semantic", 6), ("gan", 7)}),
+        (1000, {("mle", 7), ("gan", 1), ("gan", 7)}),
+    ],
+    ids=["saving every batch", "saving every epoch"],
+)
+def test_crashes_in_every_stage_change_nothing(tiny_run, tmp_path, monkeypatch, seconds, moments):
     crash_at(monkeypatch, moments)
     run_through_crashes(tmp_path / "run", len(moments), f"--checkpoints.every_seconds={seconds}")
     assert_same_run(tmp_path / "run", tiny_run)

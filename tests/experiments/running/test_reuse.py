@@ -17,7 +17,7 @@ from experiments.running import stage_cli
 from experiments.running.planning import make_plan
 from experiments.runs import open_run
 from tests.support.sounds import noise, write_sound
-from tests.support.stages import TINY, copy_pretrained, make_stage, run, same_weights, snapshot
+from tests.support.stages import TINY, copy_pretrained, fit, make_stage, run, same_weights, snapshot
 
 MONITOR = "--trainer.callbacks=[{class_path: LearningRateMonitor}]"
 
@@ -76,7 +76,7 @@ def test_a_run_shows_three_rows_and_a_watcher_retrains_nothing(finished, capsys)
     assert snapshot(finished) == before
     assert err.count("already trained, and reused") == 4 and "not run: LearningRateMonitor" in err
     rows = [line.split("  ")[0] for line in out.splitlines() if line.startswith(("MLE", "C-GAN"))]
-    assert rows == ["MLE; beams", "MLE; noise σ=2 (control)", "C-GAN, λ=1; noise σ=2"]
+    assert rows == ["MLE; beams", "MLE; noise σ=2, no repeats (control)", "C-GAN, λ=1; noise σ=2, no repeats"]
     assert open_run(finished).control.results["decoding"] == open_run(finished).results["decoding"]
     names = {
         make_plan(TINY, settings, trial=True).folder
@@ -97,20 +97,19 @@ def test_a_recipe_with_no_adversarial_step_is_not_called_a_gan(finished, capsys)
     assert "MLE; selection 0.71" in out and "GAN" not in out and "(control)" not in out
 
 
-def test_a_finished_stage_trains_further_as_if_it_had_never_stopped(finished, tiny_run, tmp_path):
-    assert run(finished, "--gan.trainer.max_epochs=3") == 0
-    assert run(copy_pretrained(tiny_run, tmp_path / "straight"), "--gan.trainer.max_epochs=3") == 0
-    assert same_weights(finished, tmp_path / "straight") and not same_weights(finished, tiny_run)
-    assert same_weights(finished / "superseded/1", tiny_run)
-    assert run(finished, "--gan.trainer.max_epochs=2") == 1
-
-
-def test_the_stages_after_one_that_trained_further_start_again(finished, tiny_run):
-    assert run(finished, "--discriminator.trainer.max_epochs=3") == 0
+def test_a_stage_trains_further_as_if_it_had_never_stopped_and_later_ones_start_again(
+    finished, tiny_run, tmp_path
+):
+    longer = "--discriminator.trainer.max_epochs=3"
+    assert run(finished, longer) == 0
+    shutil.rmtree(copy_pretrained(tiny_run, tmp_path / "straight") / "discriminator")
+    straight = fit(make_stage("discriminator", tmp_path / "straight", longer))
+    assert same_weights(finished / "discriminator", straight.folder)
     assert same_weights(finished / "semantic", tiny_run / "semantic")
-    for stage in ("discriminator", "gan"):
+    for stage in ("discriminator", "gan", ""):
         assert not same_weights(finished / stage, tiny_run / stage)
         assert same_weights(finished / stage / "superseded/1", tiny_run / stage)
+    assert run(finished) == 1
 
 
 def test_fast_dev_run_leaves_nothing_and_the_profiler_reports(tiny_run, tmp_path, caplog, monkeypatch):
