@@ -1,6 +1,8 @@
-"""Whether a file is as long as its headers say. Both decoders would silently read a part of it."""
+"""Whether a file is as long as its headers say.
 
-import os
+Neither decoder reports this. Both read a cut file as a shorter one, and a longer one only as far as it says.
+"""
+
 import re
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -22,21 +24,19 @@ _HARMLESS_BYTES = 1024
 _TAGS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
 
 
-def check_fit(path: Path) -> Fit:
+def check_length(path: Path, file: BinaryIO, size: int) -> Fit:
     """Refuse a WAV, Wave64, AIFF, AU or Ogg file that cannot be read whole. Other forms pass."""
-    with path.open("rb") as file:
-        magic = file.read(4)
-        fit = _fit(file, os.fstat(file.fileno()).st_size, magic)
+    file.seek(0)
+    magic = file.read(4)
+    fit = _fit(file, size, magic)
     if fit != "whole" and (magic, fit) not in _READABLE:
         raise DivcapError(f"{path}: {_FAULTS[fit]}")
     return fit
 
 
 def _fit(file: BinaryIO, size: int, magic: bytes) -> Fit:
-    if magic in (b"RIFF", b"RF64"):
-        return _chunk_fit(file, size, b"data", "little")
-    if magic in (b"RIFX", b"FORM"):
-        return _chunk_fit(file, size, b"data" if magic == b"RIFX" else b"SSND", "big")
+    if magic in (b"RIFF", b"RF64", b"RIFX", b"FORM"):
+        return _chunk_fit(file, size, "big" if magic in (b"RIFX", b"FORM") else "little")
     if magic == b"riff":
         # Wave64 states the whole file's length. From a pipe it is all ones, or nearly.
         return "cut short" if size + 8 < int.from_bytes(file.read(20)[12:], "little") < 1 << 62 else "whole"
@@ -46,7 +46,7 @@ def _fit(file: BinaryIO, size: int, magic: bytes) -> Fit:
     return _ogg_fit(file, size) if magic == b"OggS" else "whole"
 
 
-def _chunk_fit(file: BinaryIO, size: int, wanted: bytes, order: Literal["little", "big"]) -> Fit:
+def _chunk_fit(file: BinaryIO, size: int, order: Literal["little", "big"]) -> Fit:
     position, long_length = 12, None
     for _ in range(_MOST_CHUNKS):
         file.seek(position)
@@ -54,7 +54,7 @@ def _chunk_fit(file: BinaryIO, size: int, wanted: bytes, order: Literal["little"
         name, length = header[:4], int.from_bytes(header[4:8], order)
         if name == b"ds64":
             long_length = int.from_bytes(header[16:24], order)
-        if name == wanted:
+        if name in (b"data", b"SSND"):
             if long_length is None and _is_placeholder(length):
                 return "whole"
             return _sound_fit(file, size, position + 8, length if long_length is None else long_length, order)

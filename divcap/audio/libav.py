@@ -1,10 +1,9 @@
 """FFmpeg's decoders, through PyAV. The import is slow, so only files that need it load this module."""
 
 import threading
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +28,6 @@ _ESTIMATED = "Estimating duration"
 _LOG_LOCK = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Mp3Frames:
-    seconds: float
-    length_is_stated: bool
-    changes_format: bool
-    """In sample rate, layer, or from mono to stereo, as files that were joined may."""
-
-
 @contextmanager
 def _listening(*phrases: str) -> Iterator[list[str]]:
     """Afterwards the list holds the phrases that FFmpeg logged. Some faults show nowhere else."""
@@ -55,8 +46,8 @@ def _listening(*phrases: str) -> Iterator[list[str]]:
 
 
 @contextmanager
-def _sound_track(path: Path, *, to_the_end: bool = False) -> Iterator[av.AudioStream]:
-    """The first one that can be decoded."""
+def _sound_track(path: Path, to_the_end: bool = False) -> Iterator[av.AudioStream]:
+    """The first one that can be decoded. An error of FFmpeg's in the block means damage."""
     options = _ONLY_THIS_FILE | ({"ignore_length": "1"} if to_the_end else {})
     try:
         container = av.open(f"file:{path.absolute()}", "r", container_options=options, **_ANY_TAGS)
@@ -65,10 +56,21 @@ def _sound_track(path: Path, *, to_the_end: bool = False) -> Iterator[av.AudioSt
     with container:
         for track in container.streams.audio:
             if (codec := track.codec_context) and codec.sample_rate and codec.layout.nb_channels:
-                yield track
-                return
-        cause = "not a sound file, or damaged" if container.streams.audio else "the file has no sound track"
-        raise NotSoundError(f"{path}: {cause}")
+                break
+        else:
+            cause = (
+                "not a sound file, or damaged" if container.streams.audio else "the file has no sound track"
+            )
+            raise NotSoundError(f"{path}: {cause}")
+        try:
+            yield track
+        except av.error.PatchWelcomeError as error:
+            raise DivcapError(
+                f"{path}: FFmpeg cannot decode a part of it, as happens where joined recordings "
+                "differ in channels; convert it to WAV"
+            ) from error
+        except av.FFmpegError as error:
+            raise _damaged(path, error.strerror) from error
 
 
 def _packets(track: av.AudioStream) -> Iterator[av.Packet]:
@@ -76,65 +78,54 @@ def _packets(track: av.AudioStream) -> Iterator[av.Packet]:
     return track.container.demux(track)
 
 
-def probe(path: Path, *, to_the_end: bool) -> tuple[int, float | None]:
+def probe(path: Path, to_the_end: bool) -> tuple[int, float | None]:
     """The sound track's rate, and its seconds if the file states them."""
-    with _listening(_ESTIMATED) as estimated, _sound_track(path, to_the_end=to_the_end) as track:
+    with _listening(_ESTIMATED) as estimated, _sound_track(path, to_the_end) as track:
         rate, seconds = track.codec_context.sample_rate, float((track.duration or 0) * (track.time_base or 0))
         unsure = to_the_end or track.container.format.name in (*_BARE_STREAMS, "ogg")
     # FFmpeg's estimate can be several times off.
     return rate, None if estimated or unsure or seconds <= 0 else seconds
 
 
-def measure_mp3(path: Path) -> Mp3Frames:
-    """From the frames' headers, without decoding them."""
+def measure_mp3(path: Path) -> tuple[float, bool, bool]:
+    """Without decoding: its seconds, whether it states them, and whether it changes its sample rate,
+    its layer, or from mono to stereo, as files that were joined may."""
     ticks, forms = 0, set()
     with _listening(_ESTIMATED) as estimated, _sound_track(path) as track:
-        try:
-            for packet in _packets(track):
-                # Tags and cover art come as packets too, but do not begin with a frame's sync byte.
-                if len(header := bytes(packet)[:4]) == 4 and header[0] == 0xFF:
-                    ticks += packet.duration or 0
-                    forms.add((header[1] & 0x1E, header[2] & 0x0C, header[3] >> 6 == 3))
-        except av.FFmpegError as error:
-            raise _damaged(path, error.strerror) from error
+        for packet in _packets(track):
+            # Tags and cover art come as packets too, but do not begin with a frame's sync byte.
+            if len(header := bytes(packet)[:4]) == 4 and header[0] == 0xFF:
+                ticks += packet.duration or 0
+                forms.add((header[1] & 0x1E, header[2] & 0x0C, header[3] >> 6 == 3))
         seconds = float(ticks * (track.time_base or 0))
-    return Mp3Frames(seconds, length_is_stated=not estimated, changes_format=len(forms) > 1)
+    return seconds, not estimated, len(forms) > 1
 
 
-def decode(path: Path, block_samples: int, *, to_the_end: bool) -> Generator[np.ndarray, None, None]:
+def decode(path: Path, block_samples: int, to_the_end: bool) -> Iterator[np.ndarray]:
     """Float32 blocks shaped (frames, channels). `to_the_end` ignores the length that a WAV states."""
-    with closing(_blocks(path, block_samples, to_the_end)) as blocks:
-        while True:
-            try:
-                with _listening("partial file", "ended prematurely") as faults:
-                    block = next(blocks, None)
-            except av.error.PatchWelcomeError as error:
-                raise DivcapError(
-                    f"{path}: FFmpeg cannot decode a part of it, as happens where joined recordings "
-                    "differ in channels; convert it to WAV"
-                ) from error
-            except av.FFmpegError as error:
-                raise _damaged(path, error.strerror) from error
-            if faults:
-                raise _damaged(path, faults[0])
-            if block is None:
-                return
-            yield block
+    blocks = _blocks(path, block_samples, to_the_end)
+    while True:
+        with _listening("partial file", "ended prematurely") as faults:
+            block = next(blocks, None)
+        if faults:
+            raise _damaged(path, faults[0])
+        if block is None:
+            return
+        yield block
 
 
-def _blocks(path: Path, block_samples: int, to_the_end: bool) -> Generator[np.ndarray, None, None]:
-    with _sound_track(path, to_the_end=to_the_end) as track:
+def _blocks(path: Path, block_samples: int, to_the_end: bool) -> Iterator[np.ndarray]:
+    with _sound_track(path, to_the_end) as track:
         layout, rate = track.codec_context.layout, track.codec_context.sample_rate
         channels = layout.nb_channels
         # The parts of a joined file may differ in form, and a resampler takes only one.
-        runs = groupby(
-            _frames(path, track, to_the_end), lambda f: (f.format.name, f.layout.name, f.sample_rate)
-        )
-        for _, frames in runs:
+        frames = _frames(path, track, to_the_end)
+        for _, run in groupby(
+            frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)
+        ):
             resampler = av.AudioResampler("flt", layout, rate, frame_size=block_samples // channels)
-            for frame in frames:
+            for frame in chain(run, [None]):  # None flushes it.
                 yield from (block.to_ndarray().reshape(-1, channels) for block in resampler.resample(frame))
-            yield from (block.to_ndarray().reshape(-1, channels) for block in resampler.resample(None))
 
 
 def _frames(path: Path, track: av.AudioStream, to_the_end: bool) -> Iterator[av.AudioFrame]:

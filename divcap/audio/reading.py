@@ -1,18 +1,17 @@
 """Sound files as mono waveforms, whole or window by window."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
-from divcap.audio.sound import Mixer, Sound, check_rate, mix_down
+from divcap.audio.sound import Mixer, Sound, mix_down
 from divcap.audio.streams import Stream, open_stream
 from divcap.errors import DivcapError, NotSoundError
-from divcap.files.suffixes import AUDIO_SUFFIXES
 
-__all__ = ["AUDIO_SUFFIXES", "MAX_CLIP_SECONDS", "Sound", "read_sound", "read_windows", "sound_seconds"]
+__all__ = ["MAX_CLIP_SECONDS", "Sound", "read_sound", "read_windows", "sound_seconds"]
 
 MAX_CLIP_SECONDS = 1800
 """The most sound that is held in memory at once: a whole clip, or one window."""
@@ -21,7 +20,7 @@ MIN_WINDOW_SECONDS = 0.1
 
 def read_sound(path: Path) -> Sound:
     """The whole recording, of at most `MAX_CLIP_SECONDS`."""
-    stream = _open(path)
+    stream = open_stream(Path(path))
     too_long = DivcapError(f"{path}: longer than {MAX_CLIP_SECONDS // 60} minutes, the limit for one clip")
     if (stream.seconds or 0) > MAX_CLIP_SECONDS:
         raise too_long
@@ -38,13 +37,13 @@ def read_sound(path: Path) -> Sound:
     return Sound(np.concatenate(parts), stream.rate)
 
 
-def read_windows(path: Path, seconds: float) -> Iterator[tuple[float, Sound]]:
+def read_windows(path: Path, seconds: float) -> Generator[tuple[float, Sound], None, None]:
     """Consecutive windows with their start times, in memory that does not grow with the recording.
 
     A remainder under a quarter of a window is too short to describe, and joins the window before it.
     """
     check_window(seconds)
-    stream = _open(path)
+    stream = open_stream(Path(path))
     size = max(1, round(seconds * stream.rate))
     enough = size + math.ceil(size / 4)
     parts, length, start = [], 0, 0
@@ -72,21 +71,13 @@ def check_window(seconds: float) -> None:
 
 def sound_seconds(path: Path) -> float:
     """The length that the header states. Only a file that states none is decoded."""
-    stream = _open(path)
+    stream = open_stream(Path(path))
     return stream.seconds or sum(map(len, _blocks(path, stream))) / stream.rate
 
 
-def _open(path: Path) -> Stream:
-    stream = open_stream(Path(path))
-    check_rate(stream.rate, path)
-    return stream
-
-
 def _blocks(path: Path, stream: Stream) -> Generator[np.ndarray, None, None]:
-    empty = True
-    with closing(stream.blocks()) as blocks:
-        for block in blocks:
-            empty = False
-            yield block
-    if empty:
+    block = None
+    for block in stream.blocks():
+        yield block
+    if block is None:
         raise NotSoundError(f"{path}: the file holds no samples")
