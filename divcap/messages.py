@@ -1,4 +1,4 @@
-"""Progress messages, said once however many processes train."""
+"""Messages, on standard error."""
 
 import os
 import sys
@@ -14,6 +14,7 @@ def is_first_process() -> bool:
 
 
 def tell(message: str) -> None:
+    """Said once, however many processes train."""
     if is_first_process():
         print(message, file=sys.stderr, flush=True)
 
@@ -22,3 +23,8 @@ def tell(message: str) -> None:
 def tell_once(message: str, about: object = None) -> None:
     """For what every stage would say again. `about` tells apart two files that a message calls the same."""
     tell(message)
+
+
+def warn(message: object) -> None:
+    """A command's note or error."""
+    print(f"divcap: {message}", file=sys.stderr)

@@ -4,23 +4,24 @@ import argparse
 import gc
 import io
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from divcap import __version__
 from divcap.cli.caption_formats import FORMATS, SUBTITLES, Entry, pieces
 from divcap.cli.coverage import check_nothing_lost, note_covered
-from divcap.cli.files import CLIP_SECONDS, Files, bar_hidden, warn_if_empty
-from divcap.cli.progress import Progress, resumable, write_draft
+from divcap.cli.files import CLIP_SECONDS, Files, bar_hidden, caption_tags, warn_if_empty
+from divcap.cli.progress import DRAFT, Progress, resumable, unfinished_folder
 from divcap.errors import DivcapError, name_some
+from divcap.files.atomic import atomic_file
 from divcap.files.outputs import FORCE_HELP, Output
+from divcap.messages import warn
 
-if TYPE_CHECKING:
-    from divcap.captioner import Captioner
+_ANY_NAME = "backslashreplace"
+"""A file's name need not be valid UTF-8. Such bytes become escapes, which JSON reads back."""
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,14 +32,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("inputs", nargs="*", type=Path, metavar="FILE_OR_FOLDER", help="sounds, videos or .npy frames")
-    add(
-        "--model",
-        metavar="DIR",
-        help="a model folder, a checkpoint, or a Hugging Face owner/name (default: built in)",
-    )
-    add(
-        "--style", metavar="NAME", help="a way of writing that the model knows: built in, audiocaps or clotho"
-    )
+    add("--model", metavar="DIR", help="a model folder, checkpoint or Hugging Face name (default: built in)")
+    add("--style", metavar="NAME", help="one of the model's writing styles (built in: audiocaps or clotho)")
     add("--tags", metavar="TAG,TAG", help="caption these in place of files, with a model that reads tags")
     add("-n", type=int, help="captions for each clip (default: the model's, usually 5; 1 in subtitles)")
     add("--seed", type=int, default=0, metavar="S", help="the same seed gives the same captions (default: 0)")
@@ -55,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 @contextmanager
-def _for_good() -> Iterator[None]:
+def _without_garbage_collection() -> Iterator[None]:
     """What the block makes lasts until the exit. The garbage collector would go through all of torch's
     objects many times while they are imported, and again at the exit."""
     gc.disable()
@@ -82,7 +77,7 @@ def main(arguments: list[str]) -> int:
     form = options.format or _format_of(options.output)
     n = 1 if options.n is None and form in SUBTITLES else options.n
     dials = {"n": n, **{key: getattr(options, key) for key in ("seed", "sigma", "diversity", "style")}}
-    with _for_good():
+    with _without_garbage_collection():
         from divcap.audio.reading import check_window
         from divcap.captioner import Captioner
 
@@ -93,14 +88,17 @@ def main(arguments: list[str]) -> int:
     timed = form in SUBTITLES or options.window is not None
     if timed and captioner.input_kind != "audio":
         raise DivcapError(f"subtitles and --window need audio, and this model reads {captioner.input_kind}")
-    files, inputs = Files(captioner), []
+    files, inputs, tagged = Files(captioner), [], []
     if options.tags is None:
-        inputs = files.find(
-            options.inputs, always_timed=timed, leave_out=options.output and options.output.resolve()
-        )
+        inputs = files.find(options.inputs, always_timed=timed, leave_out=output and output.path.resolve())
         if form in SUBTITLES and len(inputs) > 1:
             raise DivcapError(f"subtitles are for one recording at a time, and {len(inputs):,} were given")
-    tagged = [] if options.tags is None else [_caption_tags(captioner, options.tags, dials)]
+    else:
+        entry, unknown = caption_tags(captioner, options.tags, dials)
+        if unknown:
+            warn(f"tags that this model does not know: {name_some(unknown)}")
+        warn_if_empty(options.tags, entry.captions)
+        tagged.append(entry)
 
     def entries(progress: Progress) -> Iterator[Entry]:
         return chain(tagged, files.caption(inputs, options.window, dials, progress))
@@ -109,42 +107,28 @@ def main(arguments: list[str]) -> int:
     if output is None:
         _print(write(entries(Progress())), form)
     else:
+        check_nothing_lost(output.path, files.failed, files.absent)
         settings = (__version__, captioner.identity(), dials, options.window, timed, options.device)
-        _save(output, repr(settings), files, entries, write)
+        with resumable(output.path.resolve(), repr(settings)) as progress:
+            rest = entries(progress)
+            if first := next(rest, None):
+                _save(write(chain([first], rest)), output, files)
+        if first is None:
+            raise DivcapError(f"{output.path}: not written, because nothing could be captioned")
     if summary := files.summary():
         print(summary, file=sys.stderr)
     return 1 if files.failed else 0
 
 
-def _save(
-    output: Output,
-    settings: str,
-    files: Files,
-    entries: Callable[[Progress], Iterator[Entry]],
-    write: Callable[[Iterable[Entry]], Iterator[str]],
-) -> None:
+def _save(text: Iterable[str], output: Output, files: Files) -> None:
     target = output.path.resolve()
-    check_nothing_lost(output.path, files.failed, files.absent)
-    with resumable(target, settings) as progress:
-        rest = entries(progress)
-        if (first := next(rest, None)) is not None:
-            draft = write_draft(target, write(chain([first], rest)))
-            # A drive can go, or the user can edit the old file, while the work goes on.
-            check_nothing_lost(output.path, files.failed, files.absent)
-            with output.replacing():
-                draft.replace(target)
-            note_covered(target, files.done)
-    if first is None:
-        raise DivcapError(f"{output.path}: not written, because nothing could be captioned")
-
-
-def _caption_tags(captioner: "Captioner", listed: str, dials: dict[str, Any]) -> Entry:
-    tags = [tag.strip() for tag in listed.split(",") if tag.strip()]
-    captions = captioner.caption(tags, **dials)
-    if captioner.tags and (unknown := [tag for tag in tags if tag not in captioner.tags]):
-        print(f"divcap: tags that this model does not know: {name_some(unknown)}", file=sys.stderr)
-    warn_if_empty(listed, captions)
-    return Entry(",".join(tags), ",".join(tags), captions)
+    with output.replacing(), atomic_file(target, unfinished_folder(target) / DRAFT) as draft:
+        with draft.open("w", encoding="utf-8", errors=_ANY_NAME, newline="") as file:
+            file.writelines(text)
+        # A drive can go, or the user can edit the old file, while the work goes on.
+        check_nothing_lost(output.path, files.failed, files.absent)
+        output.check()
+    note_covered(target, files.done)
 
 
 def _format_of(output: Path | None) -> str:
@@ -156,9 +140,8 @@ def _format_of(output: Path | None) -> str:
 
 
 def _print(text: Iterable[str], form: str) -> None:
-    # A file's name need not be valid UTF-8. Such bytes become escapes, which JSON reads back.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if form == "text" else "utf-8", errors="backslashreplace")
+        sys.stdout.reconfigure(encoding=None if form == "text" else "utf-8", errors=_ANY_NAME)
     for piece in text:
         with bar_hidden():
             print(piece, end="", flush=True)

@@ -1,13 +1,11 @@
 """What `divcap caption` writes. Each form is made piece by piece, so that no recording is too long."""
 
-import csv
-import io
+import html
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from divcap.cli.subtitles import srt_blocks, timestamp, vtt_blocks
-from divcap.tables.formulas import guard
+from divcap.tables.delimited import csv_line
 
 FORMATS = {".txt": "text", ".json": "json", ".csv": "csv", ".srt": "srt", ".vtt": "vtt"}
 """By the output file's suffix."""
@@ -26,10 +24,14 @@ class Entry:
 
 def pieces(entries: Iterable[Entry], form: str, *, timed: bool) -> Iterator[str]:
     """`timed` says whether any entry will have times."""
-    if form in SUBTITLES:
-        cues = ((*entry.times, entry.captions) for entry in entries if entry.times)
-        return srt_blocks(cues) if form == "srt" else vtt_blocks(cues)
-    return _csv(entries, timed) if form == "csv" else _json(entries) if form == "json" else _text(entries)
+    if form == "csv":
+        return _csv(entries, timed)
+    return {"text": _text, "json": _json, "srt": _srt, "vtt": _vtt}[form](entries)
+
+
+def timestamp(seconds: float, decimal_mark: str = ".") -> str:
+    whole, milliseconds = divmod(round(seconds * 1000), 1000)
+    return f"{whole // 3600:02d}:{whole // 60 % 60:02d}:{whole % 60:02d}{decimal_mark}{milliseconds:03d}"
 
 
 def _text(entries: Iterable[Entry]) -> Iterator[str]:
@@ -50,14 +52,28 @@ def _json(entries: Iterable[Entry]) -> Iterator[str]:
 
 
 def _csv(entries: Iterable[Entry], timed: bool) -> Iterator[str]:
-    yield _row(["file_name", "caption_predicted", *(["start", "end"] if timed else [])])
+    yield csv_line(["file_name", "caption_predicted", *(["start", "end"] if timed else [])])
     for entry in entries:
         times = [f"{time:.3f}" for time in entry.times] if entry.times else ["", ""] if timed else []
         for caption in entry.captions:
-            yield _row([guard(entry.table_name), guard(caption), *times])
+            yield csv_line([entry.table_name, caption, *times])
 
 
-def _row(cells: Sequence[str]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(cells)
-    return line.getvalue().removesuffix("\r\n") + "\n"
+def _srt(entries: Iterable[Entry]) -> Iterator[str]:
+    for number, (times, text) in enumerate(_cues(entries, ","), 1):
+        yield f"{number}\n{times}\n{text.replace('-->', '->')}\n\n"
+
+
+def _vtt(entries: Iterable[Entry]) -> Iterator[str]:
+    yield "WEBVTT\n\n"
+    for times, text in _cues(entries, "."):
+        yield f"{times}\n{html.escape(text, quote=False)}\n\n"
+
+
+def _cues(entries: Iterable[Entry], decimal_mark: str) -> Iterator[tuple[str, str]]:
+    """In both formats an empty line ends a cue, and a cue must end after it starts."""
+    for entry in entries:
+        lines = [" ".join(caption.split()) for caption in entry.captions if caption.strip()]
+        if lines and entry.times:
+            start, end = entry.times[0], max(entry.times[1], entry.times[0] + 0.001)
+            yield f"{timestamp(start, decimal_mark)} --> {timestamp(end, decimal_mark)}", "\n".join(lines)

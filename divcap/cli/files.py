@@ -1,9 +1,9 @@
-"""Works through the files that `divcap caption` was given."""
+"""Works through the files or the tags that `divcap caption` was given."""
 
 import stat
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from divcap.cli.caption_formats import Entry
 from divcap.cli.progress import Progress, unfinished_folder
 from divcap.errors import DivcapError, NotSoundError, name_some
 from divcap.files.suffixes import AUDIO_SUFFIXES
+from divcap.messages import warn
 
 if TYPE_CHECKING:
     from divcap.captioner import Captioner
@@ -71,9 +72,7 @@ class Files:
             if others.issuperset(files):
                 self.absent.append(folder)
                 if folder not in self.failed:
-                    self._fail(
-                        folder, DivcapError(f"holds no {'sound' if kind == 'audio' else '.npy'} files")
-                    )
+                    self._fail(folder, f"holds no {'sound' if kind == 'audio' else '.npy'} files")
         # In a table, two files under one name would pass for one clip.
         names = [each.table_name for each in found.values() if each.path not in others]
         if len(set(names)) == len(names):
@@ -89,13 +88,11 @@ class Files:
         if output is None:
             return files
         ours = {place.name: place for place in (output, unfinished_folder(output))}
-        return [
-            file
-            for file in files
-            if not any(
-                each.name in ours and each.resolve() == ours[each.name] for each in (file, file.parent)
-            )
-        ]
+
+        def is_ours(path: Path) -> bool:
+            return path.name in ours and path.resolve() == ours[path.name]
+
+        return [file for file in files if not is_ours(file) and not is_ours(file.parent)]
 
     def _measure(self, inputs: Collection[_Input], named: set[Path], always_timed: bool) -> list[_Input]:
         from divcap.audio.reading import sound_seconds
@@ -139,12 +136,8 @@ class Files:
         clips = [each for each in inputs if not each.timed]
         # Whole batches are redone, so that even the rounding is that of an undisturbed run.
         batches = [clips[start : start + SIZE] for start in range(0, len(clips), SIZE)]
-        left = {
-            each: None
-            for batch in batches
-            if not all(progress.results(keys[each]) for each in batch)
-            for each in batch
-        }
+        unfinished = (batch for batch in batches if not all(progress.results(keys[each]) for each in batch))
+        left = dict.fromkeys(each for batch in unfinished for each in batch)
         if len(left) < len(clips):
             print(f"Carrying on after {len(clips) - len(left):,} files.", file=sys.stderr)
         fresh = self.captioner.caption_each((each.path for each in left), **dials)
@@ -176,19 +169,24 @@ class Files:
                 except DivcapError as error:
                     self._fail(each.path, error)
 
-    def _fail(self, path: Path, error: Exception) -> None:
+    def _fail(self, path: Path, error: Exception | str) -> None:
         self.failed.append(path)
         message = getattr(error, "strerror", None) or str(error)
         with bar_hidden():
-            print(f"divcap: {message if str(path) in message else f'{path}: {message}'}", file=sys.stderr)
+            warn(message if str(path) in message else f"{path}: {message}")
+
+
+def caption_tags(captioner: "Captioner", listed: str, dials: Mapping[str, Any]) -> tuple[Entry, list[str]]:
+    """The captions of tags between commas, and the tags that the model does not know."""
+    tags = [tag.strip() for tag in listed.split(",") if tag.strip()]
+    entry = Entry(",".join(tags), ",".join(tags), captioner.caption(tags, **dials))
+    return entry, [tag for tag in tags if captioner.tags and tag not in captioner.tags]
 
 
 def warn_if_empty(source: object, captions: list[str]) -> None:
     if empty := captions.count(""):
         with bar_hidden():
-            print(
-                f"divcap: {source}: the model left {empty} of {len(captions)} captions empty", file=sys.stderr
-            )
+            warn(f"{source}: the model left {empty} of {len(captions)} captions empty")
 
 
 def _progress(files: int) -> tqdm:

@@ -2,11 +2,11 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Callable, Collection
 from functools import partial
 
 from divcap.errors import DivcapError
+from divcap.messages import warn
 from divcap.metrics.external import installing
 from divcap.metrics.external.fense import FENSE_MODEL
 from divcap.metrics.external.full import FULL_METRICS, choose_metrics, missing_scorers, unavailable_metrics
@@ -20,16 +20,10 @@ def main(arguments: list[str]) -> int:
         description="Install what is missing of Java 11, CoreNLP 3.6.0 and the pretrained models, into your "
         "caches. The exit status is 0 when every chosen metric can run.",
     )
-    parser.add_argument(
-        "metrics", nargs="*", metavar="METRIC", help=f"any of {', '.join(FULL_METRICS)} (default: all)"
-    )
-    parser.add_argument("--check", action="store_true", help="only report what is missing")
-    parser.add_argument(
-        "--maven",
-        metavar="URL",
-        default=installing.MAVEN_CENTRAL,
-        help="a mirror of Maven Central, for CoreNLP",
-    )
+    add = parser.add_argument
+    add("metrics", nargs="*", metavar="METRIC", help=f"any of {', '.join(FULL_METRICS)} (default: all)")
+    add("--check", action="store_true", help="only report what is missing")
+    add("--maven", metavar="URL", default=installing.MAVEN_CENTRAL, help="a Maven mirror, for CoreNLP")
     options = parser.parse_args(arguments)
     wanted = choose_metrics(options.metrics or None)
     if not options.check:
@@ -38,7 +32,7 @@ def main(arguments: list[str]) -> int:
             try:
                 install()
             except DivcapError as error:
-                print(f"divcap: cannot install {name}: {error}", file=sys.stderr)
+                warn(f"cannot install {name}: {error}")
     unavailable = unavailable_metrics(wanted)
     for metric in wanted:
         print(f"{metric}: {'unavailable: ' + unavailable[metric] if metric in unavailable else 'ready'}")

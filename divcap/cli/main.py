@@ -11,6 +11,7 @@ from importlib import import_module
 from divcap import __version__
 from divcap.cli.framework import bind_framework, shadowing_advice
 from divcap.errors import DivcapError
+from divcap.messages import warn
 
 # Each module has `main(arguments: list[str]) -> int`.
 COMMANDS = {
@@ -58,22 +59,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # LightningCLI reads its own subcommand.
         return import_module(module).main(arguments if module.endswith(".lightning") else arguments[1:])
     except DivcapError as error:
-        print(f"divcap: {error}{shadowing_advice(str(error))}", file=sys.stderr)
+        warn(f"{error}{shadowing_advice(str(error))}")
         return error.exit_status
     except (MemoryError, RuntimeError) as error:
         if not isinstance(error, MemoryError) and not re.search(
             "out of memory|can't allocate memory", str(error)
         ):
             raise
-        print("divcap: out of memory. Use shorter clips, or a smaller data.batch_size", file=sys.stderr)
+        warn("out of memory. Use shorter clips, or a smaller data.batch_size")
         return 1
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"divcap: {place}{error.strerror or error}", file=sys.stderr)
+        warn(f"{place}{error.strerror or error}")
         return 1
     except KeyboardInterrupt:
-        print("divcap: interrupted", file=sys.stderr)
+        warn("interrupted")
         return 130

@@ -2,17 +2,18 @@
 
 import hashlib
 import json
-import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from filelock import FileLock, Timeout
-
 from divcap.errors import DivcapError
-from divcap.files.atomic import keep_permissions
+from divcap.files.atomic import writing
+from divcap.files.locking import locked
+
+DRAFT = "draft"
+"""The output's draft lies with the progress, so that the next run clears what a kill leaves."""
 
 
 class Progress:
@@ -34,14 +35,8 @@ class Progress:
     def key(self, path: Path) -> str:
         """Taken before the file is read, so that a change meanwhile counts as one."""
         with suppress(OSError):
-            status = path.stat()
-            state = (
-                self._options,
-                str(path.absolute()),
-                status.st_size,
-                status.st_mtime_ns,
-                status.st_ctime_ns,
-            )
+            file = path.stat()
+            state = (self._options, str(path.absolute()), file.st_size, file.st_mtime_ns, file.st_ctime_ns)
             return hashlib.sha256(ascii(state).encode()).hexdigest()[:32]
         return ""
 
@@ -62,31 +57,13 @@ def unfinished_folder(output: Path) -> Path:
 def resumable(output: Path, options: str) -> Iterator[Progress]:
     """The progress is kept if the block is interrupted, and otherwise removed."""
     folder = unfinished_folder(output)
-    try:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        if any(path.name not in ("journal", "lock", "draft") for path in folder.iterdir()):
+    with writing(output):
+        folder.mkdir(0o700, exist_ok=True)
+        if any(path.name not in ("journal", DRAFT) and not path.match("*lock") for path in folder.iterdir()):
             raise DivcapError(f"{folder}: holds files that are not divcap's progress; move it away")
         with (
-            FileLock(folder / "lock", timeout=2),
+            locked(folder / "journal", wait=False),
             (folder / "journal").open("a+", encoding="ascii", errors="replace") as journal,
         ):
             yield Progress(options, journal)
-    except Timeout:
-        raise DivcapError(f"{output}: another command is writing it") from None
-    except OSError as error:
-        raise DivcapError(f"{output}: cannot write: {error.strerror or error}") from error
     shutil.rmtree(folder)
-
-
-def write_draft(output: Path, pieces: Iterable[str]) -> Path:
-    """The draft lies with the progress, under one name,
-    so that a kill leaves nothing that the next run does not clear."""
-    draft = unfinished_folder(output) / "draft"
-    draft.unlink(missing_ok=True)
-    # A file's name need not be valid UTF-8. Such bytes become escapes, which JSON reads back.
-    with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        file.writelines(pieces)
-        file.flush()
-        os.fsync(file.fileno())
-    keep_permissions(output, draft)
-    return draft

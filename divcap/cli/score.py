@@ -3,15 +3,15 @@
 import argparse
 import json
 import math
-import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from divcap.errors import DivcapError, name_some
 from divcap.files.outputs import FORCE_HELP, Output
+from divcap.messages import warn
 from divcap.metrics import score_captions, score_clips
 from divcap.metrics.bootstrap import Difference, compare, compare_means
 from divcap.metrics.corpus import Captions
@@ -26,16 +26,10 @@ from divcap.tables.predictions import read_prediction_table, write_csv
 class _Once(argparse.Action):
     """argparse would keep only the last of a repeated option."""
 
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        options: argparse.Namespace,
-        value: object,
-        flag: str | None = None,
-    ) -> None:
+    def __call__(self, parser: argparse.ArgumentParser, options: Any, value: Any, flag: Any = None) -> None:
         if (first := getattr(options, self.dest)) not in (None, value):
             parser.error(
-                f"{flag} takes one value, and was given both {first} and {value}; score once for each"
+                f"{flag} takes one value, and was given both {first} and {value}; score each in turn"
             )
         setattr(options, self.dest, value)
 
@@ -46,33 +40,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.register("action", None, _Once)
     add = parser.add_argument
-    add(
-        "predictions",
-        type=Path,
-        metavar="PREDICTIONS",
-        help="file_name,caption_predicted; a clip's best first",
-    )
-    add(
-        "--references", type=Path, required=True, metavar="TABLE", help="human captions, as CSV, JSON or YAML"
-    )
+    add("predictions", type=Path, metavar="PREDICTIONS", help="file_name,caption_predicted; the best first")
+    add("--references", type=Path, required=True, metavar="TABLE", help="human captions: CSV, JSON or YAML")
     add("--json", action="store_true", help="print one flat JSON object")
     add("--overlap", action="store_true", help="score the clips that all tables have, and leave out the rest")
     add("--split", metavar="NAME", help="use only this split of the references")
     add("--per-clip", type=Path, metavar="FILE", help="also write each clip's scores as CSV")
     add("--force", action="store_true", help=FORCE_HELP)
-    add(
-        "--full",
-        action="store_true",
-        help="add the flaw judge, sentence similarity, METEOR, SPICE, SPIDEr and FENSE",
-    )
-    add(
-        "--against", type=Path, metavar="OTHER", help="other predictions to compare with, by paired bootstrap"
-    )
-    add(
-        "--tokenizer",
-        choices=list(TOKENIZERS),
-        help="ptb gives pycocoevalcap's words, and plain those that divcap trains on (default: ptb)",
-    )
+    add("--full", action="store_true", help="add the flaw judge, similarity, METEOR, SPICE, SPIDEr and FENSE")
+    add("--against", type=Path, metavar="OTHER", help="predictions to compare with, by paired bootstrap")
+    add("--tokenizer", choices=TOKENIZERS, help="ptb: pycocoevalcap's words (default); plain: training's")
     for prefix, table in {"": "PREDICTIONS", "reference-": "TABLE", "against-": "OTHER"}.items():
         default = " (default: as for PREDICTIONS)" if table == "OTHER" else ""
         for role in ("name", "caption"):
@@ -102,7 +79,7 @@ def main(arguments: list[str]) -> int:
     scores = [score_captions(system, references, tokenizer=tokenizer) for system in systems]
     differences = compare(systems[0], systems[1], references, tokenizer=tokenizer) if options.against else {}
     if len(clips) == 1:
-        _note("CIDEr-D is 0 for a single clip: it weighs words by how rare they are among the clips")
+        warn("CIDEr-D is 0 for a single clip: it weighs words by how rare they are among the clips")
     full_clips = _add_full(scores, systems, references, tokenizer) if options.full else [{}] * len(systems)
     if options.against:
         # METEOR's corpus score is not the mean of its clips.
@@ -124,19 +101,15 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _note(message: str) -> None:
-    print(f"divcap: {message}", file=sys.stderr)
-
-
 def _choices(options: argparse.Namespace) -> tuple[ColumnChoice, ColumnChoice, ColumnChoice]:
     """For the references, the predictions and the other predictions."""
     name, caption = options.name_column, options.caption_column
     other = options.against_name_column or name, options.against_caption_column or caption
     humans = options.reference_name_column, options.reference_caption_column
     return (
-        ColumnChoice(*humans, "--reference-{}-column", _note),
-        ColumnChoice(name, caption, "--{}-column", _note),
-        ColumnChoice(*other, "--against-{}-column", _note),
+        ColumnChoice(*humans, "--reference-{}-column", warn),
+        ColumnChoice(name, caption, "--{}-column", warn),
+        ColumnChoice(*other, "--against-{}-column", warn),
     )
 
 
@@ -152,7 +125,7 @@ def _line_up(paths: list[Path], options: argparse.Namespace) -> tuple[list[Capti
     for path, choice in zip(paths, choices, strict=False):
         predictions = read_prediction_table(path, choice)
         if predictions.joined:
-            _note(f"{path}: joined the time windows of {name_some(predictions.joined)}, in order of time")
+            warn(f"{path}: joined the time windows of {name_some(predictions.joined)}, in order of time")
         matches.append(match := match_predictions(predictions, clips, path))
         if not (gaps := match.describe_gaps()):
             continue
@@ -165,7 +138,7 @@ def _line_up(paths: list[Path], options: argparse.Namespace) -> tuple[list[Capti
             raise DivcapError(
                 f"{path}: does not match {table}: {gaps}. {choose} --overlap to score the clips in both"
             )
-        _note(f"{path}: left out: {gaps}")
+        warn(f"{path}: left out: {gaps}")
     shared = [clip for clip in clips if all(clip.file_name in match.captions for match in matches)]
     if not shared:
         raise DivcapError(f"{paths[0]}: has no clip in common with {paths[-1]}")
@@ -176,12 +149,12 @@ def _warn_of_wrong_column(path: Path, system: Captions, references: Captions, to
     """Both can be meant, so neither is refused."""
     pairs = list(zip(system, references, strict=True))
     if all(tokenizer(own[0]) in map(tokenizer, others) for own, others in pairs):
-        _note(f"{path}: every prediction equals a reference. Is the column that was read the human one?")
+        warn(f"{path}: every prediction equals a reference. Is the column that was read the human one?")
     elif not any(
         set(tokenizer(" ".join(own)).split()) & set(tokenizer(" ".join(others)).split())
         for own, others in pairs
     ):
-        _note(f"{path}: no prediction shares a word with its references. Does the column hold captions?")
+        warn(f"{path}: no prediction shares a word with its references. Does the column hold captions?")
 
 
 def _add_full(
@@ -190,18 +163,18 @@ def _add_full(
     """Add the slow metrics to each system's scores, and return their per-clip values."""
     unavailable = unavailable_metrics()
     for metric, cause in unavailable.items():
-        _note(f"{metric} is unavailable: {cause}")
+        warn(f"{metric} is unavailable: {cause}")
     per_clip = []
     for own, system in zip(scores, systems, strict=True):
         full = score_full(system, references, only=set(FULL_METRICS) - set(unavailable), tokenizer=tokenizer)
         for metric, cause in full.unavailable.items():
-            _note(f"{metric} is unavailable: {cause}")
+            warn(f"{metric} is unavailable: {cause}")
         own.update(full.scores)
         per_clip.append(full.clips)
     return per_clip
 
 
-def _write_clips(path: Path, clips: Sequence[CaptionedClip], scores: dict[str, np.ndarray]) -> None:
+def _write_clips(path: Path, clips: list[CaptionedClip], scores: dict[str, np.ndarray]) -> None:
     columns = [
         ["" if math.isnan(value) else value for value in column.tolist()] for column in scores.values()
     ]

@@ -12,12 +12,9 @@ from pathlib import Path
 from divcap.errors import DivcapError
 
 
-def _draft_beside(path: Path) -> Path:
-    return path.parent / f".{path.stem[:40]}.{uuid.uuid4().hex[:8]}.partial{path.suffix[:16]}"
-
-
 @contextmanager
-def _naming_failures(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """Makes the folder that holds `path`, and names `path` in any failure of the block to write."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield
@@ -25,64 +22,70 @@ def _naming_failures(path: Path) -> Iterator[None]:
         raise DivcapError(f"{path}: cannot write: {error.strerror or error}") from error
 
 
-def keep_permissions(old: Path, draft: Path) -> None:
-    """Give a draft the mode of what it will replace, and its owner and group as far as the system allows."""
+def put_in_place(draft: Path, path: Path) -> None:
+    """Replace `path` with a finished file or folder, which takes over its permissions."""
+    if draft.is_file():
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+    if path.exists():
+        _copy_permissions(path.stat(), draft)
+    previous = _hidden_beside(path)
+    if draft.is_dir() and path.is_dir():  # A folder cannot be renamed over one that holds files.
+        path.rename(previous)
     try:
-        status = old.stat()
-    except FileNotFoundError:
-        return
+        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            previous.rename(path)
+        raise
+    shutil.rmtree(previous, ignore_errors=True)
+
+
+def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+    """The mode, and the owner and group as far as the system allows."""
     if hasattr(os, "chown"):
-        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
             with suppress(OSError):
                 os.chown(draft, owner, group)
     # A file system without modes, such as FAT, refuses to set one.
-    if draft.stat().st_mode != status.st_mode:
-        draft.chmod(stat.S_IMODE(status.st_mode))
+    if draft.stat().st_mode != old.st_mode:
+        draft.chmod(stat.S_IMODE(old.st_mode))
+
+
+def _hidden_beside(path: Path) -> Path:
+    return path.parent / f".{path.stem[:40]}.{uuid.uuid4().hex[:8]}.partial{path.suffix[:16]}"
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a draft path with the same suffix, which replaces `path` if the block succeeds."""
+def atomic_file(path: Path, draft: Path | None = None) -> Iterator[Path]:
+    """Yield a draft, which replaces `path` if the block succeeds. By default it has the same suffix."""
     target = Path(os.path.realpath(path)) if os.path.islink(path) else path  # noqa: PTH114 (it never raises)
-    draft = _draft_beside(target)
-    try:
-        with _naming_failures(path):
-            if path.exists() and not path.is_file():
-                raise OSError("it is not a regular file")
+    draft = draft or _hidden_beside(target)
+    with writing(path):
+        if path.exists() and not path.is_file():
+            raise OSError("it is not a regular file")
+        try:
             if path.exists():
                 draft.touch(0o600)  # The old file may be private.
             yield draft
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            keep_permissions(target, draft)
-            draft.replace(target)
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+            put_in_place(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty draft folder, which replaces `path` if the block succeeds."""
-    draft, previous = _draft_beside(path), _draft_beside(path)
-    try:
-        with _naming_failures(path):
-            if path.exists() and not path.is_dir():
-                raise OSError("it is not a folder")
+    draft = _hidden_beside(path)
+    with writing(path):
+        if path.exists() and not path.is_dir():
+            raise OSError("it is not a folder")
+        try:
             draft.mkdir()
             yield draft
-            if path.exists():
-                keep_permissions(path, draft)
-                path.rename(previous)
-            try:
-                draft.rename(path)
-            except BaseException:
-                with suppress(OSError):
-                    previous.rename(path)
-                raise
-        shutil.rmtree(previous, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+            put_in_place(draft, path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:

@@ -1,10 +1,10 @@
 """Downloads that resume, retry and are checked before they take their name."""
 
 import hashlib
-import os
 import shutil
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from divcap import __version__
 from divcap.errors import DivcapError
+from divcap.files.atomic import put_in_place, writing
 from divcap.files.locking import locked
 
 if TYPE_CHECKING:
@@ -47,26 +48,20 @@ class _InterruptedError(Exception):
 
 def download(url: str, target: Path, *, checksum: str | None, size: int | None) -> None:
     """Fetch `url` to `target`, unless that exists. `checksum` is "md5:…", "sha1:…" or "sha256:…"."""
-    if checksum is not None and checksum.partition(":")[0] not in ("md5", "sha1", "sha256"):
-        raise DivcapError(f"{target}: the checksum {checksum!r} must start with md5:, sha1: or sha256:")
-    if target.is_file():
-        return verify(target, checksum=checksum, size=size)
-    with locked(target):
+    # Checking a file that is there takes no lock, so that it may lie on a read-only disk.
+    with nullcontext() if target.is_file() else locked(target):
         if target.is_file():
             return verify(target, checksum=checksum, size=size)
         partial = partial_path(target)
         if checksum is None:
             # Nothing could show that the bytes of an earlier run belong to this file.
             partial.unlink(missing_ok=True)
-        for _ in range(2):
-            try:
+        with writing(target):
+            for _ in range(2):
                 _transfer(url, partial, target.name, size)
-            except OSError as error:
-                raise DivcapError(f"{target}: cannot write: {error.strerror or error}") from error
-            if (fault := _fault(partial, checksum, size)) is None:
-                partial.replace(target)
-                return None
-            partial.unlink()
+                if (fault := _fault(partial, checksum, size)) is None:
+                    return put_in_place(partial, target)
+                partial.unlink()
         raise DownloadError(f"{_shown(url)}: arrived damaged twice: {fault}")
 
 
@@ -207,7 +202,5 @@ def _receive(response: "requests.Response", partial: Path, name: str, size: int 
             bar.update(len(chunk))
             if size is not None and file.tell() > size:
                 break
-        file.flush()
-        os.fsync(file.fileno())
     if size is not None and _length(partial) < size:
         raise _InterruptedError("the connection closed early")

@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from divcap.errors import DivcapError
+from divcap.files.atomic import writing
 from divcap.messages import tell
 
 
@@ -15,8 +16,7 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
     """A process that dies lets go."""
     lock = FileLock(path.absolute().with_name(f".{path.absolute().name}.lock"))
     with ExitStack() as held:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+        with writing(path):
             try:
                 held.enter_context(lock.acquire(timeout=1))
             except Timeout:
@@ -24,6 +24,4 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
                     raise DivcapError(f"{path}: another process is writing it") from None
                 tell(f"{path}: waiting for another process that is writing it")
                 held.enter_context(lock.acquire())
-        except OSError as error:
-            raise DivcapError(f"{path}: cannot write: {error.strerror or error}") from error
         yield

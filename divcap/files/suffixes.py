@@ -8,3 +8,7 @@ _VIDEOS = "mp4 m4v mov 3gp mkv webm avi wmv mpg mpeg mts m2ts mxf flv ogv"
 
 AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_SOUNDS} {_VIDEOS}".split())
 CLIP_SUFFIXES = AUDIO_SUFFIXES | {".npy"}
+
+
+def is_file_name(name: str) -> bool:
+    return "." in name and f".{name.rpartition('.')[2].lower()}" in CLIP_SUFFIXES

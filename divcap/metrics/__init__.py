@@ -1,9 +1,8 @@
 """Accuracy, diversity and flaws of captions. Importing this package does not load torch."""
 
-from divcap.metrics.fluency import copied_share
 from divcap.metrics.judge.flaws import flaw_probabilities
 from divcap.metrics.judge.quality import caption_quality
-from divcap.metrics.scores import METRICS, score_captions, score_clips, score_humans
+from divcap.metrics.scores import METRICS, copied_share, score_captions, score_clips, score_humans
 from divcap.text.words import is_broken
 
 __all__ = [

@@ -9,10 +9,8 @@ ABSENT = "-"
 _DECIMALS = {"vocab_size": 0, "mean_length": 2}
 
 
-def format_score(key: str, value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return ABSENT
-    return f"{value:.{_DECIMALS.get(key, 4)}f}"
+def format_score(key: str, value: float | None, sign: str = "") -> str:
+    return ABSENT if value is None or math.isnan(value) else f"{value:{sign}.{_DECIMALS.get(key, 4)}f}"
 
 
 def format_table(rows: Mapping[str, Mapping[str, float]], keys: Sequence[str]) -> str:
@@ -35,17 +33,13 @@ def format_comparison(
     """Two systems: a line for each score, with the difference and its interval."""
     lines = [["metric", *names, "difference", "95% interval"]]
     for key in {**first, **second}:
-        difference = _signed(key, first[key] - second[key]) if key in first and key in second else ABSENT
-        interval = intervals.get(key)
-        bounds = f"[{_signed(key, interval.low)}, {_signed(key, interval.high)}]" if interval else ABSENT
-        lines.append(
-            [key, format_score(key, first.get(key)), format_score(key, second.get(key)), difference, bounds]
-        )
+        scores = [format_score(key, each.get(key)) for each in (first, second)]
+        difference = format_score(key, first.get(key, math.nan) - second.get(key, math.nan), "+")
+        bounds = ABSENT
+        if interval := intervals.get(key):
+            bounds = f"[{format_score(key, interval.low, '+')}, {format_score(key, interval.high, '+')}]"
+        lines.append([key, *scores, difference, bounds])
     return _align(lines)
-
-
-def _signed(key: str, value: float) -> str:
-    return f"{value:+.{_DECIMALS.get(key, 4)}f}"
 
 
 def _align(lines: Sequence[Sequence[str]]) -> str:

@@ -1,6 +1,6 @@
 """The scores that need no Java, for a corpus, for each clip, and for the human captions."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from divcap.metrics.bleu import bleu
 from divcap.metrics.cider import cider_d
 from divcap.metrics.corpus import Captions, Corpus
 from divcap.metrics.tokenizer import Tokenizer
+from divcap.text.words import UNKNOWN_WORD, split_words
 
 METRICS = (
     *("bleu", "rouge_l", "cider_d", "mbleu", "div", "diverse_cider"),
@@ -134,3 +135,12 @@ def score_humans(references: Captions) -> dict[str, float]:
     bleus = {f"bleu_{n}": scores[f"mbleu_{n}"] for n in (1, 2, 3, 4)}
     ciders = {"cider_d": cider, "cider_d_mean": cider, "diverse_cider": cider * (1 - scores["mbleu_4"])}
     return bleus | ciders | scores
+
+
+def copied_share(predictions: Captions, training_captions: Iterable[str]) -> float:
+    """The share of all predicted captions that are, word for word, a training caption."""
+    seen = {" ".join(split_words(caption)) for caption in training_captions}
+    captions = [split_words(caption) for clip in predictions for caption in clip]
+    if not captions:
+        raise DivcapError("there are no captions to score")
+    return sum(UNKNOWN_WORD not in words and " ".join(words) in seen for words in captions) / len(captions)

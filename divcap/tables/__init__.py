@@ -2,17 +2,13 @@
 
 from divcap.tables.captions import CaptionedClip, read_captions, read_tags
 from divcap.tables.columns import ColumnChoice
-from divcap.tables.names import NameIndex
 from divcap.tables.predictions import read_predictions, write_predictions
-from divcap.tables.splits import split_named
 
 __all__ = [
     "CaptionedClip",
     "ColumnChoice",
-    "NameIndex",
     "read_captions",
     "read_predictions",
     "read_tags",
-    "split_named",
     "write_predictions",
 ]

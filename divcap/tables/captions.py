@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from divcap.errors import DivcapError
-from divcap.tables.columns import CAPTIONS, TAGS, USUAL_COLUMNS, ColumnChoice, Row
-from divcap.tables.rows import check_count, read_rows
+from divcap.tables.columns import CAPTIONS, TAGS, USUAL_COLUMNS, ColumnChoice
+from divcap.tables.rows import Row, check_count, read_rows
 from divcap.tables.splits import split_named
 
 
@@ -18,7 +18,7 @@ class CaptionedClip:
     file_name: str
     captions: tuple[str, ...]
     split: str | None = None
-    coco_id: str | None = field(default=None, compare=False)
+    key: str = field(default="", compare=False)
     """What COCO-style results call the clip, or a manifest's key for it."""
     written_split: str = field(default="", compare=False)
     """The table's own word for the split."""
@@ -31,7 +31,7 @@ def read_captions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[Capt
     written = {row.split for row in rows}
     spellings: dict[str, str] = {}
     for row in rows:
-        split = split_named(row.split, row.place, written) if row.split.strip() else None
+        split = split_named(row.split, row.place, written) if row.split else None
         name = spellings.setdefault(posixpath.normpath(row.name.replace("\\", "/")), row.name)
         first, captions = clips.setdefault((split, name), (row, []))
         if row.start.partition(".")[0] != first.start.partition(".")[0]:
@@ -47,7 +47,7 @@ def read_captions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[Capt
             f"{bare[0].place}: {bare[0].name!r} has no caption{others}; add one or remove the row"
         )
     return [
-        CaptionedClip(name, tuple(captions), split, row.coco_id, row.split)
+        CaptionedClip(name, tuple(captions), split, row.key, row.split)
         for (split, name), (row, captions) in clips.items()
     ]
 

@@ -1,12 +1,14 @@
-"""Which column holds what, and the rows that every form of table is read into."""
+"""Which column of a table holds what."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from itertools import islice
+from typing import Any, NamedTuple
 
 from divcap.errors import DivcapError, name_some
-from divcap.files.suffixes import CLIP_SUFFIXES
+from divcap.files.suffixes import is_file_name
+from divcap.tables.documents import excerpt, items_of
 
 SAMPLED_ROWS = 200
 """How many rows are looked at to choose between columns."""
@@ -24,6 +26,9 @@ class ColumnChoice:
     """Is told which columns were read."""
     by_position: bool = False
     """Whether rows without names are clips, as in one file that holds both predictions and references."""
+
+    def wanted(self, kind: "Kind") -> str:
+        return f"{self.name or 'file_name'} and {self.caption or kind.column}"
 
     def offer(self, *roles: str, instead: bool = False) -> str:
         if not self.option:
@@ -44,62 +49,47 @@ class Kind:
     """
 
     column: str
-    ranks: tuple[tuple[str, ...], ...]
-    holds_captions: bool = True
+    ranks: list[list[str]]
 
 
 _TEXT = "(?:caption|text|sentence)s?"
 _HUMAN = "(?:ref|reference|gt|groundtruth|human|gold|true|target)s?"
 _MACHINE = "(?:pred|predicted|gen|generated|candidate|output|model)"
+_REFERENCES = "(?:mult)?(?:ref|reference)s?|gts?|groundtruths?|gold"
+_CANDIDATES = ["predictions?", "preds?|predicted", "candidates?", "cands?", "hypothes[ie]s|hyps?"]
 CAPTIONS = Kind(
     "caption",
-    (
-        (
-            "captions?",
-            "references?",
-            "(?:mult)?(?:ref|reference)s?|gts?|groundtruths?|gold",
-            f"{_HUMAN}{_TEXT}|{_TEXT}{_HUMAN}",
-        ),
-        ("descriptions?", "texts?", "sentences?", "annotations?", "targets?", "answers?"),
-    ),
+    [
+        ["captions?", "references?", _REFERENCES, f"{_HUMAN}{_TEXT}|{_TEXT}{_HUMAN}"],
+        ["descriptions?", "texts?", "sentences?", "annotations?", "targets?", "answers?"],
+    ],
 )
 PREDICTIONS = Kind(
     "caption_predicted",
-    (
-        ("captions?predicted|predictedcaptions?",),
-        (
-            *(
-                "predictions?",
-                "preds?|predicted",
-                "candidates?",
-                "cands?",
-                "hypothes[ie]s|hyps?",
-                "generated",
-            ),
-            f"{_MACHINE}{_TEXT}|{_TEXT}{_MACHINE}|{_MACHINE}(?:prediction|answer)s?",
-        ),
-        ("captions?", "(?:model)?outputs?", "(?:model)?responses?", "tokens"),
-        ("texts?", "sentences?"),
-    ),
+    [
+        ["captions?predicted|predictedcaptions?"],
+        [*_CANDIDATES, "generated", f"{_MACHINE}{_TEXT}|{_TEXT}{_MACHINE}|{_MACHINE}(?:prediction|answer)s?"],
+        ["captions?", "(?:model)?outputs?", "(?:model)?responses?", "tokens"],
+        ["texts?", "sentences?"],
+    ],
 )
-TAGS = Kind("tag_1", (("tags?",),), holds_captions=False)
+TAGS = Kind("tag_1", [["tags?"]])
 
 FILE_COLUMNS = (
     *("filename", "file", "fname", "filepath", "audiofilename", "audiofile", "audiopath", "path"),
     *("audio", "wav", "youtubeid", "audioid", "clipid", "clip", "imageid"),
 )
+_BARE_IDS = ("key", "id", "name")
 _NAME_COLUMNS = (
     *FILE_COLUMNS,
-    *("wavpath", "wavfile", "audioname", "soundfile", "soundname", "sound", "ytid", "videoid"),
-    *("key", "id", "name"),
+    *("wavpath", "wavfile", "audioname", "soundfile", "soundname", "sound", "ytid", "videoid", *_BARE_IDS),
 )
-_ID_COLUMNS = ("audioid", "clipid", "imageid", "id", "key")
+ID_COLUMNS = ("audioid", "clipid", "imageid", "id", "key")
+COCO_ID = "cocoid"
 _SEGMENT = re.compile("start|begin|onset|offset")
-_SPLIT_COLUMNS = ("split", "subset", "partition")
-_WINDOW_COLUMNS = (("start", "end"), ("starttime", "endtime"))
 _SOUNDS_PREDICTED = re.compile("pred|generat|cand|hyp|output|model|system|beam|greedy")
 # Token ids as Python, NumPy and torch print them, and other numbers.
-_NUMBERS = re.compile(r"(?:tensor|array)?(?=.*\d)[\W\d]+(?:(?:device|dtype)=.*)?")
+_NUMBERS = re.compile(r"true|false|(?:tensor|array)?(?=.*\d)[\W\d]+(?:(?:device|dtype)=.*)?")
 
 
 class Columns(NamedTuple):
@@ -109,46 +99,18 @@ class Columns(NamedTuple):
     name: int | None
     """None where a row's number is its name."""
     values: list[int]
-    split: int | None = None
-    start: int | None = None
-    """Where an AudioCaps clip begins in its video."""
-    window: tuple[int, int] | None = None
-    key: int | None = None
-    """An id that was passed over for the names, and by which predictions may call the clip."""
-
-    @property
-    def names_by_id(self) -> bool:
-        return self.name is not None and plain_heading(self.header[self.name]) in _ID_COLUMNS
+    others: dict[str, int]
+    """By the field of `Row` that each one fills."""
 
     def describe(self) -> str:
-        values = [self.header[position].strip() for position in self.values]
-        names = (
-            "a clip for each row" if self.name is None else f"names from {self.header[self.name].strip()!r}"
-        )
+        values = [self.header[position] for position in self.values]
+        names = "a clip for each row" if self.name is None else f"names from {self.header[self.name]!r}"
         shown = name_some(values) if len(values) < 3 else f"{values[0]!r} to {values[-1]!r}"
         return f"{names}, captions from {shown}"
 
 
-class Row(NamedTuple):
-    place: str  # "table.csv, line 3", for messages
-    name: str
-    values: list[str]
-    split: str = ""
-    start: str = ""
-    window: tuple[str, str] = ("", "")
-    coco_id: str | None = None
-    columns: Columns | None = None
-
-    @classmethod
-    def of(
-        cls, place: str, number: int, columns: Columns, cell: Callable[[int], str], values: list[str]
-    ) -> Self:
-        split, start, key, *window = (
-            "" if position is None else cell(position).strip()
-            for position in (columns.split, columns.start, columns.key, *(columns.window or (None, None)))
-        )
-        name = str(number) if columns.name is None else cell(columns.name)
-        return cls(place, name, values, split, start, (window[0], window[1]), key or None, columns)
+Cells = tuple[str, Columns, Sequence[Any]]
+"""What every form of table is read into, row by row: its place for messages, its columns and its cells."""
 
 
 def plain_heading(heading: str) -> str:
@@ -156,60 +118,109 @@ def plain_heading(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.casefold())
 
 
-def name_columns(header: Sequence[str], choice: ColumnChoice) -> list[list[int]]:
-    """The columns that may name the clip, best first. A group has several if a heading is repeated."""
-    if choice.name is not None:
-        return list(filter(None, [_called(header, choice.name)]))
-    headings = [plain_heading(heading) for heading in header]
-    return [_positions(headings, wanted) for wanted in _NAME_COLUMNS if wanted in headings]
+class Header:
+    """What its headings say of a table's columns. The first rows settle what they leave open."""
+
+    def __init__(self, headings: Iterable[str], kind: Kind, choice: ColumnChoice) -> None:
+        self.headings, self._kind, self._choice = [heading.strip() for heading in headings], kind, choice
+        self._plain = list(map(plain_heading, self.headings))
+        names = (
+            [self._called(choice.name)] if choice.name is not None else map(self._positions, _NAME_COLUMNS)
+        )
+        self.names = list(filter(None, names))
+        """The columns that may name the clip, best first. A group has several if a heading is repeated."""
+        self.values = self._value_groups()
+        """The groups of numbered columns in the best rank that the header has."""
+
+    def choose(self, place: str, rows: Sequence[Sequence[Any]]) -> Columns | None:
+        """None if the names or the values have no column. Refuses where the choice is unclear."""
+        samples = [_sample(rows, position) for position in range(len(self.headings))]
+        names, choice = self._choose_names(samples), self._choice
+        if not self.values or not (names or (choice.by_position and choice.name is None)):
+            return None
+        splits = self._positions("split") or self._positions("subset") or self._positions("partition")
+        for repeated in (names, splits):
+            if len(repeated) > 1:
+                first, second = (self.headings[position] for position in repeated[:2])
+                raise DivcapError(f"{place}: two columns are called {first!r} and {second!r}; keep one")
+        settled = self._kind is TAGS or choice.caption is not None
+        values = self.values[0] if settled else self._choose_captions(place, samples)
+        others = {"split": splits, "key": self._key(names), **self._times(names)}
+        found = {role: positions[0] for role, positions in others.items() if positions}
+        return Columns(self.headings, names[0] if names else None, values, found)
+
+    def _positions(self, plain: str) -> list[int]:
+        return [position for position, heading in enumerate(self._plain) if heading == plain]
+
+    def _called(self, name: str) -> list[int]:
+        exact = [position for position, heading in enumerate(self.headings) if heading == name.strip()]
+        return exact or self._positions(plain_heading(name) or name)
+
+    def _numbered(self, pattern: str) -> list[int]:
+        """By number, so that the order of the columns does not matter."""
+        matches = [re.fullmatch(rf"(?:{pattern})([0-9]{{0,9}})", heading) for heading in self._plain]
+        numbered = sorted((int(match[1] or 0), position) for position, match in enumerate(matches) if match)
+        return [position for _, position in numbered]
+
+    def _value_groups(self) -> list[list[int]]:
+        if (named := self._choice.caption) is not None:
+            group = self._called(named) or self._numbered(plain_heading(named) or re.escape(named))
+            return [group] if group else []
+        ranks = (list(filter(None, map(self._numbered, rank))) for rank in self._kind.ranks)
+        return next(filter(None, ranks), [])
+
+    def _key(self, names: list[int]) -> list[int]:
+        """An id that was passed over for the names."""
+        passed_over = self.names and self.names[0] != names and self._plain[self.names[0][0]] in ID_COLUMNS
+        return self._positions(COCO_ID) or (self.names[0] if passed_over else [])
+
+    def _times(self, names: list[int]) -> dict[str, list[int]]:
+        """A prediction's window, or where an AudioCaps clip begins in its video."""
+        if self._kind is not PREDICTIONS:
+            return {"start": self._positions("starttime")} if names == self._positions("youtubeid") else {}
+        windows = ({edge: self._positions(edge + end) for edge in ("start", "end")} for end in ("", "time"))
+        return next((window for window in windows if all(window.values())), {})
+
+    def _choose_names(self, samples: list[list[str]]) -> list[int]:
+        """The usual heading, unless its values name no clips and another column's do."""
+        groups = list(self.names)
+        if self._choice.name is None:
+            # Beside a column of files, a bare id numbers the captions, unless the rows are parts of files.
+            stretches = any(map(_SEGMENT.match, self._plain))
+            rank = sum(stretches or self._plain[group[0]] not in _BARE_IDS for group in groups)
+            files = [[position] for position, sample in enumerate(samples) if mostly(sample, _is_local_file)]
+            groups[rank:rank] = files
+        varied = [samples[group[0]] for group in groups if len(set(samples[group[0]])) > 1]
+        usable = [each for each in groups if not _is_filler(self._plain[each[0]], samples[each[0]], varied)]
+        return next(iter(usable or groups), [])
+
+    def _choose_captions(self, place: str, samples: list[list[str]]) -> list[int]:
+        offer, first = self._choice.offer("caption"), self.values[0][0]
+        # A lower rank is no way out: beside token ids, `caption` is the human one.
+        usable = [
+            group for group in self.values if _may_be_captions(self._plain[group[0]], samples[group[0]])
+        ]
+        if not usable:
+            raise DivcapError(
+                f"{place}: the column {self.headings[first]!r} holds values such as "
+                f"{samples[first][0][:40]!r}, which are not captions{offer}"
+            )
+        best = next((group for group in usable if samples[group[0]]), usable[0])
+        others = {group[0] for group in usable}
+        if self._kind is PREDICTIONS and re.fullmatch(_TEXT + r"\d*", self._plain[best[0]]):
+            others |= {each for each, heading in enumerate(self._plain) if _SOUNDS_PREDICTED.search(heading)}
+        different = (other for other in sorted(others) if samples[other] != samples[best[0]])
+        if rivals := [other for other in different if mostly(samples[other], is_sentence)]:
+            shown = name_some([self.headings[position] for position in (best[0], *rivals)])
+            raise DivcapError(f"{place}: the captions could be in any of {shown}{offer}")
+        return best
 
 
-def value_columns(header: Sequence[str], kind: Kind, choice: ColumnChoice) -> list[list[int]]:
-    """The groups of numbered columns in the best rank that the header has."""
-    headings = [plain_heading(heading) for heading in header]
-    if choice.caption is not None:
-        stem = plain_heading(choice.caption) or re.escape(choice.caption)
-        return list(filter(None, [_called(header, choice.caption) or _numbered(headings, stem)]))
-    for rank in kind.ranks:
-        if groups := list(filter(None, (_numbered(headings, pattern) for pattern in rank))):
-            return groups
-    return []
-
-
-def is_header(header: Sequence[str], kind: Kind, choice: ColumnChoice) -> bool:
-    return bool(name_columns(header, choice) and value_columns(header, kind, choice))
-
-
-def wanted_headings(kind: Kind, choice: ColumnChoice) -> str:
-    return f"{choice.name or 'file_name'} and {choice.caption or kind.column}"
-
-
-Sample = Callable[[int], list[str]]
-"""A column's position → its first values that are not empty."""
-
-
-def can_read(header: Sequence[str], sample: Sample, kind: Kind, choice: ColumnChoice) -> bool:
-    """Whether it is a header, now that the values may show which column names the clips."""
-    return bool(value_columns(header, kind, choice)) and (
-        bool(_choose_names(header, sample, choice)) or (choice.by_position and choice.name is None)
-    )
-
-
-def _choose_names(header: Sequence[str], sample: Sample, choice: ColumnChoice) -> list[int]:
-    """The usual heading, unless its values name no clips and another column's do."""
-    groups = name_columns(header, choice)
-    if choice.name is not None:
-        return groups[0] if groups else []
-    headings = [plain_heading(heading) for heading in header]
-    files = [[place] for place in range(len(header)) if mostly(sample(place), _is_local_file)]
-    # Beside a column of files, a bare id numbers the captions, unless the rows are stretches of those files.
-    rank = len(groups)
-    if not any(map(_SEGMENT.match, headings)):
-        rank = sum(headings[group[0]] not in ("key", "id", "name") for group in groups)
-    groups[rank:rank] = [group for group in files if group not in groups[:rank]]
-    varied = [sample(group[0]) for group in groups if len(set(sample(group[0]))) > 1]
-    usable = (group for group in groups if not _is_filler(headings[group[0]], sample(group[0]), varied))
-    return next(usable, groups[0] if groups else [])
+def _sample(rows: Sequence[Sequence[Any]], position: int) -> list[str]:
+    """A column's first values that are not empty."""
+    items = (item for row in rows[:SAMPLED_ROWS] if position < len(row) for item in items_of(row[position]))
+    texts = (item.strip() if isinstance(item, str) else excerpt(item) for item in items if item is not None)
+    return list(islice(filter(None, texts), SAMPLED_ROWS))
 
 
 def _is_filler(heading: str, values: list[str], rivals: list[list[str]]) -> bool:
@@ -223,63 +234,9 @@ def _is_filler(heading: str, values: list[str], rivals: list[list[str]]) -> bool
     return any(heading.endswith("path") or not mostly(rival, str.isdigit) for rival in rivals)
 
 
-def choose_columns(
-    place: str, header: Sequence[str], sample: Sample, kind: Kind, choice: ColumnChoice
-) -> Columns:
-    """For a header that `can_read` accepts. Refuses where the choice is unclear."""
-    headings = [plain_heading(heading) for heading in header]
-    names = _choose_names(header, sample, choice)
-    splits = next((_positions(headings, wanted) for wanted in _SPLIT_COLUMNS if wanted in headings), [])
-    for repeated in (names, splits):
-        if len(repeated) > 1:
-            first, second = (header[position].strip() for position in repeated[:2])
-            raise DivcapError(f"{place}: two columns are called {first!r} and {second!r}; keep one")
-    groups = value_columns(header, kind, choice)
-    if kind.holds_captions and choice.caption is None:
-        groups = [_choose_captions(place, header, groups, sample, kind, choice)]
-    name = names[0] if names else None
-    from_video = name is not None and headings[name] == "youtubeid" and "starttime" in headings
-    start = headings.index("starttime") if from_video else None
-    timed = [pair for pair in _WINDOW_COLUMNS if kind is PREDICTIONS and set(pair) <= set(headings)]
-    window = (headings.index(timed[0][0]), headings.index(timed[0][1])) if timed else None
-    usual = [group[0] for group in name_columns(header, choice)[:1] if group != names]
-    key = next((position for position in usual if headings[position] in _ID_COLUMNS), None)
-    return Columns(header, name, groups[0], splits[0] if splits else None, start, window, key)
-
-
-def _choose_captions(
-    place: str,
-    header: Sequence[str],
-    groups: list[list[int]],
-    sample: Sample,
-    kind: Kind,
-    choice: ColumnChoice,
-) -> list[int]:
-    # A lower rank is no way out: beside token ids, `caption` is the human one.
-    usable = [group for group in groups if _may_be_captions(header[group[0]], sample(group[0]))]
-    if not usable:
-        raise DivcapError(
-            f"{place}: the column {header[groups[0][0]].strip()!r} holds values such as "
-            f"{sample(groups[0][0])[0][:40]!r}, which are not captions{choice.offer('caption')}"
-        )
-    best = next((group for group in usable if sample(group[0])), usable[0])
-    others = [group[0] for group in usable if group is not best]
-    if kind is PREDICTIONS and re.fullmatch(_TEXT + r"\d*", plain_heading(header[best[0]])):
-        others += [
-            position
-            for position, heading in enumerate(header)
-            if position not in others and _SOUNDS_PREDICTED.search(plain_heading(heading))
-        ]
-    rivals = [other for other in others if mostly(sample(other), is_sentence)]
-    if rivals := [rival for rival in rivals if sample(rival) != sample(best[0])]:
-        shown = name_some([header[position].strip() for position in (best[0], *rivals)])
-        raise DivcapError(f"{place}: the captions could be in any of {shown}{choice.offer('caption')}")
-    return best
-
-
 def _may_be_captions(heading: str, values: list[str]) -> bool:
     # `tokens` is a whole caption in some systems' files, and a list of its words in others.
-    if plain_heading(heading) == "tokens" and values:
+    if heading == "tokens" and values:
         return mostly(values, is_sentence)
     return not mostly(values, _is_no_caption)
 
@@ -288,35 +245,13 @@ def mostly(values: list[str], test: Callable[[str], bool]) -> bool:
     return 2 * sum(map(test, values)) > len(values)
 
 
-def is_file_name(value: str) -> bool:
-    return "." in value and f".{value.rpartition('.')[2].lower()}" in CLIP_SUFFIXES
-
-
 def _is_local_file(value: str) -> bool:
     return is_file_name(value) and "://" not in value
 
 
 def _is_no_caption(value: str) -> bool:
-    text = value[:500].lower()
-    return is_file_name(value) or text in ("true", "false") or bool(_NUMBERS.fullmatch(text))
+    return is_file_name(value) or bool(_NUMBERS.fullmatch(value[:500].lower()))
 
 
 def is_sentence(value: str) -> bool:
     return (" " in value or not value.isascii()) and not _is_no_caption(value)
-
-
-def _positions(headings: Sequence[str], wanted: str) -> list[int]:
-    return [position for position, heading in enumerate(headings) if heading == wanted]
-
-
-def _called(header: Sequence[str], name: str) -> list[int]:
-    if exact := _positions([heading.strip() for heading in header], name.strip()):
-        return exact
-    return _positions([plain_heading(heading) for heading in header], plain_heading(name) or name)
-
-
-def _numbered(headings: list[str], pattern: str) -> list[int]:
-    """By number, so that the order of the columns does not matter."""
-    matches = [re.fullmatch(rf"(?:{pattern})([0-9]{{0,9}})", heading) for heading in headings]
-    numbered = sorted((int(match[1] or 0), position) for position, match in enumerate(matches) if match)
-    return [position for _, position in numbered]

@@ -1,23 +1,49 @@
-"""The top-level values of a JSON, JSON Lines or YAML file."""
+"""A file's text, and the values in it if it is JSON, JSON Lines or YAML."""
 
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from divcap.errors import DivcapError
+from divcap.messages import tell
+
+MAX_TABLE_BYTES = 512 * 2**20
 
 Record = tuple[str, Any]  # its place, and what was found there
+
+# Without "ascii" here, the library can take UTF-8 for Windows-1252.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")
 _SPACE = re.compile(r"\s*")
+_INNER_KEYS = ("caption", "sentence", "text")
 
 
-def is_yaml(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml")
+def read_text(path: Path) -> str:
+    """With a line feed for every kind of line end."""
+    from charset_normalizer import from_bytes
 
-
-def is_json(path: Path, text: str) -> bool:
-    return path.suffix.lower() in (".json", ".jsonl", ".ndjson") or bool(re.match(r'[\s\[]*\{\s*"', text))
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_TABLE_BYTES + 1)  # A pipe reports no size.
+    except OSError as error:
+        raise DivcapError(f"{path}: cannot read: {error.strerror or error}") from error
+    if len(content) > MAX_TABLE_BYTES:
+        raise DivcapError(f"{path}: larger than the limit of {MAX_TABLE_BYTES // 2**20} MiB for a table")
+    if content.startswith(_NOT_TEXT):
+        raise DivcapError(f"{path}: this is a workbook, or a zip, gzip or Parquet file; save it as CSV")
+    match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None or "\0" in (text := str(match)):
+        raise DivcapError(
+            f"{path}: is damaged, binary, or neither UTF-8, UTF-16 nor Windows-1252; save the table as UTF-8"
+        )
+    if match.encoding == "cp1252" and (odd := re.search(r"[^\0-\x7f]", text)):
+        example = " ".join(text[max(0, odd.start() - 12) : odd.end() + 12].split())
+        tell(f"{path}: read as Windows-1252. If {example!r} looks wrong, save the table as UTF-8")
+    # Files that were joined have a byte-order mark in the middle; DOS programs end on Ctrl-Z.
+    return re.sub(r"\r+\n|\r", "\n", text).replace("\ufeff", "").rstrip("\x1a")
 
 
 def json_documents(path: Path, text: str) -> Iterator[Record]:
@@ -65,3 +91,23 @@ def _unique(path: Path, line: int, pairs: list[tuple[str, Any]]) -> dict[str, An
         twice = next(key for key, kept in zip(keys, [*record, None], strict=False) if key != kept)
         raise DivcapError(f"{path}, from line {line}: an object has the key {twice!r} twice")
     return record
+
+
+def items_of(cell: Any) -> list[Any]:
+    """A cell's captions. Each may lie in an object of its own, as in MACS."""
+    return [
+        next((item[key] for key in _INNER_KEYS if key in item), item) if isinstance(item, dict) else item
+        for item in (cell if isinstance(cell, list) else [cell])
+    ]
+
+
+def as_text(place: str, value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) not in (str, int, type(None)):
+        raise DivcapError(f"{place}: expected text, found {excerpt(value)}")
+    return "" if value is None else str(value)
+
+
+def excerpt(value: Any) -> str:
+    return "".join(islice(json.JSONEncoder().iterencode(value), 60))[:60]

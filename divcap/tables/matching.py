@@ -24,16 +24,10 @@ class Match:
     def describe_gaps(self) -> str:
         """Empty when the two tables name the same clips."""
         gaps = []
-        if self.missing:
-            total = len(self.captions) + len(self.missing)
-            gaps.append(
-                f"no prediction for {len(self.missing):,} of {total:,} clips ({name_some(self.missing, 3)})"
-            )
-        if self.unknown:
-            total = len(self.captions) + len(self.unknown)
-            gaps.append(
-                f"no reference for {len(self.unknown):,} of {total:,} clips ({name_some(self.unknown, 3)})"
-            )
+        for lacking, names in (("prediction", self.missing), ("reference", self.unknown)):
+            if names:
+                total = len(self.captions) + len(names)
+                gaps.append(f"no {lacking} for {len(names):,} of {total:,} clips ({name_some(names, 3)})")
         return "; ".join(gaps)
 
     def describe_prefix(self) -> str:
@@ -74,7 +68,7 @@ def select_split(clips: Sequence[CaptionedClip], split: str, path: Path) -> list
 def match_predictions(predictions: Predictions, clips: Sequence[CaptionedClip], path: Path) -> Match:
     """`path` is the predictions' file, for messages."""
     uses = Counter(clip.file_name for clip in clips)
-    ids = {clip.coco_id: clip.file_name for clip in clips if clip.coco_id}
+    ids = {clip.key: clip.file_name for clip in clips if clip.key}
     by_id = {name: ids[name] for name in predictions.captions if name in ids}
     # Under an id's heading, ids come before names, since clip 1 need not be `1.wav`.
     names = by_id if predictions.named_by_id else {}

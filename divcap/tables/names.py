@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 
 from divcap.errors import DivcapError, name_some
-from divcap.files.suffixes import CLIP_SUFFIXES
+from divcap.files.suffixes import is_file_name
 from divcap.tables.splits import known_split
 
 # Names copied from a web page bring no-break and zero-width spaces with them.
@@ -21,22 +22,6 @@ def _tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name).translate(_LOOKALIKES).strip().removeprefix("./")
 
 
-class NameIndex:
-    """Matches the exact name first, since names on disk may really begin with a space."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._exact = dict.fromkeys(names)
-        self._tidied: dict[str, list[str]] = {}
-        for name in self._exact:
-            self._tidied.setdefault(_tidy(name), []).append(name)
-
-    def find(self, name: str) -> str | None:
-        """The known name, whatever the Unicode form, spaces and slashes of `name`."""
-        if name in self._exact:
-            return name
-        return _only(name, self._tidied.get(_tidy(name), []))
-
-
 def match_names(wanted: Iterable[str], known: Iterable[str], place: object) -> dict[str, str]:
     """The known name for each wanted one that has one. `place` is for the message about a tie.
 
@@ -46,9 +31,10 @@ def match_names(wanted: Iterable[str], known: Iterable[str], place: object) -> d
     names, targets = list(dict.fromkeys(wanted)), list(dict.fromkeys(known))
     found: dict[str, str] = {}
     try:
-        for shorten in (str, _last_part, _stem, lambda name: _stem(_last_part(name))):
+        # The exact spelling comes first, since names on disk may really begin with a space.
+        for shorten, spell in product((str, _last_part, _stem, _bare), (str, _tidy)):
             if rest := [name for name in names if name not in found]:
-                found |= _match_shortened(rest, targets, shorten)
+                found |= _by_spelling(rest, targets, shorten, spell)
         for propose in (_by_path_ending, _by_youtube_id):
             if len(found) < len(names):
                 proposed = propose(names, targets, found)
@@ -59,10 +45,10 @@ def match_names(wanted: Iterable[str], known: Iterable[str], place: object) -> d
     return {name: found[name] for name in names if name in found}
 
 
-def _only(name: str, matches: Sequence[str]) -> str | None:
+def _only(name: str, matches: Sequence[str]) -> str:
     if len(matches) > 1:
         raise DivcapError(f"{name!r} could mean any of {name_some(matches)}; spell it exactly and in full")
-    return matches[0] if matches else None
+    return matches[0]
 
 
 def _last_part(name: str) -> str:
@@ -74,8 +60,11 @@ def _folder(name: str) -> str:
 
 
 def _stem(name: str) -> str:
-    stem, _, suffix = name.rpartition(".")
-    return stem if stem and f".{suffix.lower()}" in CLIP_SUFFIXES else name
+    return (is_file_name(name) and name.rpartition(".")[0]) or name
+
+
+def _bare(name: str) -> str:
+    return _stem(_last_part(name))
 
 
 def _grouped(targets: list[str], keys: Callable[[str], Iterable[str]]) -> dict[str, list[str]]:
@@ -86,15 +75,15 @@ def _grouped(targets: list[str], keys: Callable[[str], Iterable[str]]) -> dict[s
     return groups
 
 
-def _match_shortened(names: list[str], targets: list[str], shorten: Callable[[str], str]) -> dict[str, str]:
-    groups = _grouped(targets, lambda target: [shorten(target)])
-    index = NameIndex(groups)
-    matches = {name: _only(name, groups[key]) for name in names if (key := index.find(name)) is not None}
-    return {name: target for name, target in matches.items() if target is not None}
+def _by_spelling(
+    names: list[str], targets: list[str], shorten: Callable[[str], str], spell: Callable[[str], str]
+) -> dict[str, str]:
+    groups = _grouped(targets, lambda target: [spell(shorten(target))])
+    return {name: _only(name, groups[key]) for name in names if (key := spell(name)) in groups}
 
 
 def _endings(name: str) -> list[str]:
-    """`a/b.wav` gives `a/b.wav`, `a/b`, `b.wav` and `b`: the most telling first."""
+    """`a/b.wav` gives `a/b.wav`, `a/b`, `b.wav` and `b`: the longest path first."""
     parts = _tidy(name).split("/")
     tails = ("/".join(parts[start:]) for start in range(len(parts)))
     return list(
@@ -122,7 +111,7 @@ def _by_path_ending(names: list[str], targets: list[str], found: dict[str, str])
 
 def _by_youtube_id(names: list[str], targets: list[str], found: dict[str, str]) -> dict[str, str]:
     ours, theirs = (
-        {name: match for name in side if (match := _YOUTUBE.fullmatch(_stem(_last_part(_tidy(name)))))}
+        {name: match for name in side if (match := _YOUTUBE.fullmatch(_bare(_tidy(name))))}
         for side in (names, targets)
     )
     # An ordinary name can pass for an id, but hardly every name of a table.
@@ -135,6 +124,6 @@ def _by_youtube_id(names: list[str], targets: list[str], found: dict[str, str]) 
             continue
         matches = [each for each in groups.get(own[1], []) if len({own[2], theirs[each][2]} - {None}) < 2]
         alike = [each for each in matches if each.rpartition(".")[2] == name.rpartition(".")[2]]
-        if (target := _only(name, alike or matches)) is not None:
-            proposed[name] = target
+        if matches:
+            proposed[name] = _only(name, alike or matches)
     return proposed

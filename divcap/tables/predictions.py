@@ -1,16 +1,15 @@
 """The predictions file: one row per caption, a clip's best first."""
 
-import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 from divcap.errors import DivcapError
-from divcap.files.atomic import atomic_file
-from divcap.tables.columns import PREDICTIONS, USUAL_COLUMNS, ColumnChoice, Row
-from divcap.tables.formulas import guard
-from divcap.tables.rows import check_count, read_rows
+from divcap.files.atomic import write_bytes
+from divcap.tables.columns import ID_COLUMNS, PREDICTIONS, USUAL_COLUMNS, ColumnChoice, plain_heading
+from divcap.tables.delimited import csv_line
+from divcap.tables.rows import Row, check_count, read_rows
 
 
 @dataclass(frozen=True)
@@ -29,18 +28,18 @@ def read_predictions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> dict[s
 def read_prediction_table(path: Path, choice: ColumnChoice) -> Predictions:
     """A recording's windows follow each other, and are no alternatives: its nth caption joins their nth."""
     clips: dict[str, dict[tuple[str, str], tuple[Row, list[str]]]] = {}
-    named_by_id = True
+    name_headings = set()
     for row in read_rows(path, PREDICTIONS, choice):
-        _, captions = clips.setdefault(row.name, {}).setdefault(row.window, (row, []))
+        _, captions = clips.setdefault(row.name, {}).setdefault((row.start, row.end), (row, []))
         # Empty cells at the end of a wide row are padding.
         while row.values and not row.values[-1]:
             row.values.pop()
         captions.extend(row.values or [""])
         check_count(row, captions)
-        named_by_id &= bool(row.columns and row.columns.names_by_id)
+        name_headings.add("" if row.columns.name is None else row.columns.header[row.columns.name])
     joined = [name for name, windows in clips.items() if len(windows) > 1]
     whole = {name: _join(list(windows.values())) for name, windows in clips.items()}
-    return Predictions(whole, named_by_id, joined)
+    return Predictions(whole, all(plain_heading(each) in ID_COLUMNS for each in name_headings), joined)
 
 
 def _join(windows: list[tuple[Row, list[str]]]) -> list[str]:
@@ -55,13 +54,12 @@ def _join(windows: list[tuple[Row, list[str]]]) -> list[str]:
 
 def _times(row: Row) -> tuple[float, float]:
     try:
-        start, end = (float(time.replace(",", ".")) for time in row.window)
+        return float(row.start.replace(",", ".")), float(row.end.replace(",", "."))
     except ValueError as error:
         raise DivcapError(
             f"{row.place}: {row.name!r} has several time windows, and this one's start and end, "
-            f"{row.window[0]!r} and {row.window[1]!r}, are not seconds"
+            f"{row.start!r} and {row.end!r}, are not seconds"
         ) from error
-    return start, end
 
 
 def write_predictions(path: Path, predictions: Mapping[str, Sequence[str]]) -> None:
@@ -71,10 +69,4 @@ def write_predictions(path: Path, predictions: Mapping[str, Sequence[str]]) -> N
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     # A file name on disk need not be valid UTF-8, and one such name must not cost the whole table.
-    with (
-        atomic_file(Path(path)) as draft,
-        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    write_bytes(Path(path), "".join(map(csv_line, [header, *rows])).encode(errors="backslashreplace"))

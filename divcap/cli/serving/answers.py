@@ -8,7 +8,7 @@ from typing import Any
 from divcap.audio.reading import read_windows
 from divcap.captioner import Captioner, kind_of_file
 from divcap.cli.caption_formats import SUBTITLES, Entry, pieces
-from divcap.cli.files import CLIP_SECONDS
+from divcap.cli.files import CLIP_SECONDS, caption_tags
 from divcap.cli.serving.uploads import Upload
 from divcap.errors import DivcapError, name_some
 
@@ -64,14 +64,13 @@ def checked_options(captioner: Captioner, given: Mapping[str, Any]) -> dict[str,
 def about_tags(
     captioner: Captioner, listed: str, options: Mapping[str, Any]
 ) -> Generator[Answer, None, None]:
-    tags = [tag.strip() for tag in listed.split(",") if tag.strip()]
     try:
-        entry = Entry(",".join(tags), ",".join(tags), captioner.caption(tags, **options))
+        entry, unknown = caption_tags(captioner, listed, options)
     except DivcapError as error:
         yield {"error": str(error)}
         return
     yield _part(entry)
-    if captioner.tags and (unknown := [tag for tag in tags if tag not in captioner.tags]):
+    if unknown:
         yield {"note": f"The model does not know {name_some(unknown)}."}
     yield {"files": _files([entry], timed=False)}
 
@@ -110,7 +109,7 @@ def _entries(
 
 def _clip_seconds(upload: Upload) -> float | None:
     """Its length, if it is short enough to be one clip. A browser's recording states none in its header."""
-    with closing(read_windows(upload.path, CLIP_SECONDS + 1)) as windows:  # type: ignore[type-var]
+    with closing(read_windows(upload.path, CLIP_SECONDS + 1)) as windows:
         seconds = next(windows)[1].seconds
     return seconds if seconds <= CLIP_SECONDS else None
 

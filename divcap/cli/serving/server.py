@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from divcap.captioner import Captioner
-from divcap.cli.serving.uploads import private_uploads
+from divcap.cli.serving.uploads import Uploads
 from divcap.errors import DivcapError
 
 HOST = "127.0.0.1"
@@ -51,7 +53,12 @@ def serving(captioner: Captioner, port: int | None = None, name: str | None = No
 
     from divcap.cli.serving.routes import Routes
 
-    with _listen(port) as listener, private_uploads() as uploads, ThreadPoolExecutor(1) as worker:
+    with (
+        _listen(port) as listener,
+        TemporaryDirectory(prefix="divcap-serve-") as folder,
+        ThreadPoolExecutor(1) as worker,
+    ):
+        uploads = Uploads(Path(folder))
         app = Routes(captioner, name, uploads, worker).app()
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", workers=1))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

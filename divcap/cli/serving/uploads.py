@@ -3,11 +3,8 @@
 import re
 import secrets
 import shutil
-import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -15,6 +12,7 @@ import soundfile
 
 from divcap.audio.reading import read_windows
 from divcap.errors import DivcapError
+from divcap.files.atomic import atomic_file
 
 _PLAYED_RATES = (8000, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 
@@ -25,7 +23,6 @@ class Upload:
     name: str
     """The user's name for it. Neither this nor the id is ever part of a path."""
     folder: Path
-    _converting: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def path(self) -> Path:
@@ -38,18 +35,17 @@ class Upload:
 
     def playable(self) -> Path:
         """A mono FLAC copy, for a form that the browser cannot play."""
-        copy, draft = self.folder / "playable.flac", self.folder / "draft.flac"
-        with self._converting:
-            if not copy.exists():
-                try:
+        copy = self.folder / "playable.flac"
+        if not copy.exists():
+            try:
+                with atomic_file(copy) as draft:
                     self._convert(draft)
-                    draft.replace(copy)
-                except (OSError, soundfile.SoundFileError) as error:
-                    raise DivcapError(f"cannot make a copy to play: {error}") from error
+            except soundfile.SoundFileError as error:
+                raise DivcapError(f"cannot make a copy to play: {error}") from error
         return copy
 
     def _convert(self, target: Path) -> None:
-        with closing(read_windows(self.path, 30)) as windows:  # type: ignore[type-var]
+        with closing(read_windows(self.path, 30)) as windows:
             first = next(windows)
             rate = first[1].rate if first[1].rate in _PLAYED_RATES else _PLAYED_RATES[-1]
             with soundfile.SoundFile(target, "w", rate, channels=1) as file:
@@ -88,9 +84,3 @@ class Uploads:
     def clear(self) -> None:
         for id_ in list(self._kept):
             self.remove(id_)
-
-
-@contextmanager
-def private_uploads() -> Iterator[Uploads]:
-    with tempfile.TemporaryDirectory(prefix="divcap-serve-") as folder:
-        yield Uploads(Path(folder))

@@ -3,13 +3,13 @@
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from divcap.errors import DivcapError
 from divcap.files.downloading import download
 from divcap.files.locking import locked
+from divcap.messages import tell
 from divcap.metrics.external import fense
 from divcap.metrics.external.java import failure_line, find_java, metrics_folder
 from divcap.metrics.external.spice import JAVA_VERSIONS, corenlp_jars
@@ -37,7 +37,7 @@ def install_java() -> None:
         if _has_java():  # another process installed it meanwhile
             return
         shutil.rmtree(home, ignore_errors=True)
-        print(f"Installing Java 11 into {home}", file=sys.stderr)
+        tell(f"Installing Java 11 into {home}")
         command = [installer, "create", "-y", "-q", "-p", str(home), *_JAVA_PACKAGE]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if done.returncode:

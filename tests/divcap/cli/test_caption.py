@@ -10,6 +10,7 @@ import pytest
 
 from divcap import Captioner
 from divcap.cli.main import main
+from divcap.files.locking import locked
 from divcap.models.caption_model import CaptionModel
 from divcap.models.storage import load_model, save_model
 from tests.support.sounds import noise, write_sound
@@ -174,6 +175,13 @@ def test_only_its_own_unedited_output_is_replaced_without_force(caption, name, c
     assert len({content, first, path.read_text()}) == 3 and path.stat().st_mode & 0o777 == 0o600
     path.write_text(edited := f"{path.read_text()}\n")
     assert (caption("sounds/a.wav", "-o", name)[0], path.read_text()) == (1, edited)
+
+
+def test_an_output_that_another_command_is_writing_is_left_to_it(caption):
+    with locked(Path("out.csv.unfinished/journal")):
+        status, _, err = caption("sounds", "-o", "out.csv")
+        assert status == 1 and "another process is writing it" in err
+        assert not Path("out.csv").exists() and Path("out.csv.unfinished").is_dir()
 
 
 def refuse_to_list(monkeypatch, name):

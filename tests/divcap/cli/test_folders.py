@@ -43,15 +43,15 @@ def caption(audio_model, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("options", [{}, {"diversity": 0.5, "sigma": 0}])
-def test_many_equal_one_at_a_time(audio_model, sounds, threads, options):
+def test_many_equal_one_at_a_time(audio_model, sounds, options):
     captioner, before = Captioner.load(audio_model), torch.get_num_threads()
     expected = [captioner.caption(path, **options) for path in sounds]
-    torch.set_num_threads(threads)
     try:
-        assert captioner.caption_many(iter(sounds), **options) == expected
-        assert torch.get_num_threads() == threads
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            assert captioner.caption_many(iter(sounds), **options) == expected
+            assert torch.get_num_threads() == threads
     finally:
         torch.set_num_threads(before)
 
@@ -68,7 +68,9 @@ def test_a_bad_source_raises_or_takes_its_place(audio_model, sounds):
 @pytest.mark.parametrize(
     ("name", "options", "total"), [("a.csv", (), 41), ("a.json", ("--window=0.4",), None)]
 )
-def test_an_interrupted_job_carries_on(caption, name, options, total):
+def test_an_interrupted_job_carries_on(caption, sounds, name, options, total):
+    for path in [] if total else sounds[23:]:  # Windows are captioned one at a time, which is slow.
+        path.unlink()
     write_sound(Path("sounds/20b.wav"), noise(10 if total else 8, 4000), 4000)
     status, total = caption(f"whole/{name}", *options)
     first = caption(f"parts/{name}", *options, stop_after=30)
@@ -99,7 +101,9 @@ def test_old_results_are_never_mixed_with_new(caption, audio_model, sounds, chan
     assert Path("parts.csv").read_bytes() == Path("whole.csv").read_bytes()
 
 
-def test_a_killed_job_leaves_only_what_the_next_run_clears(caption, audio_model):
+def test_a_killed_job_leaves_only_what_the_next_run_clears(caption, audio_model, sounds):
+    for path in sounds[14:]:  # The rest are still some forty windows, so the kill comes well before the end.
+        path.unlink()
     options, journal = ("--window=0.1", "-n", "20"), Path("parts/a.csv.unfinished/journal")
     process = start("caption", "sounds", f"--model={audio_model}", "-o", "parts/a.csv", *options)
     wait_for(lambda: journal.exists() and journal.stat().st_size > 100, process)

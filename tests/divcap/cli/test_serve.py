@@ -1,5 +1,6 @@
 """The command and its server. The page has its own tests, in a browser."""
 
+import io
 import os
 import signal
 import socket
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import requests
+import soundfile
 
 from divcap.captioner import Captioner
 from divcap.cli.main import main
@@ -138,6 +140,18 @@ def test_an_uploads_name_is_not_its_path_and_its_size_is_limited(client, address
     assert refused.json()["error"].startswith("big.wav: too large") and temporary() == []
     client.put(f"{address}uploads", params={"name": "../a/b.wav"}, data=b"1234").raise_for_status()
     assert [path.name for path in temporary()] == ["upload.wav"]
+
+
+def test_an_upload_has_a_copy_to_play_unless_it_is_damaged(client, address, temporary, tmp_path):
+    for name, content in {
+        "good": write_sound(tmp_path / "a.aiff", noise()).read_bytes(),
+        "bad": b"1",
+    }.items():
+        client.put(f"{address}uploads?id={name}&name=a.aiff", data=content).raise_for_status()
+    copy = client.get(f"{address}uploads/good/playable").content
+    assert copy.startswith(b"fLaC") and soundfile.read(io.BytesIO(copy))[0].tolist() == noise().tolist()
+    assert "not a sound file" in client.get(f"{address}uploads/bad/playable").json()["error"]
+    assert sorted(path.name for path in temporary()) == ["playable.flac", "upload.aiff", "upload.aiff"]
 
 
 def test_a_port_in_use_is_named_or_passed_over(tags_model, capsys, monkeypatch):

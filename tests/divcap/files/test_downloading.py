@@ -160,7 +160,7 @@ def test_a_disk_that_fills_up_keeps_the_bytes_so_far(server, target, monkeypatch
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(DivcapError, match="cannot write: No space left"):
-        patch.setattr(downloading.os, "fsync", full)
+        patch.setattr("os.fsync", full)
         download(f"{server.url}/file", target, **OFFICIAL)
     assert not target.exists() and partial_path(target).read_bytes() == CONTENT
 

@@ -153,3 +153,16 @@ def test_only_an_encoding_that_is_not_unicode_is_mentioned(tmp_path, capsys, cap
     (tmp_path / "t.csv").write_text(f"file_name,caption\na\u00a0b.wav,{caption}\n", encoding)
     assert read_captions(tmp_path / "t.csv") == [CaptionedClip("a\u00a0b.wav", (" ".join(caption.split()),))]
     assert ("read as Windows-1252" in capsys.readouterr().err) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("caption", ["a €5 × 2 ™", "a\u200bb\u00adc", "“é”", "犬", "🐶 🐶"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_never_taken_for_windows_1252(tmp_path, caption, encoding):
+    (tmp_path / "t.csv").write_text(f"file_name,caption\na.wav,{caption}\n", encoding)
+    assert read_captions(tmp_path / "t.csv") == [CaptionedClip("a.wav", (caption,))]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_may_come_only_at_the_end_of_a_large_table(tmp_path, encoding):
+    (tmp_path / "t.json").write_text(" " * 11_000_000 + '{"a.wav": "a café"}', encoding)
+    assert read_captions(tmp_path / "t.json") == [CaptionedClip("a.wav", ("a café",))]

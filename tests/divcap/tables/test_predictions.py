@@ -4,7 +4,8 @@ import unicodedata
 import pytest
 
 from divcap.errors import DivcapError
-from divcap.tables import NameIndex, read_predictions, write_predictions
+from divcap.tables import read_predictions, write_predictions
+from divcap.tables.names import match_names
 
 
 @pytest.fixture
@@ -65,11 +66,11 @@ def test_a_row_that_was_cut_off_is_not_an_empty_caption(path):
     ],
 )
 def test_a_name_is_found_in_another_spelling(spelling):
-    assert NameIndex(["in/a café.wav", "in/a cafe.wav"]).find(spelling) == "in/a café.wav"
+    assert match_names([spelling], ["in/a café.wav", "in/a cafe.wav"], "") == {spelling: "in/a café.wav"}
 
 
 def test_the_exact_name_wins_and_a_tie_is_refused():
-    index = NameIndex([" a.wav", "a.wav"])
-    assert [index.find(name) for name in [" a.wav", "a.wav", "A.wav"]] == [" a.wav", "a.wav", None]
+    known = [" a.wav", "a.wav"]
+    assert match_names([*known, "A.wav"], known, "") == {name: name for name in known}
     with pytest.raises(DivcapError, match="could mean any of"):
-        index.find("./a.wav")
+        match_names(["./a.wav"], known, "")

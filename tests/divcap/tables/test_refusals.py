@@ -8,7 +8,7 @@ import pytest
 
 from divcap.errors import DivcapError
 from divcap.tables import read_captions, read_predictions, read_tags
-from divcap.tables.encoding import MAX_TABLE_BYTES
+from divcap.tables.documents import MAX_TABLE_BYTES
 from divcap.tables.rows import MAX_CAPTION_CHARACTERS, MAX_CAPTIONS_PER_CLIP
 
 START = "file_name,caption\na.wav,rain\n"
@@ -87,10 +87,13 @@ def test_files_that_cannot_be_read(table, read):
     for path in [table, table.parent]:
         with pytest.raises(DivcapError, match="cannot read"):
             read(path)
+
+
+def test_a_table_beyond_the_limit_is_refused(table):
     with table.open("wb") as file:
         file.truncate(MAX_TABLE_BYTES + 1)
     with pytest.raises(DivcapError, match="limit of 512 MiB"):
-        read(table)
+        read_captions(table)
     table.unlink()
 
 
