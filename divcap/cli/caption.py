@@ -90,7 +90,8 @@ def main(arguments: list[str]) -> int:
         raise DivcapError(f"subtitles and --window need audio, and this model reads {captioner.input_kind}")
     files, inputs, tagged = Files(captioner), [], []
     if options.tags is None:
-        inputs = files.find(options.inputs, always_timed=timed, leave_out=output and output.path.resolve())
+        own = output.path.resolve() if output else None
+        inputs = files.find(options.inputs, always_timed=timed, leave_out=own)
         if form in SUBTITLES and len(inputs) > 1:
             raise DivcapError(f"subtitles are for one recording at a time, and {len(inputs):,} were given")
     else:

@@ -29,7 +29,7 @@ class _Once(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, options: Any, value: Any, flag: Any = None) -> None:
         if (first := getattr(options, self.dest)) not in (None, value):
             parser.error(
-                f"{flag} takes one value, and was given both {first} and {value}; score each in turn"
+                f"{flag} takes one value, and was given both {first} and {value}; score once for each"
             )
         setattr(options, self.dest, value)
 

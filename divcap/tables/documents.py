@@ -14,8 +14,8 @@ MAX_TABLE_BYTES = 512 * 2**20
 
 Record = tuple[str, Any]  # its place, and what was found there
 
-# Without "ascii" here, the library can take UTF-8 for Windows-1252.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_MOST_MESS = 0.5  # The library's default refuses French or Finnish that is rich in accents.
 _NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")
 _SPACE = re.compile(r"\s*")
 _INNER_KEYS = ("caption", "sentence", "text")
@@ -34,7 +34,8 @@ def read_text(path: Path) -> str:
         raise DivcapError(f"{path}: larger than the limit of {MAX_TABLE_BYTES // 2**20} MiB for a table")
     if content.startswith(_NOT_TEXT):
         raise DivcapError(f"{path}: this is a workbook, or a zip, gzip or Parquet file; save it as CSV")
-    match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_MESS, preemptive_behaviour=False)
+    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)  # UTF-8, or else the best.
     if match is None or "\0" in (text := str(match)):
         raise DivcapError(
             f"{path}: is damaged, binary, or neither UTF-8, UTF-16 nor Windows-1252; save the table as UTF-8"
