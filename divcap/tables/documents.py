@@ -1,6 +1,7 @@
 """A file's text, and the values in it if it is JSON, JSON Lines or YAML."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -34,9 +35,11 @@ def read_text(path: Path) -> str:
         raise DivcapError(f"{path}: larger than the limit of {MAX_TABLE_BYTES // 2**20} MiB for a table")
     if content.startswith(_NOT_TEXT):
         raise DivcapError(f"{path}: this is a workbook, or a zip, gzip or Parquet file; save it as CSV")
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_MESS, preemptive_behaviour=False)
-    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)  # UTF-8, or else the best.
-    if match is None or "\0" in (text := str(match)):
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    # Whatever decodes as UTF-8 is UTF-8, however messy it looks.
+    fitting = [each for each in matches if each.encoding in _ENCODINGS[:2] and "\0" not in str(each)]
+    fitting += [each for each in matches if each.chaos < _MOST_MESS]
+    if not fitting or "\0" in (text := str(match := fitting[0])):
         raise DivcapError(
             f"{path}: is damaged, binary, or neither UTF-8, UTF-16 nor Windows-1252; save the table as UTF-8"
         )

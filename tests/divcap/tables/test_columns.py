@@ -157,7 +157,7 @@ def test_only_an_encoding_that_is_not_unicode_is_mentioned(tmp_path, capsys, cap
     assert ("read as Windows-1252" in capsys.readouterr().err) == (encoding == "cp1252")
 
 
-@pytest.mark.parametrize("caption", ["a €5 × 2 ™", "a \u200bdog", "“é”", "犬", "🐶 🐶"])
+@pytest.mark.parametrize("caption", ["a €5 × 2 ™", "a \u200bdog", "“é”", "犬", "🐶 🐶", "™©€♪" * 20 + "é"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_unicode_is_not_taken_for_windows_1252(tmp_path, caption, encoding):
     (tmp_path / "t.csv").write_text(f"file_name,caption\na.wav,{caption}\n", encoding)
