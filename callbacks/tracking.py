@@ -10,7 +10,7 @@ from typing import Any, Literal
 from lightning.pytorch.loggers import Logger
 
 from callbacks.signals import deferring
-from callbacks.wandb_login import choose_mode
+from callbacks.wandb_login import choose_mode, import_wandb
 from divcap.audio.reading import read_sound
 from divcap.files.atomic import write_text
 from divcap.messages import tell
@@ -22,8 +22,8 @@ class WandbOptions:
 
     Args:
         project: Used unless WANDB_PROJECT is set, as it is in a sweep.
-        mode: `auto` is online if you are logged in, and offline if not. Both it and `online` yield to
-            `wandb offline`, `wandb disabled` and the same in WANDB_MODE.
+        mode: `auto` and `online` upload if you are logged in, unless `wandb offline`, `wandb disabled` or
+            WANDB_MODE says otherwise. `online` tells you when it cannot.
         timeout: Seconds to wait for the server when a run starts and when it ends.
         name: The run's name. The default is WANDB_NAME, or else the name of the run's folder.
         group: The group that the run belongs to.
@@ -62,10 +62,7 @@ class Tracker:
         return self._run is not None
 
     def _start(self, mode: Any) -> Any:
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        import wandb
-
-        timeout = self._options.timeout
+        wandb, timeout = import_wandb(), self._options.timeout
         settings = wandb.Settings(
             init_timeout=timeout, finish_timeout=timeout, console="off", silent=mode == "offline", quiet=True
         )
@@ -87,24 +84,22 @@ class Tracker:
 
     def attempt(self, action: Callable[[Any], object]) -> None:
         """Call `action` with the W&B run."""
-        if self._active:
-            with deferring(signal.SIGTERM):  # Its handler calls W&B too.
-                self._attempt(action)
-
-    def _attempt(self, action: Callable[[Any], object]) -> None:
-        try:
-            if self._run is None:
-                if (mode := choose_mode(self._options.mode)) == "disabled":
-                    self._active = False
-                    return
-                self._run = self._start_or_go_offline(mode)
-                write_text(self._id_file, self._run.id)
-            action(self._run)
-        except Exception as error:  # W&B's failures share no base class.
-            self._active &= self.started
-            if not self._warned:
-                tell(f"W&B failed ({_first_line(error)}). Training goes on, and the CSV logs are complete.")
-            self._warned = True
+        if not self._active:
+            return
+        with deferring(signal.SIGTERM):  # Its handler calls W&B too.
+            try:
+                if self._run is None:
+                    if (mode := choose_mode(self._options.mode)) == "disabled":
+                        self._active = False
+                        return
+                    self._run = self._start_or_go_offline(mode)
+                    write_text(self._id_file, self._run.id)
+                action(self._run)
+            except Exception as error:  # W&B's failures share no base class.
+                self._active &= self.started
+                if not self._warned:
+                    tell(f"W&B failed ({_first_line(error)}). Training goes on, with complete CSV logs.")
+                self._warned = True
 
     def _start_or_go_offline(self, mode: str) -> Any:
         try:
@@ -171,7 +166,7 @@ class StageLogger(Logger):
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> Any:
-    import wandb
+    wandb = import_wandb()
 
     def cell(value: object) -> object:
         if not isinstance(value, Path):

@@ -1,6 +1,8 @@
 """What the user has told W&B, asked of wandb itself and without contacting a server."""
 
 import os
+from configparser import ConfigParser
+from importlib import import_module
 from typing import Any
 
 from divcap.messages import tell
@@ -9,39 +11,43 @@ from divcap.messages import tell
 _OPT_OUTS = {"offline": "offline", "dryrun": "offline", "disabled": "disabled"}
 
 
-def _settings() -> Any:
-    """Those of `wandb login`, `wandb offline` and the environment. `wandb.setup` would start a service."""
+def import_wandb() -> Any:
+    """Late, because it takes a second, and without its own error reports, which would leave the machine."""
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    from wandb.sdk import wandb_setup
-
-    return wandb_setup.singleton().settings
+    return import_module("wandb")
 
 
 def is_logged_in() -> bool:
-    settings = _settings()
-    from wandb.sdk.lib.wbauth import read_netrc_auth
-
-    return bool(settings.api_key or settings.identity_token_file or read_netrc_auth(host=settings.base_url))
+    wandb = import_wandb()
+    settings = wandb.setup().settings
+    usual = wandb.Settings(mode=settings.mode, silent=settings.silent)
+    # `login` looks for a key only when online, and unless it is silent it asks the server whose key that is.
+    wandb.setup(wandb.Settings(mode="online", silent=True))
+    try:
+        return wandb.login(prompt=False, verify=False)
+    finally:
+        wandb.setup(usual)
 
 
 def _stored_opt_out() -> str | None:
-    settings = _settings()
+    settings, written = import_wandb().setup().settings, ConfigParser()
     # With WANDB_DIR set, `wandb offline` writes to a file that the settings were not loaded from.
-    written = settings.read_system_settings().all().get("mode")
-    return _OPT_OUTS.get(settings.mode) or _OPT_OUTS.get(written)
+    written.read(settings.settings_workspace)
+    return _OPT_OUTS.get(settings.mode) or _OPT_OUTS.get(written.get("default", "mode", fallback=""))
 
 
 def choose_mode(wanted: str = "auto") -> str:
-    """The mode to log in. Nothing is uploaded after the user opted out, whatever a config file wants."""
+    """The mode to log in. Uploading needs a login and no opt-out, whatever a config file wants."""
     if wanted in ("offline", "disabled"):
         return wanted
     # The variable beats wandb's files, so an opt-out there saves importing wandb.
     stated = os.environ.get("WANDB_MODE")
-    if opt_out := _OPT_OUTS.get(stated) if stated else _stored_opt_out():
-        if wanted == "online":
-            undo = "unset WANDB_MODE" if stated else "run `wandb online`"
-            tell(f"W&B stays {opt_out}, as its own settings say. To upload, {undo}.")
-        return opt_out
-    if wanted == "online":
-        return wanted
-    return stated or ("online" if is_logged_in() else "offline")
+    if mode := _OPT_OUTS.get(stated) if stated else _stored_opt_out():
+        remedy = "unset WANDB_MODE" if stated else "run `wandb online`"
+    elif is_logged_in():
+        return stated or "online"
+    else:
+        mode, remedy = "offline", "run `wandb login`"
+    if "online" in (wanted, stated):
+        tell(f"W&B stays {mode}. To upload, {remedy}.")
+    return mode

@@ -1,14 +1,43 @@
-"""A loopback stand-in for the part of the W&B server that receives runs."""
+"""A new W&B user, and a loopback stand-in for the part of the server that receives runs."""
 
 import gzip
 import json
+import os
+import select
+import socket
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+import pytest
+import wandb
+
+KEY = "0" * 40
 _PROJECT = {"id": "p", "name": "divcap", "entity": {"id": "e", "name": "team"}}
+
+
+@contextmanager
+def new_user(home, **environment):
+    """None of the developer's settings. A request for another machine goes to a proxy here, and fails
+    the test. Yields the proxy's address, which is a server that must not be asked either."""
+    with pytest.MonkeyPatch.context() as patch, socket.create_server(("127.0.0.1", 0)) as proxy:
+        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        for name in [name for name in os.environ if name.startswith("WANDB_") or name == "NETRC"]:
+            patch.delenv(name)
+        proxies = {"http_proxy": address, "https_proxy": address, "no_proxy": "127.0.0.1"}
+        folders = {name: str(home) for name in ("HOME", "WANDB_CACHE_DIR", "WANDB_DATA_DIR")}
+        proxies |= {name.upper(): value for name, value in proxies.items()}
+        for name, value in (proxies | folders | environment).items():
+            patch.setenv(name, value)
+        patch.chdir(home)
+        wandb.teardown()  # It keeps the settings that it first read.
+        try:
+            yield address
+        finally:
+            wandb.teardown()
+        assert not select.select([proxy], [], [], 0)[0], "something tried to leave the machine"
 
 
 @contextmanager

@@ -1,35 +1,30 @@
 import json
 import shlex
-import socket
 from importlib import metadata
 
 import pytest
-import wandb
 
 from divcap.cli.main import main
 from experiments.commands import doctor
 from tests.support.file_server import serve_files
 from tests.support.mirror import small_official_files
+from tests.support.wandb_runs import new_user
 
 
 @pytest.fixture
 def examine(tmp_path, monkeypatch, capsys):
-    """Runs the command for a user with no Java or login, and fails on any connection."""
-    for name in ("HOME", "PATH", "DIVCAP_CACHE"):
+    """Runs the command for a user with no Java or login, and fails if it uses the network."""
+    for name in ("PATH", "DIVCAP_CACHE"):
         monkeypatch.setenv(name, str(tmp_path))
-    for name in ("WANDB_API_KEY", "WANDB_BASE_URL", "NETRC"):
-        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("DIVCAP_JAVA", str(tmp_path / "java"))
 
     def run():
-        wandb.teardown()  # It keeps the settings that it first read.
         capsys.readouterr()
-        with monkeypatch.context() as patch:
-            patch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it used the network"))
-            status = main(["doctor", "--data-root", str(tmp_path / "my data"), "--json"])
+        status = main(["doctor", "--data-root", str(tmp_path / "my data"), "--json"])
         return status, {finding["name"]: finding for finding in json.loads(capsys.readouterr().out)}
 
-    return run
+    with new_user(tmp_path):
+        yield run
 
 
 def test_whatever_is_missing_has_a_remedy(examine, capsys):

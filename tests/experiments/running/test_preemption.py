@@ -4,30 +4,21 @@ import os
 import signal
 
 import pytest
-import wandb
 from lightning.pytorch import Callback, Trainer
 
 from lightning_modules.training import TrainingModule
 from tests.support.stages import TINY, finish, fit, make_stage, run, start
-from tests.support.wandb_runs import run_server
+from tests.support.wandb_runs import KEY, new_user, run_server
 
 PREEMPTED = [("preempting", True), ("exitcode", 143)]
 QUICK = ("--pretrain-only", "--examples.clips=0", "--wandb.timeout=20")
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
+def server(tmp_path):
     """The runs that a logged-in user's W&B server has received."""
-    with run_server() as (address, runs):
-        for name in ("HOME", "WANDB_DIR", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
-            monkeypatch.setenv(name, str(tmp_path))
-        monkeypatch.setenv("WANDB_BASE_URL", address)
-        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
-        monkeypatch.setenv("WANDB_MODE", "online")
-        monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
-        wandb.teardown()
+    with run_server() as (address, runs), new_user(tmp_path, WANDB_BASE_URL=address, WANDB_API_KEY=KEY):
         yield runs
-        wandb.teardown()
 
 
 def test_a_trial_stopped_while_the_cache_is_filled_fails_and_is_handed_back(server, tmp_path):

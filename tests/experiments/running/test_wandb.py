@@ -1,23 +1,15 @@
 import os
-import socket
 import sys
 from pathlib import Path
-
-import pytest
 
 from callbacks.tracking import StageLogger, Tracker, WandbOptions
 from experiments.runs import open_run, validation_scores
 from experiments.sweeps.definition import read_metric
 from experiments.sweeps.local import SWEEPS
-from tests.support.stages import TINY, copy_pretrained, finish, same_weights, start
+from tests.support.file_server import closed_port
+from tests.support.stages import TINY, copy_pretrained, finish, run, same_weights, start
+from tests.support.wandb_runs import KEY, new_user
 from tests.support.wandb_server import read_run, sweep_server
-
-KEY = "0" * 40
-
-
-def private_home(folder):
-    names = ("HOME", "WANDB_DIR", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR")
-    return dict.fromkeys(names, str(folder)) | {"WANDB_ERROR_REPORTING": "false"}
 
 
 def staged_sounds(home):
@@ -25,37 +17,28 @@ def staged_sounds(home):
     return [path for path in home.glob("artifacts/staging/*") if path.read_bytes().startswith(b"RIFF")]
 
 
-@pytest.fixture
-def closed_port():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{unused.getsockname()[1]}"
-
-
 def test_the_real_agent_runs_two_trials_of_the_shipped_sweep(tiny_run, tmp_path):
     folder = copy_pretrained(tiny_run, tmp_path / "run")
     points = [{"sigma": 0.5, "lambda": 0.5}, {"sigma": 2, "lambda": 1}]
-    with sweep_server((SWEEPS / "sigma_lambda.yaml").read_text(), points) as address:
-        environment = private_home(tmp_path) | {
-            "WANDB_BASE_URL": address,
-            "WANDB_API_KEY": KEY,
-            "WANDB_MODE": "offline",
-        }
-        environment |= {"DIVCAP_EXPERIMENT": TINY, "DIVCAP_OUT": str(folder)}
-        environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {"DIVCAP_EXPERIMENT": TINY, "DIVCAP_OUT": str(folder), "WANDB_MODE": "offline"}
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with (
+        sweep_server((SWEEPS / "sigma_lambda.yaml").read_text(), points) as address,
+        new_user(tmp_path, WANDB_BASE_URL=address, WANDB_API_KEY=KEY, WANDB_ERROR_REPORTING="false"),
+    ):
         output = finish(start("agent", "--count=2", "team/divcap/s", program=("-m", "wandb"), **environment))
     assert "mle epoch" not in output
     for point in points:
         trial = folder / "trials" / f"sigma{point['sigma']:.1f}-lambda{point['lambda']:.1f}"
-        run = read_run(trial)
-        assert {key: run["config"][key] for key in point} == point
-        assert run["config"]["gan"]["model"]["sigma"] == point["sigma"]
-        assert {key: run["summary"][key] for key in open_run(trial).scores} == open_run(trial).scores
+        logged = read_run(trial)
+        assert {key: logged["config"][key] for key in point} == point
+        assert logged["config"]["gan"]["model"]["sigma"] == point["sigma"]
+        assert {key: logged["summary"][key] for key in open_run(trial).scores} == open_run(trial).scores
         ranked_by = read_metric(SWEEPS / "sigma_lambda.yaml").name
-        assert run["summary"][ranked_by] == validation_scores(trial)["val/diverse_cider"]
-        assert run["axes"]["gan/*"] == "gan/batch"
-        assert [row["gan/batch"] for row in run["history"] if "gan/val/mbleu_4" in row] == [0, 4, 8]
-        rewards = [row for row in run["history"] if "gan/entropy" in row]
+        assert logged["summary"][ranked_by] == validation_scores(trial)["val/diverse_cider"]
+        assert logged["axes"]["gan/*"] == "gan/batch"
+        assert [row["gan/batch"] for row in logged["history"] if "gan/val/mbleu_4" in row] == [0, 4, 8]
+        rewards = [row for row in logged["history"] if "gan/entropy" in row]
         assert [row["gan/batch"] for row in rewards] == [2, 4, 6, 8]
         expected = {
             f"gan/reward/{name}/{kind}"
@@ -68,18 +51,11 @@ def test_the_real_agent_runs_two_trials_of_the_shipped_sweep(tiny_run, tmp_path)
     assert same_weights(trial, tiny_run)
 
 
-def test_an_outage_does_not_end_the_run_and_audio_is_logged_on_request(tiny_run, tmp_path, closed_port):
+def test_an_outage_does_not_end_the_run_and_audio_is_logged_on_request(tiny_run, tmp_path, capsys):
     folder = copy_pretrained(tiny_run, tmp_path / "run")
-    environment = private_home(tmp_path) | {
-        "WANDB_BASE_URL": closed_port,
-        "WANDB_API_KEY": KEY,
-        "WANDB_MODE": "online",
-    }
-    output = finish(
-        start(
-            "run", TINY, f"--out={folder}", "--wandb.timeout=2", "--examples.upload_audio=true", **environment
-        )
-    )
+    with closed_port() as address, new_user(tmp_path, WANDB_BASE_URL=address, WANDB_API_KEY=KEY):
+        assert run(folder, "--wandb.timeout=2", "--examples.upload_audio=true") == 0
+    output = capsys.readouterr().err
     assert "W&B cannot be reached" in output and "Traceback" not in output
     assert same_weights(folder, tiny_run)
     assert read_run(folder)["summary"]["cider_d"] == open_run(folder).scores["cider_d"]

@@ -1,37 +1,30 @@
 """The mode follows what wandb's own commands have stored."""
 
-import os
-
 import pytest
 import wandb
 from click.testing import CliRunner
 from wandb.cli.cli import cli
 
 from callbacks.tracking import Tracker, WandbOptions
-
-KEY = "0" * 40
+from callbacks.wandb_login import is_logged_in
+from tests.support.wandb_runs import KEY, new_user
 
 
 @pytest.fixture
-def user(tmp_path, monkeypatch):
-    """A new user's machine. Returns a function that runs a `wandb` command there."""
-    for name in [name for name in os.environ if name.startswith("WANDB_") or name == "NETRC"]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
-    monkeypatch.chdir(tmp_path)
+def unasked_server(tmp_path):
+    with new_user(tmp_path) as address:
+        yield address
 
-    def command(*arguments):
-        assert CliRunner().invoke(cli, arguments).exit_code == 0
-        wandb.teardown()
 
+def user(*arguments):
+    """Runs a `wandb` command, as another process would."""
     wandb.teardown()
-    yield command
+    assert CliRunner().invoke(cli, arguments).exit_code == 0
     wandb.teardown()
 
 
 @pytest.fixture
-def started(user, tmp_path, monkeypatch):
+def started(unasked_server, tmp_path, monkeypatch):
     """The arguments of `wandb.init`, or None if it is not called."""
 
     def start(**options):
@@ -47,13 +40,18 @@ def store_key(folder, server):
     (folder / ".netrc").write_text(f"machine {server.split('//')[1]} login user password {KEY}\n")
 
 
-def test_without_a_login_it_is_offline(started):
-    assert started()["mode"] == "offline"
+@pytest.mark.parametrize(("wanted", "variable"), [("auto", ""), ("online", ""), ("auto", "online")])
+def test_without_a_login_it_is_offline_so_wandb_never_prompts(started, monkeypatch, capsys, wanted, variable):
+    if variable:
+        monkeypatch.setenv("WANDB_MODE", variable)
+    assert started(mode=wanted)["mode"] == "offline"
+    assert ("run `wandb login`" in capsys.readouterr().err) == ("online" in (wanted, variable))
 
 
 def test_a_key_in_the_environment_is_a_login(started, monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     assert started()["mode"] == "online"
+    assert not wandb.setup().settings.silent
 
 
 def test_a_login_to_wandbs_default_server_is_recognised(started, tmp_path):
@@ -61,18 +59,15 @@ def test_a_login_to_wandbs_default_server_is_recognised(started, tmp_path):
     assert started()["mode"] == "online"
 
 
-def test_a_login_to_the_server_in_wandbs_settings_is_recognised(started, tmp_path):
+def test_a_login_to_the_server_in_wandbs_settings_is_recognised(started, unasked_server, tmp_path):
     (tmp_path / ".config/wandb").mkdir(parents=True)
-    (tmp_path / ".config/wandb/settings").write_text("[default]\nbase_url = http://127.0.0.1:9\n")
-    store_key(tmp_path, "http://127.0.0.1:9")
+    (tmp_path / ".config/wandb/settings").write_text(f"[default]\nbase_url = {unasked_server}\n")
+    store_key(tmp_path, unasked_server)
     assert started()["mode"] == "online"
 
 
-@pytest.mark.parametrize("own_folder", [False, True])
-@pytest.mark.parametrize("wanted", ["auto", "online"])
-def test_nothing_is_uploaded_after_opting_out(
-    user, started, monkeypatch, capsys, tmp_path, wanted, own_folder
-):
+@pytest.mark.parametrize(("wanted", "own_folder"), [("auto", False), ("online", False), ("online", True)])
+def test_nothing_is_uploaded_after_opting_out(started, monkeypatch, capsys, tmp_path, wanted, own_folder):
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     if own_folder:
         (tmp_path / "scratch/wandb").mkdir(parents=True)
@@ -84,6 +79,12 @@ def test_nothing_is_uploaded_after_opting_out(
     assert started(mode=wanted) is None
     user("online")
     assert started(mode=wanted)["mode"] == "online"
+
+
+def test_asking_about_the_login_does_not_undo_an_opt_out(started, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    user("offline")
+    assert is_logged_in() and wandb.setup().settings.mode == started()["mode"] == "offline"
 
 
 def test_name_group_and_tags(started, monkeypatch):
