@@ -5,10 +5,9 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "validation": ["CaptionValidation"],
         "checkpoints": ["Checkpoints"],
         "examples": ["ExampleCaptions"],
         "predictions": ["PredictionWriter"],
-        "values": ["ValueLog"],
+        "values": ["CaptionValidation", "ValueLog"],
     },
 )

@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from lightning.pytorch import Trainer
+from lightning.pytorch import Callback, Trainer
 
-from callbacks.gathering import CaptionCallback, Captioned
 from callbacks.tracking import StageLogger
 from datamodules.clips import Split
 from divcap.files.atomic import write_text
 
 
-class ExampleCaptions(CaptionCallback):
+class ExampleCaptions(Callback):
     """Shows example captions in a W&B table, and in the stage's `examples/` folder at each validation.
 
     Args:
@@ -20,19 +19,24 @@ class ExampleCaptions(CaptionCallback):
     """
 
     def __init__(self, clips: int = 8, upload_audio: bool = False) -> None:
-        super().__init__()
         self.clips, self.upload_audio = clips, upload_audio
 
-    def on_captions(self, trainer: Trainer, module: Any, split: Split, captioned: Captioned) -> None:
-        shown = captioned[: self.clips]
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        self._show(trainer, pl_module, "validation")
+
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        self._show(trainer, pl_module, "test")
+
+    on_predict_epoch_end = on_test_epoch_end
+
+    def _show(self, trainer: Trainer, module: Any, split: Split) -> None:
+        shown = module.evaluation(split).captioned[: self.clips]  # Every rank takes part in gathering them.
         if not trainer.is_global_zero or not shown:
             return
         if trainer.state.fn == "fit":
             text = "\n\n".join("\n  ".join([clip.file_name, *captions]) for clip, captions in shown)
-            write_text(
-                Path(trainer.default_root_dir, "examples", f"batch-{module.batches_done:07d}.txt"),
-                text + "\n",
-            )
+            path = Path(trainer.default_root_dir, "examples", f"batch-{module.batches_done:07d}.txt")
+            write_text(path, text + "\n")
         with_audio = self.upload_audio and module.model.encoder.input_kind == "audio"
         rows = [
             {

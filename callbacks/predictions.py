@@ -4,19 +4,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 
-from callbacks.gathering import CaptionCallback, Captioned
 from callbacks.values import log_values
-from datamodules.clips import Split
 from divcap.files.atomic import write_json
 from divcap.files.formats import RESULTS_VERSION
-from divcap.messages import tell
+from divcap.messages import tell_once
 from divcap.metrics.external.full import score_full, unavailable_metrics
 from divcap.tables import write_predictions
 
 
-class PredictionWriter(CaptionCallback):
+class PredictionWriter(Callback):
     """Writes the test split's captions into `trainer.default_root_dir`, and their scores when testing.
 
     Args:
@@ -24,34 +22,24 @@ class PredictionWriter(CaptionCallback):
     """
 
     def __init__(self, full_metrics: bool = False) -> None:
-        super().__init__()
         self.full_metrics = full_metrics
-        self._known_unavailable: dict[str, str] = {}
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.full_metrics and trainer.is_global_zero:
-            self._report(unavailable_metrics())
+            _tell_unavailable(unavailable_metrics())
 
-    def _report(self, unavailable: dict[str, str]) -> None:
-        for metric in sorted(unavailable.keys() - self._known_unavailable.keys()):
-            tell(f"{metric} is unavailable: {unavailable[metric]}")
-        self._known_unavailable |= unavailable
-
-    def on_captions(self, trainer: Trainer, module: Any, split: Split, captioned: Captioned) -> None:
-        if split != "test" or not trainer.is_global_zero:
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        evaluation = pl_module.evaluation("test")  # Every rank takes part in gathering it.
+        if not trainer.is_global_zero or not (captioned := evaluation.captioned):
             return
-        folder = Path(trainer.default_root_dir)
-        write_predictions(
-            folder / "predictions.csv", {clip.file_name: captions for clip, captions in captioned}
-        )
+        folder, predictions = Path(trainer.default_root_dir), [captions for _, captions in captioned]
+        write_predictions(folder / "predictions.csv", {clip.file_name: each for clip, each in captioned})
         if not trainer.testing:
             return
-        scores = dict(module.evaluation(split).scores)
+        scores = dict(evaluation.scores)
         if self.full_metrics:
-            full = score_full(
-                [captions for _, captions in captioned], [clip.captions for clip, _ in captioned]
-            )
-            self._report(full.unavailable)
+            full = score_full(predictions, [clip.captions for clip, _ in captioned])
+            _tell_unavailable(full.unavailable)
             scores |= full.scores
         log_values(trainer, scores)
         data = trainer.datamodule  # type: ignore[attr-defined]
@@ -60,8 +48,14 @@ class PredictionWriter(CaptionCallback):
             "data": data.label,
             "split": data.split_name("test"),
             "clips": len(captioned),
+            "seed": pl_module.seed,
+            "decoding": asdict(pl_module.model.decoding),
         }
-        write_json(
-            folder / "results.json",
-            about | {"seed": module.seed, "decoding": asdict(module.model.decoding)} | scores,
-        )
+        write_json(folder / "results.json", about | scores)
+
+    on_predict_epoch_end = on_test_epoch_end
+
+
+def _tell_unavailable(causes: dict[str, str]) -> None:
+    for metric, cause in sorted(causes.items()):
+        tell_once(f"{metric} is unavailable: {cause}")

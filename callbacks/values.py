@@ -1,4 +1,4 @@
-"""Logs what the steps return, against an axis that counts batches."""
+"""Logs what the steps return, and the scores of validation, against an axis that counts batches."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,6 +20,14 @@ def log_values(trainer: Trainer, values: Mapping[str, float]) -> None:
     for logger in trainer.loggers if values else ():
         logger.log_metrics(dict(values), step=module.batches_done)
         logger.save()
+
+
+class CaptionValidation(Callback):
+    """Logs the corpus metrics as `val/…`."""
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        scores = pl_module.evaluation("validation").scores
+        log_values(trainer, {f"val/{key}": value for key, value in scores.items()})
 
 
 class ValueLog(Callback):
