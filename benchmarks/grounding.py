@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from datamodules.scenes.writing import named_kinds, read_events
+from benchmarks.scene_events import named_kinds, read_events
 from divcap.errors import DivcapError
 from divcap.metrics import score_captions
 from experiments.runs import Run, open_run

@@ -10,17 +10,17 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Subset
 
-from datamodules.batches import BatchDataset, EvaluationOrder, FixedBatches, TrainingOrder, encode_captions
+from datamodules.batches import BatchDataset, EvaluationOrder, TrainingOrder, encode_captions
 from datamodules.clips import Clip, Split
 from datamodules.download.fetching import fetch_weights
+from datamodules.download.layout import weights_folder
 from datamodules.identity import identities
 from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs
 from datamodules.memory import require_memory
 from datamodules.needs import Needs, plain_needs
 from divcap.errors import DivcapError, name_some
-from divcap.files.yamnet import fetch_yamnet, yamnet_folder
 from divcap.messages import tell, tell_once
 from divcap.text.words import split_words
 
@@ -152,11 +152,8 @@ class CaptionDataModule(LightningDataModule):
         return [clip.source for clip in self.clips("train")]
 
     def pretrained_weights(self, name: str) -> Path:
-        if name == "yamnet":
-            return fetch_yamnet(self.mirror if self.download else str(yamnet_folder()))
-        return fetch_weights(
-            self.root, name, mirror=self.mirror if self.download else str(self.root / "panns")
-        )
+        mirror = self.mirror if self.download else str(weights_folder(self.root, name))
+        return fetch_weights(self.root, name, mirror=mirror)
 
     def connect(self, needs: Needs) -> None:
         """A stage's module calls this once it has a model."""
@@ -172,20 +169,14 @@ class CaptionDataModule(LightningDataModule):
         self.fetch()
 
     def setup(self, stage: str | None = None) -> None:
-        splits: dict[str | None, list[Split]] = {
-            "fit": ["train", "validation"],
-            "validate": ["validation"],
-            "test": ["test"],
-        }
-        for split in splits.get(stage, splits["test"]):
-            self.clips(split)
+        if stage == "fit":
+            self.clips("train")
+        self.clips("validation" if stage in ("fit", "validate") else "test")
 
     @property
     def _ranks(self) -> dict[str, int]:
-        trainer = self.trainer
-        return (
-            {"rank": trainer.global_rank, "ranks": trainer.world_size} if trainer else {"rank": 0, "ranks": 1}
-        )
+        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        return {"rank": rank, "ranks": ranks}
 
     @property
     def _device(self) -> torch.device:
@@ -216,7 +207,8 @@ class CaptionDataModule(LightningDataModule):
     def _loader(self, dataset: BatchDataset, order: TrainingOrder | EvaluationOrder) -> DataLoader:
         workers: dict[str, Any] = {"num_workers": self.num_workers, "worker_init_fn": _leave_process_group}
         if self.trainer and self.trainer.overfit_batches and self.trainer.state.fn == "fit":  # type: ignore[attr-defined]
-            return DataLoader(FixedBatches(dataset, list(order)), batch_size=None, **workers)
+            requests: list[Any] = list(order)  # The same in every epoch, whatever sampler Lightning sets.
+            return DataLoader(Subset(dataset, requests), batch_size=None, **workers)
         return DataLoader(dataset, sampler=order, batch_size=None, **workers)
 
     def train_dataloader(self) -> DataLoader:

@@ -93,19 +93,6 @@ class BatchDataset(Dataset[Batch]):
         )
 
 
-class FixedBatches(Dataset[Batch]):
-    """The same batches in every epoch, by number, as `overfit_batches` needs."""
-
-    def __init__(self, dataset: BatchDataset, requests: Sequence[Request]) -> None:
-        self._dataset, self._requests = dataset, requests
-
-    def __len__(self) -> int:
-        return len(self._requests)
-
-    def __getitem__(self, index: int) -> Batch:
-        return self._dataset[self._requests[index]]
-
-
 class TrainingOrder(DistributedSampler):
     """Clips of similar length, shuffled. Each pass starts at `position()`, which is what makes resuming
     exact. As a DistributedSampler, it is left alone by Lightning."""
@@ -137,9 +124,8 @@ class TrainingOrder(DistributedSampler):
     def _plan_epoch(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng(derive_seed(self.seed, "order", epoch))
         order, count = random.permutation(len(self._owners)), self._visits
-        if (
-            self._weights != 1
-        ).any():  # Evenly spaced draws visit each as often as its weight, to within one.
+        if (self._weights != 1).any():
+            # Evenly spaced draws visit each as often as its weight, to within one.
             ends = self._weights[order].cumsum()
             order = random.permutation(order[ends.searchsorted((np.arange(count) + 0.5) * ends[-1] / count)])
         order = np.resize(order, count + -count % self.num_replicas)  # Equal shards.

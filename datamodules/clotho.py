@@ -8,7 +8,7 @@ from datamodules.base import CaptionDataModule
 from datamodules.clips import Clip, Split
 from datamodules.download.catalog import SPLITS
 from datamodules.download.fetching import fetch_clotho, fetch_tags
-from datamodules.download.layout import clotho_audio, clotho_table
+from datamodules.download.layout import clotho_audio, clotho_table, tags_table
 from datamodules.locating import locate_audio, locate_frames
 from datamodules.scenes.writing import write_scenes
 from divcap.errors import DivcapError
@@ -82,7 +82,7 @@ class ClothoDataModule(CaptionDataModule):
         if self.input_kind == "frames":
             folder = self.root / "clotho-frames" / split
             return folder, locate_frames(names, folder)
-        table = self.root / "clotho-tags" / f"clotho_tags_{split}.csv"
+        table = tags_table(self.root, split)
         tags = read_tags(table)
         return table, {name: tags[found] for name, found in match_names(names, tags, table).items()}
 

@@ -1,14 +1,14 @@
-"""A clip's identity is its sound, whatever its file is called and whichever lossless form holds it."""
+"""What identifies a clip, and a list of clips, wherever their files lie."""
 
 import hashlib
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from tqdm import tqdm
 
 from datamodules.clips import Clip
-from datamodules.fingerprints import file_hash, file_state
 from divcap.audio.reading import Sound, read_sound
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_text
@@ -18,12 +18,45 @@ _RECORD = "trained_sounds.txt"
 _SILENCE = 1e-4  # −80 dB of full scale
 
 
+def remembered(cache: Path, question: object, files: Sequence[Path], answer: Callable[[], str]) -> str:
+    """The answer to a question about some files. A note in the cache keeps it until one is touched."""
+    statuses = {str(path.absolute()): path.stat() for path in files}
+    state = [(path, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for path, each in statuses.items()]
+    note = cache / "notes" / _hashed((question, state))
+    with suppress(OSError, ValueError):
+        if found := note.read_text(encoding="ascii"):
+            return found
+    found = answer()
+    with suppress(DivcapError):  # A cache that cannot be written only costs time.
+        write_text(note, found)
+    return found
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(clips: Sequence[Clip], cache: Path) -> str:
+    """Of the clips' names, their captions and every byte of their inputs."""
+
+    def read_all() -> str:
+        digest = hashlib.sha256()
+        for clip in clips:
+            source = file_hash(clip.source) if isinstance(clip.source, Path) else clip.source
+            digest.update(json.dumps([clip.file_name, clip.captions, source]).encode())
+        return f"{len(clips)} clips, sha256 {digest.hexdigest()[:12]}"
+
+    files = [clip.source for clip in clips if isinstance(clip.source, Path)]
+    return remembered(cache, ("fingerprint", list(clips)), files, read_all) if files else read_all()
+
+
 def is_silent(sound: Sound) -> bool:
     return bool(abs(sound.samples).max() < _SILENCE)
 
 
 def sound_identity(sound: Sound, path: Path) -> str:
-    """Two files of silence are equal without being copies."""
+    """The same under any name and in any lossless format. Two files of silence are not copies, though."""
     return _hashed(path.resolve()) if is_silent(sound) else sound.digest()
 
 
@@ -58,15 +91,10 @@ def _hashed(value: object) -> str:
 
 
 def _file_identity(path: Path, cache: Path) -> str:
-    """A note saves decoding the file again, for as long as it is untouched."""
-    note = cache / "identities" / _hashed(file_state(path))
-    with suppress(OSError, ValueError):
-        if found := note.read_text(encoding="ascii"):
-            return found
+    def read() -> str:
+        return file_hash(path) if path.suffix.lower() == ".npy" else sound_identity(read_sound(path), path)
+
     try:
-        found = file_hash(path) if path.suffix.lower() == ".npy" else sound_identity(read_sound(path), path)
+        return remembered(cache, "identity", [path], read)
     except (DivcapError, OSError):  # Whatever needs the sound names every such file at once.
         return _hashed(path.resolve())
-    with suppress(DivcapError):  # A cache that cannot be written only costs time.
-        write_text(note, found)
-    return found

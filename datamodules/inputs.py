@@ -4,10 +4,9 @@ import hashlib
 import json
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,10 +14,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from datamodules.clips import Clip
-from datamodules.fingerprints import state_note
+from datamodules.identity import remembered
 from divcap.audio.reading import read_sound
 from divcap.errors import DivcapError
-from divcap.files.atomic import atomic_file, write_text
+from divcap.files.atomic import atomic_file
 from divcap.models.caption_model import encoder_plugins
 from divcap.models.encoders.precomputed import read_frames
 from divcap.models.inputs import content_digest, prepare_content, read_content
@@ -28,21 +27,26 @@ from divcap.models.weights import weights_digest
 CACHE_VERSION = 1
 _KEPT_BYTES = 2**29
 
+Item = TypeVar("Item")
+Found = TypeVar("Found")
 
-def _visit_all(
-    clips: Sequence[Clip], visit: Callable[[int], tuple[int, str]], label: str, quiet: bool
-) -> list[tuple[int, str]]:
-    """Each clip's length and digest. Every unreadable file is found before any is reported."""
+
+class _Unreadable(DivcapError):
+    """One bad input file, as opposed to a fault, such as a full disk, that would hit every clip."""
+
+
+def _visit_all(items: Sequence[Item], visit: Callable[[Item], Found], label: str, quiet: bool) -> list[Found]:
+    """Every unreadable file is found before any is reported."""
     found, faults = [], []
-    for index in tqdm(range(len(clips)), label, unit="clip", delay=2, mininterval=1, disable=quiet):
+    for item in tqdm(items, label, unit="clip", delay=2, mininterval=1, disable=quiet):
         try:
-            found.append(visit(index))
+            found.append(visit(item))
         except _Unreadable as error:
             faults.append(str(error))
     if faults:
         listed = "\n  ".join(faults[:5])
         raise DivcapError(
-            f"{len(faults):,} of {len(clips):,} files cannot be read:\n  {listed}\n"
+            f"{len(faults):,} of {len(items):,} files cannot be read:\n  {listed}\n"
             "Mend them, or move them away and pass --data.allow_missing=true"
         )
     return found
@@ -50,26 +54,19 @@ def _visit_all(
 
 def require_readable_once(clips: Sequence[Clip], cache: Path) -> None:
     """Files that have been read are not read again until one is touched."""
-    files = [clip for clip in clips if isinstance(clip.source, Path)]
-    if files and not (note := state_note(files, cache, "readable")).exists():
-        require_readable(files)
-        write_text(note, "")
 
-
-def require_readable(clips: Sequence[Clip]) -> None:
-    def read(index: int) -> tuple[int, str]:
+    def read(path: Path) -> None:
         try:
-            if isinstance(path := clips[index].source, Path):
-                (read_frames if path.suffix.lower() == ".npy" else read_sound)(path)
+            (read_frames if path.suffix.lower() == ".npy" else read_sound)(path)
         except DivcapError as error:
             raise _Unreadable(str(error)) from error
-        return 0, ""
 
-    _visit_all(clips, read, "Checking", quiet=False)
+    def read_all() -> str:
+        _visit_all(files, read, "Checking", quiet=False)
+        return "yes"
 
-
-class _Unreadable(DivcapError):
-    """One bad input file, as opposed to a fault, such as a full disk, that would hit every clip."""
+    if files := [clip.source for clip in clips if isinstance(clip.source, Path)]:
+        remembered(cache, "readable", files, read_all)
 
 
 def _prepare(clip: Clip, encoder: Encoder) -> tuple[Tensor, str]:
@@ -90,7 +87,7 @@ class PreparedInputs:
         self._clips, self._encoder = clips, encoder
         self._kept: dict[int, Tensor] = {}
         self._room = 0 if encoder.input_kind == "frames" else _KEPT_BYTES
-        found = _visit_all(clips, self._read, "Reading", quiet)
+        found = _visit_all(range(len(clips)), self._read, "Reading", quiet)
         self.lengths = np.array([length for length, _ in found])
         self.digests = [digest for _, digest in found]
 
@@ -120,23 +117,13 @@ class FrameCache:
 
     def __init__(self, folder: Path, encoder: Encoder, spec: Mapping[str, Any], device: torch.device) -> None:
         plugins = encoder_plugins(spec).values() if "name" in spec else ()
-        identity = json.dumps(
-            [CACHE_VERSION, spec, weights_digest(encoder), *plugins],
-            sort_keys=True,
-            default=str,
-        )
-        self._frames = folder / f"frames-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
-        self._digests = folder / "digests"
-        self._encoder, self._device = encoder, device
+        decided_by = [CACHE_VERSION, spec, weights_digest(encoder), *plugins]
+        key = json.dumps(decided_by, sort_keys=True, default=str)
+        self._frames = folder / f"frames-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+        self._folder, self._encoder, self._device = folder, encoder, device
 
     def path(self, digest: str) -> Path:
         return self._frames / f"{digest}.npy"
-
-    def _note_about(self, path: Path) -> Path:
-        """Holds a file's digest for as long as the file is untouched, which saves decoding it again."""
-        status = path.stat()
-        state = ascii((str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        return self._digests / hashlib.sha256(state.encode()).hexdigest()[:32]
 
     def _length(self, digest: str) -> int:
         """0 if the frames are absent or damaged."""
@@ -146,12 +133,15 @@ class FrameCache:
             return 0
 
     def ensure(self, clip: Clip) -> tuple[int, str]:
+        """The number of the clip's frames, and its digest. A clip that is in the cache is not decoded."""
         assert isinstance(clip.source, Path)
-        note = self._note_about(clip.source)
-        with suppress(OSError, ValueError):
-            digest = note.read_text(encoding="ascii")
-            if length := self._length(digest):
-                return length, digest
+        digest = remembered(self._folder, "digest", [clip.source], lambda: self._encode(clip))
+        if length := self._length(digest):
+            return length, digest
+        digest = self._encode(clip)
+        return self._length(digest), digest
+
+    def _encode(self, clip: Clip) -> str:
         prepared, digest = _prepare(clip, self._encoder)
         if not self._length(digest):
             inputs, lengths = pad_clips([prepared])
@@ -159,11 +149,10 @@ class FrameCache:
                 frames, padding = self._encoder(inputs.to(self._device), lengths.to(self._device))
             with atomic_file(self.path(digest)) as draft:
                 np.save(draft, frames[0, ~padding[0]].float().cpu().numpy())
-        write_text(note, digest)
-        return self._length(digest), digest
+        return digest
 
     def fill(self, clips: Sequence[Clip], *, quiet: bool) -> list[tuple[int, str]]:
-        return _visit_all(clips, lambda index: self.ensure(clips[index]), "Encoding", quiet)
+        return _visit_all(clips, self.ensure, "Encoding", quiet)
 
 
 class CachedInputs:

@@ -8,7 +8,7 @@ from pathlib import Path
 from divcap.audio.folders import files_under
 from divcap.files.suffixes import AUDIO_SUFFIXES
 from divcap.messages import tell
-from divcap.tables import CaptionedClip, ColumnChoice
+from divcap.tables import CaptionedClip, ColumnChoice, read_captions
 from divcap.tables.names import match_names
 from divcap.tables.splits import splits_by_folder
 
@@ -47,9 +47,17 @@ def locate_frames(names: Sequence[str], folder: Path) -> dict[str, Path]:
     return {name: path for name in names if (path := found.get(name) or by_stem.get(stems[name]))}
 
 
-def suggest_name_column(clips: Located, table: Path, choice: ColumnChoice) -> None:
-    if not any(clips.values()):
+def read_located(
+    table: Path, folders: Sequence[Path], choice: ColumnChoice | None = None, *, frames: bool = False
+) -> Located:
+    """With the files of the first folder that has any. `choice` is for a table of the user's own."""
+    rows = read_captions(table, choice or ColumnChoice())
+    for folder in folders:
+        if files := (locate_frames if frames else locate_audio)([row.file_name for row in rows], folder):
+            return {row: files.get(row.file_name) for row in rows}
+    if choice:
         tell(f"{table}: none of its names is a file's. Check the folder{choice.offer('name', instead=True)}")
+    return dict.fromkeys(rows)
 
 
 def with_folder_splits(clips: Located) -> Located | None:

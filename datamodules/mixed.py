@@ -43,7 +43,7 @@ class MixedDataModule(CaptionDataModule):
         self._sets: dict[str, tuple[CaptionDataModule, str, float]] = {}
         for number, options in enumerate(sets, 1):
             self._add(f"data.sets, entry {number}", **options)
-        parts = [part for part, _, _ in self._sets.values()]
+        self._parts = parts = [part for part, _, _ in self._sets.values()]
         self.input_kind = parts[0].input_kind
         self.label = " + ".join(dict.fromkeys(part.label for part in parts))
         self.terms = "; ".join(dict.fromkeys(part.terms for part in parts if part.terms))
@@ -75,32 +75,27 @@ class MixedDataModule(CaptionDataModule):
 
     @property
     def input_kinds(self) -> set[str]:
-        return {part.input_kind for part, _, _ in self._sets.values()}
+        return {part.input_kind for part in self._parts}
 
     @property
     def styles(self) -> list[str]:
         return list(dict.fromkeys(style for _, style, _ in self._sets.values()))
 
     def fetch(self) -> None:
-        for part, _, _ in self._sets.values():
+        for part in self._parts:
             part.fetch()
 
     def class_parents(self) -> dict[str, str]:
-        return next(filter(None, (part.class_parents() for part, _, _ in self._sets.values())), {})
+        return next(filter(None, (part.class_parents() for part in self._parts)), {})
 
     def never_test_on(self, sounds: Collection[str]) -> None:
-        for part, _, _ in self._sets.values():
+        for part in self._parts:
             part.never_test_on(sounds)
         self._clips.pop("test", None)
 
     def _clips_of(self, part: CaptionDataModule, split: Split) -> list[Clip]:
-        held_out = [
-            clip
-            for other, _, _ in self._sets.values()
-            if other is not part
-            for later in HELD_OUT_FROM[split]
-            for clip in other.clips(later, required=False)
-        ]
+        others, later = [other for other in self._parts if other is not part], HELD_OUT_FROM[split]
+        held_out = [clip for other in others for name in later for clip in other.clips(name, required=False)]
         own = part.clips(split, required=split == "train")
         return part.without(own, set(identities(held_out, self.cache_dir)), split, "another set holds out")
 

@@ -10,11 +10,11 @@ from typing import Any, Literal
 from datamodules.base import CaptionDataModule
 from datamodules.clips import HELD_OUT_FROM, Clip, Split
 from datamodules.identity import identities
-from datamodules.locating import Located, locate_audio, locate_frames, suggest_name_column, with_folder_splits
+from datamodules.locating import Located, read_located, with_folder_splits
 from divcap.errors import DivcapError, name_some
 from divcap.messages import tell_once
 from divcap.seeding import derive_seed
-from divcap.tables import CaptionedClip, ColumnChoice, read_captions
+from divcap.tables import CaptionedClip, ColumnChoice
 from divcap.tables.splits import known_split
 
 
@@ -69,17 +69,10 @@ class TableDataModule(CaptionDataModule):
         self._choice = ColumnChoice(name_column, caption_column, "--data.{}_column", tell_once)
 
     def _read(self, table: Path) -> Located:
-        rows = read_captions(table, self._choice)
-        locate = locate_frames if self.input_kind == "frames" else locate_audio
-        names = [row.file_name for row in rows]
         # With `train/metadata.csv` and `test/metadata.csv`, each table means the files beside it.
         by_split = known_split(table.parent.name) and table.parent != self.table.parent
-        files = locate(names, table.parent) if by_split else {}
-        if not files:
-            files = locate(names, self.folder)
-        clips = {row: files.get(row.file_name) for row in rows}
-        suggest_name_column(clips, table, self._choice)
-        return clips
+        folders = [table.parent, self.folder] if by_split else [self.folder]
+        return read_located(table, folders, self._choice, frames=self.input_kind == "frames")
 
     def _given_splits(self) -> dict[Split, list[Clip]]:
         """A clip whose file is missing has no source. It keeps its place in the draw of held-out clips."""
@@ -108,15 +101,13 @@ class TableDataModule(CaptionDataModule):
             splits = {"train": [], "validation": [], "test": splits["test"] or everything}
         return {name: _one_clip_a_file(part) for name, part in splits.items()}
 
-    def _identities(self, clips: list[Clip]) -> list[str]:
-        return identities(clips, self.cache_dir)
-
     @cached_property
     def _splits(self) -> dict[Split, list[Clip]]:
         splits = self._given_splits()
         for name, others in HELD_OUT_FROM.items():
-            held_out = self._identities([clip for other in others for clip in splits[other] if clip.source])
-            splits[name] = self.without(splits[name], set(held_out), name, "a held-out split has")
+            held_out = [clip for other in others for clip in splits[other] if clip.source]
+            sounds = set(identities(held_out, self.cache_dir))
+            splits[name] = self.without(splits[name], sounds, name, "a held-out split has")
         if wanted := {name: share for name, share in self._shares.items() if share and not splits[name]}:
             splits |= self._drawn(splits["train"], wanted)
         return splits
@@ -125,7 +116,7 @@ class TableDataModule(CaptionDataModule):
         """Ordered by a hash of the name, so that the draw ignores the order of the rows."""
         clips = sorted(clips, key=lambda clip: derive_seed(self._split_seed, clip.file_name))
         copies: dict[str, list[Clip]] = {}
-        for clip, identity in zip(clips, self._identities(clips), strict=True):
+        for clip, identity in zip(clips, identities(clips, self.cache_dir), strict=True):
             copies.setdefault(identity, []).append(clip)
         if len(copies) < len(clips):
             tell_once(

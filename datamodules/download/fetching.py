@@ -1,4 +1,4 @@
-"""Fetches Clotho, its tags and the PANNs weights into a data root. What is there is left alone."""
+"""Fetches data sets and pretrained weights into a data root. What is there is left alone."""
 
 import csv
 import pickle
@@ -8,14 +8,13 @@ from typing import NoReturn
 
 from datamodules.download import catalog
 from datamodules.download.catalog import SPLITS
-from datamodules.download.layout import clotho_audio, clotho_table
+from datamodules.download.layout import clotho_audio, clotho_table, labels_table, tags_table, weights_folder
 from divcap.errors import DivcapError, name_some
-from divcap.files.atomic import atomic_file
 from divcap.files.downloading import partial_path, require_space
 from divcap.files.locking import locked
 from divcap.files.sources import Source, absent, advising, fetch, fetch_absent, locate, verify_copy
-
-_TAGS_PER_CLIP = 5
+from divcap.files.yamnet import fetch_yamnet
+from divcap.tables.predictions import write_csv
 
 
 def fetch_clotho(root: Path, *, splits: Sequence[str], audio: bool = True, mirror: str | None = None) -> None:
@@ -43,53 +42,54 @@ def fetch_clotho(root: Path, *, splits: Sequence[str], audio: bool = True, mirro
 
 
 def fetch_tags(root: Path, *, mirror: str | None = None) -> None:
-    """Write `<root>/clotho-tags/clotho_tags_<split>.csv` from the published pickles."""
-    folder = root / "clotho-tags"
-
-    def missing() -> dict[Path, Source]:
-        tables = {folder / f"clotho_tags_{split}.csv": source for split, source in catalog.TAGS.items()}
-        return {table: source for table, source in tables.items() if not table.is_file()}
-
-    if not missing():
-        return
-    with locked(folder), advising(folder, lambda: list(missing().values())):
-        for table, source in missing().items():
-            tags = read_tag_pickle(fetch(source, folder, mirror))
-            with atomic_file(table) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-                writer = csv.writer(file, lineterminator="\n")
-                writer.writerow(["file_name", *(f"tag_{slot + 1}" for slot in range(_TAGS_PER_CLIP))])
-                writer.writerows([name, *words] for name, words in tags.items())
+    """Write each split's table of five tags for a clip, from the published pickle."""
+    folder = tags_table(root, SPLITS[0]).parent
+    missing = [split for split in SPLITS if not tags_table(root, split).is_file()]
+    with advising(folder, lambda: [catalog.TAGS[split] for split in missing]):
+        for split in missing:
+            with fetch(catalog.TAGS[split], folder, mirror).open("rb") as file:
+                rows = [[name, *tags] for name, tags in _DataOnly(file).load().items()]
+            write_csv(tags_table(root, split), ["file_name", *(f"tag_{slot}" for slot in range(1, 6))], rows)
 
 
 def fetch_weights(root: Path, name: str, *, mirror: str | None = None) -> Path:
-    """The path of the PANNs checkpoint "cnn10" or "cnn14" in `<root>/panns/`."""
+    """The path of "cnn10", "cnn14" or "yamnet"."""
+    if name == "yamnet":
+        return fetch_yamnet(mirror)
     if name not in catalog.WEIGHTS:
-        raise DivcapError(f"unknown weights {name!r}: choose from {', '.join(catalog.WEIGHTS)}")
-    folder, source = root / "panns", catalog.WEIGHTS[name]
+        raise DivcapError(f"unknown weights {name!r}: choose from {', '.join(catalog.WEIGHTS)}, yamnet")
+    folder, source = weights_folder(root, name), catalog.WEIGHTS[name]
     fetch_absent([source], folder, mirror)
     return folder / source.name
 
 
+def fetch_ontology(root: Path, *, mirror: str | None = None) -> None:
+    fetch_absent([catalog.AUDIOSET["classes"], catalog.AUDIOSET["ontology"]], root / "audioset", mirror)
+
+
+def fetch_audiocaps(root: Path, *, mirror: str | None = None) -> None:
+    """Fill `<root>/audiocaps/`, and cut each split's labels out of AudioSet's list of two million clips."""
+    fetch_absent(list(catalog.AUDIOCAPS.values()), root / "audiocaps", mirror)
+    if all(labels_table(root, split).is_file() for split in catalog.AUDIOCAPS):
+        return
+    segments = root / "audioset" / catalog.AUDIOSET["segments"].name
+    fetch_absent([catalog.AUDIOSET["segments"]], segments.parent, mirror)
+    splits: dict[str, str] = {}
+    for split, source in catalog.AUDIOCAPS.items():
+        with (root / "audiocaps" / source.name).open(encoding="utf-8", newline="") as file:
+            splits |= {row["youtube_id"]: split for row in csv.DictReader(file)}
+    with segments.open(encoding="utf-8", newline="") as file:
+        rows = [row for row in csv.reader(file, skipinitialspace=True) if row and row[0] in splits]
+    for split in catalog.AUDIOCAPS:
+        ours = ((row[0], row[3].replace(",", ";")) for row in rows if splits[row[0]] == split)
+        write_csv(labels_table(root, split), ("youtube_id", "mids"), ours)
+
+
 class _DataOnly(pickle.Unpickler):
+    """The checksum has shown that a file is the published one. Even so, nothing that it names is run."""
+
     def find_class(self, module: str, name: str) -> NoReturn:
-        raise pickle.UnpicklingError(f"it names the Python object {module}.{name}")
-
-
-def read_tag_pickle(path: Path) -> dict[str, list[str]]:
-    """A pickled dict from file name to five tags. Nothing that the file names is imported or run."""
-    try:
-        with path.open("rb") as file:
-            tags = _DataOnly(file).load()
-    except (pickle.UnpicklingError, EOFError, ValueError, IndexError, TypeError) as error:
-        raise DivcapError(f"{path}: not a tag file: {error}") from error
-    if not isinstance(tags, dict) or not all(
-        isinstance(words, list)
-        and len(words) == _TAGS_PER_CLIP
-        and all(isinstance(text, str) for text in (name, *words))
-        for name, words in tags.items()
-    ):
-        raise DivcapError(f"{path}: not a tag file: it does not map file names to five words")
-    return tags
+        raise DivcapError(f"not a tag file: it names the Python object {module}.{name}")
 
 
 def _fetch_audio(source: Source, target: Path, mirror: str | None) -> None:
@@ -111,8 +111,7 @@ def _peak_bytes(folder: Path, tables: list[Source], archives: list[Source], mirr
     used = peak = sum(source.size for source in tables)
     for source in archives:
         partial = partial_path(folder / source.name)
-        used += int(source.size * catalog.UNPACKED_RATIO) - (
-            partial.stat().st_size if partial.exists() else 0
-        )
+        begun = partial.stat().st_size if partial.exists() else 0
+        used += int(source.size * catalog.UNPACKED_RATIO) - begun
         peak = max(peak, used + (source.size if isinstance(locate(source, folder, mirror), str) else 0))
     return peak

@@ -1,6 +1,8 @@
-"""Where Clotho's files lie under a data root: in our layout, or in the one that aac-datasets makes."""
+"""Where the files lie under a data root. Clotho may also be in the layout that aac-datasets makes."""
 
 from pathlib import Path
+
+from divcap.files.yamnet import yamnet_folder
 
 _AAC_DATASETS = "CLOTHO_v2.1"
 
@@ -11,6 +13,19 @@ def clotho_table(root: Path, split: str) -> Path:
 
 def clotho_audio(root: Path, split: str) -> Path:
     return _existing(root, "clotho_audio_files", split)
+
+
+def tags_table(root: Path, split: str) -> Path:
+    return root / "clotho-tags" / f"clotho_tags_{split}.csv"
+
+
+def labels_table(root: Path, split: str) -> Path:
+    return root / "audioset" / f"audiocaps_labels_{split}.csv"
+
+
+def weights_folder(root: Path, name: str) -> Path:
+    """Captioning needs YAMNet too, and has no data root."""
+    return yamnet_folder() if name == "yamnet" else root / "panns"
 
 
 def _existing(root: Path, their_folder: str, name: str) -> Path:

@@ -8,9 +8,8 @@ from typing import Any
 from datamodules.base import CaptionDataModule
 from datamodules.clips import HELD_OUT_FROM, Clip, Split
 from datamodules.download import catalog
-from datamodules.download.audiocaps import fetch_audiocaps, fetch_ontology, labels_table
-from datamodules.download.fetching import fetch_clotho
-from datamodules.download.layout import clotho_table
+from datamodules.download.fetching import fetch_audiocaps, fetch_clotho, fetch_ontology
+from datamodules.download.layout import clotho_table, labels_table
 from datamodules.identity import identities
 from datamodules.labelled.lexicon import Lexicon
 from datamodules.labelled.ontology import Ontology, read_ontology

@@ -1,10 +1,8 @@
-"""Templated captions for the synthetic scenes, and the kinds of sound that a caption names."""
+"""Templated captions for the synthetic scenes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
-
-from divcap.text.words import split_words
 
 CAPTIONS_PER_CLIP = 5
 _WORDS = range(8, 15)
@@ -14,8 +12,6 @@ _WORDS = range(8, 15)
 class _Wording:
     """Alternatives are separated by `|`, the most usual first, as people prefer some words to others."""
 
-    names: str
-    """The words that name this kind and no other. Every phrase has one."""
     subjects: str
     verbs: str
     """Each as `finite/participle`."""
@@ -25,70 +21,60 @@ class _Wording:
 
 _WORDINGS = {
     "siren": _Wording(
-        "siren|sirens",
         "a siren|a police siren|an emergency siren|a loud siren",
         "wails/wailing|blares/blaring|sounds/sounding|whoops/whooping",
         "loudly|up and down|in the distance|nearby",
         "a wailing siren|the wail of a siren|an ambulance siren",
     ),
     "knocking": _Wording(
-        "knock|knocks|knocking",
         "someone|a person|somebody|a visitor",
         "knocks/knocking",
         "on a door|on wood|several times|on a wooden door|quickly",
         "knocking on a door|a series of knocks|some quick knocking",
     ),
     "rain": _Wording(
-        "rain|rains|raining|rainfall|raindrops",
         "rain|heavy rain|steady rain|light rain",
         "falls/falling|pours/pouring|patters/pattering|comes down/coming down",
         "outside|on a roof|on the ground|hard",
         "falling rain|the patter of raindrops|steady rainfall",
     ),
     "engine": _Wording(
-        "engine|engines|motor|motors",
         "an engine|a motor|a truck engine|a diesel engine",
         "runs/running|idles/idling|rumbles/rumbling|chugs/chugging",
         "steadily|nearby|roughly|at low speed",
         "an idling engine|the rumble of a motor|a low engine noise",
     ),
     "birds": _Wording(
-        "bird|birds|birdsong|songbirds",
         "birds|some birds|small birds|several songbirds",
         "chirp/chirping|sing/singing|tweet/tweeting|twitter/twittering",
         "in the trees|happily|outside|to each other",
         "birdsong|the chirping of birds|some cheerful birdsong",
     ),
     "bell": _Wording(
-        "bell|bells",
         "a bell|a metal bell|a church bell|a brass bell",
         "rings/ringing|chimes/chiming|tolls/tolling|clangs/clanging",
         "clearly|loudly|slowly|in a tower",
         "a ringing bell|the chime of a bell|a clear bell tone",
     ),
     "alarm": _Wording(
-        "alarm|alarms|timer|beeps|beep|beeping",
         "an alarm|an electronic alarm|a timer|a digital alarm",
         "beeps/beeping|goes off/going off|bleeps/bleeping|sounds/sounding",
         "repeatedly|rapidly|over and over|sharply",
         "a beeping alarm|some electronic beeping|the beeping of a timer",
     ),
     "wind": _Wording(
-        "wind|winds|breeze",
         "wind|the wind|a strong wind|a stiff breeze",
         "blows/blowing|howls/howling|gusts/gusting|whooshes/whooshing",
         "outside|hard|past|across a field",
         "a gust of wind|howling wind|the rush of the wind",
     ),
     "clock": _Wording(
-        "clock|clocks",
         "a clock|a wall clock|an old clock|a small clock",
         "ticks/ticking|ticks away/ticking away|clicks/clicking",
         "steadily|quietly|in a room|evenly",
         "a ticking clock|the ticking of a clock|a steady clock tick",
     ),
     "horn": _Wording(
-        "horn|horns",
         "a horn|a car horn|a loud horn|a vehicle horn",
         "honks/honking|toots/tooting|blasts/blasting|blares/blaring",
         "loudly|in traffic|impatiently|on the street",
@@ -97,7 +83,6 @@ _WORDINGS = {
 }
 
 KINDS = tuple(_WORDINGS)
-_KIND_OF_WORD = {word: kind for kind, wording in _WORDINGS.items() for word in wording.names.split("|")}
 
 # Digits are the events in order of time; c is a clause, p a progressive clause and n a noun phrase.
 _SENTENCES = {
@@ -124,11 +109,6 @@ _SENTENCES = {
         "{n0}, {n1} and finally {n2}",
     ],
 }
-
-
-def named_kinds(caption: str) -> set[str]:
-    """The kinds of sound that a caption names, whether a template or a model wrote it."""
-    return {_KIND_OF_WORD[word] for word in split_words(caption) if word in _KIND_OF_WORD}
 
 
 def describe_scene(random: Random, kinds: Sequence[str]) -> list[str]:

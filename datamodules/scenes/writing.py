@@ -1,6 +1,5 @@
 """The built-in demo data: synthetic sound scenes with templated captions, in Clotho's layout."""
 
-import csv
 import wave
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,16 +7,15 @@ from random import Random
 
 import numpy as np
 
-from datamodules.download.catalog import SPLITS
-from datamodules.scenes.captions import CAPTIONS_PER_CLIP, KINDS, describe_scene, named_kinds
+from datamodules.scenes.captions import CAPTIONS_PER_CLIP, KINDS, describe_scene
 from datamodules.scenes.sounds import RATE, render_scene
-from divcap.errors import DivcapError, name_some
+from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_folder
 from divcap.files.locking import locked
 from divcap.seeding import derive_seed
+from divcap.tables.predictions import write_csv
 
-__all__ = ["KINDS", "named_kinds", "read_events", "write_scenes"]
-
+_SECONDS = (2, 3)
 _TITLE = "# Synthetic sound scenes"
 _README = f"""{_TITLE}
 
@@ -27,18 +25,12 @@ not part of Clotho, whose layout they borrow. `events_<split>.csv` lists what ea
 """
 
 
-def write_scenes(
-    folder: Path, *, clips: Mapping[str, int], seed: int = 0, seconds: tuple[float, float] = (2.0, 3.0)
-) -> None:
+def write_scenes(folder: Path, *, clips: Mapping[str, int], seed: int = 0) -> None:
     """Write `clips[split]` scenes for each split, unless `folder` already holds them all."""
-    if unknown := [split for split in clips if split not in SPLITS]:
-        raise DivcapError(f"unknown split {name_some(unknown)}: the splits are {', '.join(SPLITS)}")
     if any(count < 0 for count in clips.values()):
         raise DivcapError(f"the number of scenes cannot be negative: {dict(clips)}")
-    if not 0.2 <= seconds[0] <= seconds[1] <= 60:
-        raise DivcapError(f"scenes last from 0.2 to 60 seconds, given as (shortest, longest), not {seconds}")
     counts = ", ".join(f"{count} {split}" for split, count in sorted(clips.items()))
-    readme = f"{_README}Seed {seed}; {seconds[0]:g} to {seconds[1]:g} seconds; clips: {counts}.\n"
+    readme = f"{_README}Seed {seed}; {_SECONDS[0]} to {_SECONDS[1]} seconds; clips: {counts}.\n"
     if _is_whole(folder, clips, readme):
         return
     with locked(folder):
@@ -49,17 +41,8 @@ def write_scenes(
             raise DivcapError(f"{folder}: holds files that are not synthetic scenes; name another folder")
         with atomic_folder(folder) as draft:
             for split, count in clips.items():
-                _write_split(draft, split, count, seed, seconds)
+                _write_split(draft, split, count, seed)
             (draft / "README.md").write_text(readme, encoding="utf-8")
-
-
-def read_events(folder: Path, split: str) -> dict[str, list[str]]:
-    """The kinds of sound that each file really holds, in order of time."""
-    path = folder / f"events_{split}.csv"
-    if not path.is_file():
-        raise DivcapError(f"{path}: not found; only synthetic scenes have a list of events")
-    with path.open(encoding="utf-8", newline="") as file:
-        return {row["file_name"]: row["events"].split() for row in csv.DictReader(file)}
 
 
 def _file_name(split: str, index: int) -> str:
@@ -80,20 +63,19 @@ def _is_whole(folder: Path, clips: Mapping[str, int], readme: str) -> bool:
     )
 
 
-def _write_split(folder: Path, split: str, count: int, seed: int, seconds: tuple[float, float]) -> None:
+def _write_split(folder: Path, split: str, count: int, seed: int) -> None:
     (folder / split).mkdir()
-    captions = [["file_name", *(f"caption_{slot + 1}" for slot in range(CAPTIONS_PER_CLIP))]]
-    events = [["file_name", "events"]]
+    captions, events = [], []
     for index in range(count):
         name, scene_seed = _file_name(split, index), derive_seed(seed, "scene", split, index)
         random = Random(scene_seed)
         kinds = random.sample(KINDS, random.choice([2, 3]))
-        samples = render_scene(np.random.default_rng(scene_seed), kinds, random.uniform(*seconds))
+        samples = render_scene(np.random.default_rng(scene_seed), kinds, random.uniform(*_SECONDS))
         with wave.open(str(folder / split / name), "wb") as file:
             file.setparams((1, 2, RATE, len(samples), "NONE", ""))
             file.writeframes((samples * 32767).astype(np.int16).tobytes())
         captions.append([name, *describe_scene(random, kinds)])
         events.append([name, " ".join(kinds)])
-    for name, rows in ((f"clotho_captions_{split}.csv", captions), (f"events_{split}.csv", events)):
-        with (folder / name).open("w", encoding="utf-8", newline="") as table:
-            csv.writer(table, lineterminator="\n").writerows(rows)
+    slots = [f"caption_{slot + 1}" for slot in range(CAPTIONS_PER_CLIP)]
+    write_csv(folder / f"clotho_captions_{split}.csv", ["file_name", *slots], captions)
+    write_csv(folder / f"events_{split}.csv", ["file_name", "events"], events)

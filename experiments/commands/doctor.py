@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Literal
 
 from callbacks.wandb_login import choose_mode, is_logged_in
-from datamodules.download.layout import clotho_audio, clotho_table
+from datamodules.download.catalog import SPLITS, WEIGHTS
+from datamodules.download.layout import clotho_audio, clotho_table, tags_table, weights_folder
 from divcap import __version__
 from divcap.errors import DivcapError
+from divcap.files.downloading import verify
 
 _REQUIRED = (
     *("torch", "torchaudio", "lightning", "torchmetrics", "jsonargparse", "omegaconf", "wandb"),
@@ -70,9 +72,8 @@ def _packages() -> Iterator[Finding]:
                 yield Finding(name, "broken", "not installed", f"pip install {name}")
         except (ImportError, OSError, RuntimeError) as error:
             together = "torch torchaudio" if name.startswith("torch") else name
-            yield Finding(
-                name, "broken", f"does not load: {error}", f"pip install --force-reinstall {together}"
-            )
+            remedy = f"pip install --force-reinstall {together}"
+            yield Finding(name, "broken", f"does not load: {error}", remedy)
         else:
             yield Finding(name, "ok", version)
 
@@ -91,27 +92,21 @@ def _devices() -> Iterator[Finding]:
     elif torch.backends.mps.is_available():
         yield Finding("mps", "ok", "Apple GPU")
     else:
-        cuda = torch.version.cuda
-        remedy = f"a driver for CUDA {cuda}" if cuda else "a CUDA build of torch"
-        yield Finding(
-            "gpu", "missing", "everything runs on the CPU", f"with an NVIDIA card, install {remedy}"
-        )
+        part = f"a driver for CUDA {torch.version.cuda}" if torch.version.cuda else "a CUDA build of torch"
+        yield Finding("gpu", "missing", "everything runs on the CPU", f"with an NVIDIA card, install {part}")
 
 
 def _data(root: Path) -> Iterator[Finding]:
-    from datamodules.download.catalog import SPLITS, WEIGHTS
-    from divcap.files.downloading import verify
-
     fetch = f"divcap data --data-root {shlex.quote(str(root))}"
     for split in SPLITS:
         yield _clotho(root, split, fetch)
-    tags = root / "clotho-tags"
-    if all((tags / f"clotho_tags_{split}.csv").is_file() for split in SPLITS):
-        yield Finding("clotho tags", "ok", str(tags))
+    tables = [tags_table(root, split) for split in SPLITS]
+    if all(table.is_file() for table in tables):
+        yield Finding("clotho tags", "ok", str(tables[0].parent))
     else:
-        yield Finding("clotho tags", "missing", f"not all in {tags}", f"{fetch} --tags")
+        yield Finding("clotho tags", "missing", f"not all in {tables[0].parent}", f"{fetch} --tags")
     for name, source in WEIGHTS.items():
-        path, label = root / "panns" / source.name, f"{name} weights"
+        path, label = weights_folder(root, name) / source.name, f"{name} weights"
         remedy = f"{fetch} --weights {name} --weights-only"
         if not path.is_file():
             yield Finding(label, "missing", f"no {path}", remedy)
@@ -129,21 +124,16 @@ def _clotho(root: Path, split: str, fetch: str) -> Finding:
     if not table.is_file():
         return Finding(label, "missing", f"no {table}", remedy)
     try:
-        from datamodules.locating import locate_audio
-        from divcap.tables import read_captions
+        from datamodules.locating import read_located
 
-        names = [clip.file_name for clip in read_captions(table)]
-        present = len(locate_audio(names, folder))
+        files = list(read_located(table, [folder]).values())
     except DivcapError as error:
         return Finding(label, "broken", str(error), f"mend it, or delete it and run {remedy}")
     except (ImportError, OSError) as error:
         return Finding(label, "broken", f"cannot be checked: {error}")
-    detail = f"audio for {present:,} of {len(names):,} clips"
-    if present == len(names):
-        return Finding(label, "ok", detail)
-    return Finding(
-        label, "missing", detail, f"move {folder} away and run {remedy}" if folder.is_dir() else remedy
-    )
+    detail = f"audio for {len(files) - files.count(None):,} of {len(files):,} clips"
+    remedy = f"move {folder} away and run {remedy}" if folder.is_dir() else remedy
+    return Finding(label, "ok", detail) if all(files) else Finding(label, "missing", detail, remedy)
 
 
 def _tools() -> Iterator[Finding]:
@@ -157,9 +147,8 @@ def _tools() -> Iterator[Finding]:
         yield _lacking("java", f"METEOR {error}")
     unavailable = unavailable_metrics()
     for metric in FULL_METRICS:
-        yield (
-            _lacking(metric, unavailable[metric]) if metric in unavailable else Finding(metric, "ok", "ready")
-        )
+        cause = unavailable.get(metric)
+        yield _lacking(metric, cause) if cause else Finding(metric, "ok", "ready")
 
 
 def _lacking(name: str, message: str) -> Finding:

@@ -6,7 +6,7 @@ from pathlib import Path
 from divcap.files.outputs import FORCE_HELP
 
 
-def _parser() -> argparse.ArgumentParser:
+def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="divcap report",
         description="Write one self-contained HTML page with the runs' scores, curves and example captions.",
@@ -17,11 +17,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--plots", type=Path, metavar="DIR", help="also save each plot in this folder")
     add("--plot-format", choices=["pdf", "svg", "png"], help="of the files in --plots (default: pdf)")
     add("--force", action="store_true", help=FORCE_HELP)
-    return parser
-
-
-def main(arguments: list[str]) -> int:
-    parser = _parser()
     options = parser.parse_args(arguments)
     out = options.out or options.runs[0] / "report.html"
     if out.suffix.lower() not in (".html", ".htm"):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from datamodules.base import CaptionDataModule
 from datamodules.clips import Split
-from datamodules.fingerprints import file_hash, fingerprint
+from datamodules.identity import file_hash, fingerprint
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_json, write_text
 from divcap.files.formats import SETTINGS_VERSION

@@ -2,7 +2,7 @@
 
 import json
 
-from datamodules.fingerprints import fingerprint
+from datamodules.identity import fingerprint
 from divcap.files.atomic import write_json
 from divcap.seeding import derive_seed
 from experiments.ranks import first_rank_does

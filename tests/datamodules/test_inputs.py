@@ -6,7 +6,8 @@ import soundfile
 import torch
 
 from datamodules.clips import Clip
-from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs
+from datamodules.identity import fingerprint, identities
+from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs, require_readable_once
 from divcap.errors import DivcapError
 from divcap.models.encoders.panns import Cnn10
 from divcap.models.encoders.precomputed import PrecomputedEncoder
@@ -80,7 +81,31 @@ def test_damaged_files_are_counted_and_named(clips, encoder, make):
 def test_inputs_past_the_memory_limit_are_read_again(clips, encoder, monkeypatch):
     kept = PreparedInputs(clips, encoder)
     monkeypatch.setattr("datamodules.inputs._KEPT_BYTES", 0)
-    assert torch.equal(PreparedInputs(clips, encoder)[1], kept[1])
+    read_again, before = PreparedInputs(clips, encoder), kept[1].clone()
+    assert torch.equal(read_again[1], before)
+    write_noise(clips[1].source, 9, 40_000)
+    assert torch.equal(kept[1], before) and not torch.equal(read_again[1], before)
+
+
+def test_an_untouched_file_is_not_decoded_again(clips, encoder, tmp_path, monkeypatch):
+    def visit():
+        require_readable_once(clips, tmp_path / "cache")
+        return cached(clips, encoder).digests, identities(clips, tmp_path / "cache")
+
+    first = visit()
+    for name in ("inputs.read_sound", "inputs.read_content", "identity.read_sound"):
+        monkeypatch.setattr(f"datamodules.{name}", lambda *_: pytest.fail("it was decoded"))
+    assert visit() == first
+
+
+def test_a_fingerprint_is_the_one_that_runs_have_stored_and_follows_captions_and_bytes(tmp_path):
+    (path := tmp_path / "a.wav").write_bytes(b"sound")
+    clips = [Clip("a.wav", ("rain", "a café"), path), Clip("b", ("a dog",), ("Dog",))]
+    first = fingerprint(clips, tmp_path)
+    assert first == fingerprint(clips, tmp_path) == "2 clips, sha256 88b6cc43d9b2"
+    assert fingerprint([Clip("a.wav", ("wind",), path), clips[1]], tmp_path) != first
+    path.write_bytes(b"another sound")
+    assert fingerprint(clips, tmp_path) != first
 
 
 def test_precomputed_frames_are_read_from_their_files_when_asked_for(tmp_path):

@@ -1,5 +1,3 @@
-import hashlib
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,8 +5,6 @@ import yaml
 
 from datamodules import LabelTableDataModule, MixedDataModule
 from datamodules.clips import Clip
-from datamodules.download import catalog
-from datamodules.download.audiocaps import fetch_audiocaps, labels_table
 from datamodules.labelled.lexicon import Lexicon
 from datamodules.labelled.ontology import read_ontology
 from datamodules.labelled.order import grounded
@@ -73,25 +69,6 @@ def test_the_general_experiment_trains_on_no_clip_that_is_evaluated_on(real_data
     assert not audiocaps & {path.stem for path in (real_data / "audiocaps-clips/audio").iterdir()}
     assert not clotho & {path.name for path in (real_data / "clotho").glob("*/*.wav")}
     assert set(sets[1]["leave_out"]) < clotho
-
-
-def test_audiocaps_labels_are_cut_out_of_audiosets_list(tmp_path, monkeypatch):
-    (tmp_path / "mirror").mkdir()
-
-    def publish(sources, key, text):
-        (tmp_path / "mirror" / sources[key].name).write_bytes(content := text.encode())
-        checksum = f"md5:{hashlib.md5(content).hexdigest()}"
-        monkeypatch.setitem(sources, key, replace(sources[key], size=len(content), checksum=checksum))
-
-    for split in catalog.AUDIOCAPS:
-        publish(catalog.AUDIOCAPS, split, f"audiocap_id,youtube_id,start_time,caption\n1,-{split},30,Rain\n")
-    publish(
-        catalog.AUDIOSET,
-        "segments",
-        '# Segments\n-val, 30.000, 40.000, "/m/a,/m/b"\nother, 0.000, 9.000, "/m/c"\n',
-    )
-    fetch_audiocaps(tmp_path, mirror=str(tmp_path / "mirror"))
-    assert labels_table(tmp_path, "val").read_text() == "youtube_id,mids\n-val,/m/a;/m/b\n"
 
 
 def test_a_model_trained_on_labels_alone_is_tested_on_sound(real_data, with_yamnet, tmp_path, monkeypatch):

@@ -43,6 +43,7 @@ def test_the_generator_learns_each_style_and_each_set_is_scored(capsys):
         "mle:\n  trainer: {max_epochs: 60, check_val_every_n_epoch: 60}\n"
         "  model: {encoder: {weights: random, width: 1}, schedule: constant, warmup_epochs: 0, "
         "learning_rate: 0.01, decoder: {width: 16, feed_forward: 16, dropout: 0}, max_tokens: 5}\n"
+        "gan:\n  model: {decoding: {distinct: false, skip_duplicates: false}}\n"  # Five times the best.
     )
     assert run("run", "--sigma=0", "--gan.model.learning_rate=0", experiment="both.yaml") == 0
     assert "Scores on wordy alone" in capsys.readouterr().out

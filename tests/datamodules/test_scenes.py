@@ -3,10 +3,11 @@ from random import Random
 import numpy as np
 import pytest
 
+from benchmarks.scene_events import named_kinds, read_events
 from datamodules.scenes import writing as scenes
-from datamodules.scenes.captions import describe_scene
+from datamodules.scenes.captions import KINDS, describe_scene
 from datamodules.scenes.sounds import RATE, render_scene
-from datamodules.scenes.writing import KINDS, named_kinds, read_events, write_scenes
+from datamodules.scenes.writing import write_scenes
 from divcap.audio.reading import read_sound
 from divcap.errors import DivcapError
 from divcap.tables import read_captions
@@ -78,14 +79,6 @@ def test_real_data_is_never_replaced(tmp_path):
     assert files_in(tmp_path) == {"clotho/mine.wav": b"mine"}
 
 
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ({"clips": {"test": 1}}, "unknown split"),
-        ({"clips": {"validation": -1}}, "negative"),
-        ({"clips": CLIPS, "seconds": (3, 2)}, "shortest, longest"),
-    ],
-)
-def test_bad_options(tmp_path, options, cause):
-    with pytest.raises(DivcapError, match=cause):
-        write_scenes(tmp_path / "clotho", **options)
+def test_a_negative_number_of_scenes_is_refused(tmp_path):
+    with pytest.raises(DivcapError, match="negative"):
+        write_scenes(tmp_path / "clotho", clips={"validation": -1})

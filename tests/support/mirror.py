@@ -22,14 +22,19 @@ def seven_zip(members):
     return packed.getvalue()
 
 
+def publish(monkeypatch, home, sources, key, content):
+    """Make the catalogue expect `content` at `home`, and give it under its name."""
+    facts = {"size": len(content), "checksum": f"md5:{hashlib.md5(content).hexdigest()}"}
+    monkeypatch.setitem(sources, key, replace(sources[key], home=home, **facts))
+    return {sources[key].name: content}
+
+
 def small_official_files(monkeypatch, home):
     """Point the catalogue at `home`, and give the content that it expects under each name."""
     files = {}
 
     def enter(sources, key, content):
-        files[sources[key].name] = content
-        facts = {"size": len(content), "checksum": f"md5:{hashlib.md5(content).hexdigest()}"}
-        monkeypatch.setitem(sources, key, replace(sources[key], home=home, **facts))
+        files.update(publish(monkeypatch, home, sources, key, content))
 
     for split in catalog.SPLITS:
         enter(catalog.CLOTHO_CAPTIONS, split, b"file_name,caption_1\none.wav,Rain falls.\n")

@@ -4,12 +4,12 @@ import shutil
 import pytest
 
 from datamodules.download import catalog
-from datamodules.download.fetching import fetch_clotho, fetch_tags, fetch_weights, read_tag_pickle
+from datamodules.download.fetching import fetch_audiocaps, fetch_clotho, fetch_tags, fetch_weights
 from divcap.errors import DivcapError
 from divcap.files.downloading import verify
 from divcap.tables import read_tags
 from tests.support.file_server import serve_files
-from tests.support.mirror import TAGS, files_in, small_official_files
+from tests.support.mirror import TAGS, files_in, publish, small_official_files
 
 VALIDATION = {"clotho_captions_validation.csv", "clotho_metadata_validation.csv", "validation/one.wav"}
 ARCHIVE = "clotho_audio_validation.7z"
@@ -111,29 +111,41 @@ def test_tags_become_tables(server, tmp_path):
     assert tables == [{name: tuple(tags) for name, tags in TAGS.items()}] * 3
 
 
-def test_a_pickle_runs_nothing(tmp_path):
+def test_a_pickle_runs_nothing_even_with_the_right_checksum(server, tmp_path, monkeypatch):
     class MakesFile:
         def __reduce__(self):
             return open, (str(tmp_path / "made"), "w")
 
-    (tmp_path / "tags.p").write_bytes(pickle.dumps({"one.wav": MakesFile()}))
-    with pytest.raises(DivcapError, match=r"tags\.p: not a tag file: it names the Python object _?io\.open"):
-        read_tag_pickle(tmp_path / "tags.p")
+    content = pickle.dumps({"one.wav": MakesFile()})
+    server.files |= publish(monkeypatch, server.url, catalog.TAGS, "development", content)
+    with pytest.raises(DivcapError, match=r"not a tag file: it names the Python object _?io\.open"):
+        fetch_tags(tmp_path)
     assert not (tmp_path / "made").exists()
 
 
-@pytest.mark.parametrize(
-    "content", [b"", b"<html>", pickle.dumps(TAGS)[:-9], pickle.dumps([1]), pickle.dumps({"a": ["one"]})]
-)
-def test_other_files_are_not_tags(tmp_path, content):
-    (tmp_path / "tags.p").write_bytes(content)
-    with pytest.raises(DivcapError, match="not a tag file"):
-        read_tag_pickle(tmp_path / "tags.p")
+@pytest.mark.parametrize("content", [b"", pickle.dumps(TAGS)[:-9], pickle.dumps({"a": ["one"]})])
+def test_other_files_are_not_tags(copies, tmp_path, content):
+    (copies / "train_keywords_dict_pred.p").write_bytes(content)
+    with pytest.raises(DivcapError, match=r"train_keywords_dict_pred\.p: damaged or not the official file"):
+        fetch_tags(tmp_path / "data", mirror=str(copies))
+    assert files_in(tmp_path / "data") == {}
+
+
+def test_audiocaps_labels_are_cut_out_of_audiosets_list(server, tmp_path, monkeypatch):
+    for split in catalog.AUDIOCAPS:
+        table = f"audiocap_id,youtube_id,start_time,caption\n1,-{split},30,Rain\n".encode()
+        server.files |= publish(monkeypatch, server.url, catalog.AUDIOCAPS, split, table)
+    segments = b'# Segments\n-val, 30.000, 40.000, "/m/a,/m/b"\nother, 0.000, 9.000, "/m/c"\n'
+    server.files |= publish(monkeypatch, server.url, catalog.AUDIOSET, "segments", segments)
+    fetch_audiocaps(tmp_path)
+    assert (tmp_path / "audioset/audiocaps_labels_val.csv").read_text() == "youtube_id,mids\n-val,/m/a;/m/b\n"
 
 
 def test_the_catalogue_fits_the_published_files(real_data, tmp_path):
     for source in (*catalog.CLOTHO_CAPTIONS.values(), *catalog.CLOTHO_METADATA.values()):
         verify(real_data / "clotho" / source.name, checksum=source.checksum, size=source.exact_size)
+    for source in catalog.AUDIOCAPS.values():
+        verify(real_data / "audiocaps" / source.name, checksum=source.checksum, size=source.exact_size)
     fetch_tags(tmp_path, mirror=str(real_data / "clotho-tags"))
     for table in (f"clotho-tags/clotho_tags_{split}.csv" for split in catalog.SPLITS):
         assert read_tags(tmp_path / table) == read_tags(real_data / table)
