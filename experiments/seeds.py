@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any
 
@@ -22,11 +23,11 @@ class System:
         shared = [key for key in seeds[0] if all(key in scores for scores in seeds)]
         return {key: [scores[key] for scores in seeds] for key in shared}
 
-    @property
+    @cached_property
     def means(self) -> dict[str, float]:
         return {key: fmean(values) for key, values in self._values().items()}
 
-    @property
+    @cached_property
     def deviations(self) -> dict[str, float]:
         """The sample standard deviation over the seeds. One seed has none."""
         return {key: stdev(values) for key, values in self._values().items() if len(values) > 1}

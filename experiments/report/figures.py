@@ -82,12 +82,9 @@ def _named_figures(section: Section) -> Iterator[tuple[str, Figure]]:
         tell(f"divcap: there is no plot of {x}: no system has both it and {Y}")
     yield from figures.items()
     for name, panels in training_panels(section).items():
-        row = list(section.systems).index(name) + 1
+        folder = f"training/{list(section.systems).index(name) + 1}-{_file_name(name)}"
         for key, lines in panels.items():
-            yield (
-                f"training/{row}-{_file_name(name)}/{_file_name(key)}",
-                curve_figure(lines, curve_title(key)),
-            )
+            yield f"{folder}/{_file_name(key)}", curve_figure(lines, curve_title(key))
 
 
 def _file_name(text: str) -> str:

@@ -1,7 +1,6 @@
 """One self-contained HTML page about finished runs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +15,12 @@ from divcap.messages import tell
 from divcap.metrics.display import format_score
 from experiments.report.figures import TRADE_OFFS, plotted_scores, trade_offs, training_panels
 from experiments.report.gain import gain_notes
-from experiments.report.media import PLAYED_SECONDS, Recording, embed_recording, picture
+from experiments.report.media import PLAYED_SECONDS, embed_recording, picture
 from experiments.report.plots import curve_figure, needs_numbers
 from experiments.report.sections import REFERENCES, Section, read_sections
 from experiments.report.wording import COLUMNS, curve_title, terms_in
 
 EXAMPLES = 12
-
-
-@dataclass
-class _Example:
-    file_name: str
-    captions: dict[str, Sequence[str]]
-    recording: Recording | None = None
-    tags: Sequence[str] = ()
-    note: str = ""
 
 
 def write_report(folders: Sequence[Path], out: Path, *, force: bool = False) -> None:
@@ -79,34 +69,30 @@ def _contents(section: Section) -> dict[str, Any]:
             name: [(curve_title(key), picture(curve_figure(lines))) for key, lines in panels.items()]
             for name, panels in training_panels(section).items()
         },
-        "examples": _examples(section, list(first.predictions)),
+        "examples": list(_examples(section, list(first.predictions))),
     }
 
 
-def _examples(section: Section, names: Sequence[str]) -> list[_Example]:
+def _examples(section: Section, names: Sequence[str]) -> Iterator[dict[str, Any]]:
     """Evenly spaced through the clips, and not chosen by their scores."""
     clips = {clip.file_name: clip for clip in section.clips}
-    examples = []
     for place in np.linspace(0, len(names) - 1, min(EXAMPLES, len(names))).round().astype(int):
         name = names[place]
-        example = _Example(
-            name, {label: system.runs[0].predictions[name] for label, system in section.systems.items()}
-        )
+        captions = [(label, system.runs[0].predictions[name]) for label, system in section.systems.items()]
         if clip := clips.get(name):
-            example.captions = {REFERENCES: clip.captions, **example.captions}
-            _add_source(example, clip.source)
-        examples.append(example)
-    return examples
+            yield {"name": name, "captions": [(REFERENCES, clip.captions), *captions], **_input(clip.source)}
+        else:
+            yield {"name": name, "captions": captions}
 
 
-def _add_source(example: _Example, source: Path | tuple[str, ...]) -> None:
+def _input(source: Path | tuple[str, ...]) -> dict[str, Any]:
+    """What the model was given, or why that cannot be shown."""
     if isinstance(source, tuple):
-        example.tags = source
-    elif source.suffix.lower() == ".npy":
-        example.note = "Precomputed frames: there is no sound to play."
-    else:
-        try:
-            example.recording = embed_recording(source)
-        except DivcapError as error:
-            example.note = f"The sound is left out: {str(error).replace(str(source), source.name)}"
-            tell(f"divcap: a sound is left out: {error}")
+        return {"tags": source}
+    if source.suffix.lower() == ".npy":
+        return {"note": "Precomputed frames: there is no sound to play."}
+    try:
+        return {"recording": embed_recording(source)}
+    except DivcapError as error:
+        tell(f"divcap: a sound is left out: {error}")
+        return {"note": f"The sound is left out: {str(error).replace(str(source), source.name)}"}

@@ -10,7 +10,6 @@ import matplotlib
 import numpy as np
 import textalloc
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -103,9 +102,9 @@ def trade_off_figure(
     numbered = needs_numbers(list(systems))
     if numbered and key:
         marks = [Line2D([], [], linestyle="", label=f"{p.number}. {p.name}", **p.style) for p in points]
-        _legend(axes, [*marks, *curves], columns=1)
+        _legend(figure, [*marks, *curves], columns=1)
     elif curves:
-        _legend(axes, curves, columns=3, title="Controls, with no further training")
+        _legend(figure, curves, columns=3, title="Controls, with no further training")
     labels = [str(point.number) for point in points] if numbered else _short([point.name for point in points])
     _label(axes, points, labels, curves)
     return figure
@@ -136,16 +135,13 @@ def curve_figure(lines: Mapping[str, Curve], title: str = "") -> Figure:
         for text in axes.legend(fontsize=9, edgecolor="none").get_texts():
             text.set_parse_math(False)
     # Only the margins that depend on the tick labels are measured: layout engines take far longer.
-    left, right = _widest_tick(axes.yaxis) + 0.04, _widest_tick(axes.xaxis) / 2 + 0.01
+    widest_x, widest_y = (
+        max(label.get_window_extent().width for label in axis.get_ticklabels()) / figure.bbox.width
+        for axis in (axes.xaxis, axes.yaxis)
+    )
+    left, right = widest_y + 0.04, widest_x / 2 + 0.01
     figure.subplots_adjust(left=left, right=1 - right, bottom=0.19, top=0.87 if title else 0.96)
     return figure
-
-
-def _widest_tick(axis: Axis) -> float:
-    """As a share of the figure's width."""
-    figure = axis.get_figure(root=True)
-    assert figure is not None
-    return max(label.get_window_extent().width for label in axis.get_ticklabels()) / figure.bbox.width
 
 
 def figure_bytes(figure: Figure, kind: str, dpi: int = 150) -> bytes:
@@ -190,10 +186,8 @@ def _frame(axes: Axes, x: str) -> None:
     axes.set_axisbelow(True)
 
 
-def _legend(axes: Axes, handles: Sequence[Line2D], *, columns: int, title: str | None = None) -> None:
+def _legend(figure: Figure, handles: Sequence[Line2D], *, columns: int, title: str | None = None) -> None:
     """Under the plot, in room that is added to the figure."""
-    figure = axes.get_figure(root=True)
-    assert figure is not None
     # Matplotlib hides a name that starts with an underscore, so the names are set afterwards.
     legend = figure.legend(
         handles,

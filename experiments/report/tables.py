@@ -1,35 +1,19 @@
 """Systems' scores, as means and deviations over seeds, in the forms that papers and programs take."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_json, write_text
 from divcap.tables.predictions import write_csv
 from experiments.report.gain import gain_notes
-from experiments.runs import GAIN
+from experiments.report.wording import COLUMNS
+from experiments.runs import Run
 from experiments.seeds import System
 
-HEADINGS = {
-    "bleu_4": "BLEU-4",
-    "cider_d": "CIDEr-D",
-    "cider_d_mean": "Mean CIDEr-D",
-    "spider": "SPIDEr",
-    "vocab_size": "Vocabulary",
-    "mbleu_4": "mBLEU-4",
-    "diverse_cider": "Diverse CIDEr",
-    GAIN: "Gain over noise",
-    "div_1": "Div-1",
-    "div_2": "Div-2",
-    "broken_share": "Broken",
-    "flawed_share": "Flawed",
-    "caption_quality_mean": "Mean quality",
-    "fense": "FENSE",
-    "spider_fl": "SPIDEr-FL",
-}
-_OTHER_BUILT_IN = re.compile(
-    r"m?bleu_\d|rouge_l|cider_d_best|duplicate_share|mean_length|meteor|spice|sentence_similarity|.*/.*"
+_MINOR = re.compile(
+    r"m?bleu_[123]|rouge_l|cider_d_best|duplicate_share|mean_length|meteor|spice|sentence_similarity|.*/.*"
     r"|caption_quality|spider_max"
 )
 _LATEX = {
@@ -38,19 +22,17 @@ _LATEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"},
     **{"σ": r"$\sigma$", "λ": r"$\lambda$", "±": r"$\pm$", "–": "--"},
 }
-TABLE_SUFFIXES = (".csv", ".json", ".md", ".tex")
+_SUFFIXES = (".csv", ".json", ".md", ".tex")
 
 
-def shown_keys(scores: Sequence[dict[str, float]]) -> list[str]:
+def shown_keys(scores: Iterable[dict[str, float]]) -> list[str]:
     """The main metrics, and those that plugins added."""
-    present = dict.fromkeys(key for each in scores for key in each)
-    own = [key for key in present if key not in HEADINGS and not _OTHER_BUILT_IN.fullmatch(key)]
-    return [key for key in HEADINGS if key in present] + own
+    present = dict.fromkeys(key for each in scores for key in each if not _MINOR.fullmatch(key))
+    return [key for key in {**COLUMNS, **present} if key in present]
 
 
-def tested_on(system: System) -> str:
-    results = system.runs[0].results
-    return f"{results.get('data')}, {results.get('split')} split, {results.get('clips')} clips"
+def tested_on(run: Run) -> str:
+    return f"{run.data_label}, {run.results.get('split')} split, {run.results.get('clips')} clips"
 
 
 def _cell(system: System, key: str) -> str:
@@ -61,12 +43,12 @@ def _cell(system: System, key: str) -> str:
 def _per_test(systems: Sequence[System], write: Callable[[str, list[list[str]]], str]) -> str:
     """Scores on different clips do not compare, so each test set has its own table."""
     tables = []
-    for title in dict.fromkeys(map(tested_on, systems)):
-        ours = [system for system in systems if tested_on(system) == title]
-        keys = shown_keys([system.means for system in ours])
+    for title in dict.fromkeys(tested_on(system.runs[0]) for system in systems):
+        ours = [system for system in systems if tested_on(system.runs[0]) == title]
+        keys = shown_keys(system.means for system in ours)
         rows = [[each.name, str(len(each.runs)), *(_cell(each, key) for key in keys)] for each in ours]
-        caption = f"Mean ± standard deviation over seeds, on {title}"
-        tables.append(write(caption, [["System", "Seeds", *(HEADINGS.get(key, key) for key in keys)], *rows]))
+        header = ["System", "Seeds", *(COLUMNS[key][0] if key in COLUMNS else key for key in keys)]
+        tables.append(write(f"Mean ± standard deviation over seeds, on {title}", [header, *rows]))
     return "\n\n".join(tables)
 
 
@@ -103,8 +85,8 @@ def plain_table(systems: Sequence[System]) -> str:
 
 
 def check_table_name(path: Path) -> None:
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        raise DivcapError(f"{path}: end the name in one of {', '.join(TABLE_SUFFIXES)}")
+    if path.suffix.lower() not in _SUFFIXES:
+        raise DivcapError(f"{path}: end the name in one of {', '.join(_SUFFIXES)}")
 
 
 def write_table(systems: Sequence[System], path: Path) -> None:
@@ -112,20 +94,18 @@ def write_table(systems: Sequence[System], path: Path) -> None:
     check_table_name(path)
     if (suffix := path.suffix.lower()) in (".md", ".tex"):
         write_text(path, _per_test(systems, _markdown if suffix == ".md" else _latex) + "\n")
-        return
-    records = []
-    for system in systems:
-        about = {"system": system.name, "tested_on": tested_on(system), "seeds": len(system.runs)}
-        deviations = system.deviations
-        scores = {
-            name: value
-            for key, mean in system.means.items()
-            for name, value in ((key, mean), (f"{key}_std", deviations.get(key)))
-        }
-        records.append(about | system.parameters | scores)
-    if suffix == ".json":
-        write_json(path, records)
-        return
-    first = ["system", "tested_on", "seeds", *(key for system in systems for key in system.parameters)]
-    keys = list(dict.fromkeys([*first, *(key for record in records for key in record)]))
-    write_csv(path, keys, ([record.get(key) for key in keys] for record in records))
+    elif suffix == ".json":
+        write_json(path, [_record(system) for system in systems])
+    else:
+        records = [_record(system) for system in systems]
+        first = ["system", "tested_on", "seeds", *(key for system in systems for key in system.parameters)]
+        keys = list(dict.fromkeys([*first, *(key for record in records for key in record)]))
+        write_csv(path, keys, ([record.get(key) for key in keys] for record in records))
+
+
+def _record(system: System) -> dict[str, object]:
+    record = {"system": system.name, "tested_on": tested_on(system.runs[0]), "seeds": len(system.runs)}
+    record |= system.parameters
+    for key, mean in system.means.items():
+        record |= {key: mean, f"{key}_std": system.deviations.get(key)}
+    return record

@@ -5,11 +5,11 @@ import pytest
 from matplotlib.text import Text
 
 from divcap.errors import DivcapError
-from experiments.report.paper import TABLE_1, TABLE_2
+from experiments.report.paper import TABLE_1
 from experiments.report.plots import curve_figure, figure_bytes, trade_off_figure
 from experiments.study.plan import CONTROLS, System
 from experiments.study.scores import Row
-from experiments.study.tables import _write_plots
+from experiments.study.tables import _write_plots, score_table
 
 
 def scores(cider, mbleu, vocabulary=100):
@@ -128,5 +128,7 @@ def test_a_point_without_the_score_is_named_in_a_note():
         trade_off_figure({"b": {"cider_d": 0.4}}, "mbleu_4", title="")
 
 
-def test_the_papers_tables_agree_where_they_describe_one_system():
-    assert TABLE_1["λ=0"] == TABLE_2["CIDEr only"]
+def test_the_papers_figures_stand_under_their_scores_and_below_their_system():
+    row = Row(System("one reward", "CIDEr only"), [], [scores(0.3, 0.5)])
+    lines = score_table([row], {}, columns=("cider_d", "cider_d_mean", "mbleu_4", "vocab_size")).splitlines()
+    assert lines[3] == "| *paper, CIDEr only* |  | – | *.362* | *.792* | *218* |"

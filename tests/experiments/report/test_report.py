@@ -116,7 +116,7 @@ def test_systems_have_their_true_names_and_a_control(browser, tiny_run, tiny_rep
 def test_no_heading_is_a_raw_key_and_no_text_is_faint(browser, tiny_report):
     with open_page(browser, tiny_report) as page:
         headings = page.locator("thead th, figcaption").all_inner_texts()
-        assert {"CIDEr-D, mean", "Total reward", "Discriminator's accuracy"} <= set(headings)
+        assert {"Mean CIDEr-D", "Total reward", "Discriminator's accuracy"} <= set(headings)
         assert not re.search("[_/]", "".join(headings))
         assert lowest_contrast(page)[0] >= 4.5
 
@@ -221,11 +221,13 @@ def test_selection_from_mle_is_not_called_a_gan(add_run, tmp_path):
         tmp_path, add_run("best", gan={}, epochs=0, decoding={"method": "select", "diversity": 0.6})
     )
     assert "“MLE; selection 0.6” took no training step after MLE" in page and "GAN" not in page
+    assert '"Tags"><li>rain</li>' in page and "<li>said by best</li>" in page
 
 
 def test_a_run_of_the_first_format_says_that_it_has_no_control(tmp_path, monkeypatch):
     monkeypatch.chdir(sample := shutil.copytree(V1, tmp_path / "sample"))
-    assert "“C-GAN, λ=1; noise σ=1” has no control" in report(tmp_path, sample / "run")
+    assert "“C-GAN, λ=1; noise σ=1” has no control" in (page := report(tmp_path, sample / "run"))
+    assert page.count("<audio") == page.count("<article") == page.count("<h4>References") > 0
 
 
 def test_tags_are_shown_as_a_proxy_and_users_text_stays_text(browser, add_run, tmp_path):
