@@ -7,7 +7,7 @@ import torch
 
 from benchmarks import __main__ as command
 from benchmarks import lightning_steps, timing
-from benchmarks.contests import CONTESTS
+from benchmarks.contests import CONTESTS, Contest
 from benchmarks.workload import Size, checked_lengths, fitted_workload
 from divcap.errors import DivcapError
 
@@ -65,7 +65,7 @@ def test_the_sides_take_turns_and_the_ratio_is_of_medians(monkeypatch):
     }
 
 
-def test_the_command_prints_json_or_a_table(workload, monkeypatch, capsys):
+def test_every_contest_and_every_stage_is_timed(workload, monkeypatch, capsys):
     monkeypatch.setattr(command, "fitted_workload", lambda device: workload)
     monkeypatch.setattr(command, "checked_lengths", lambda workload: {})
     monkeypatch.setattr(command, "alternate", partial(timing.alternate, at_least=0))
@@ -83,14 +83,30 @@ def test_the_command_prints_json_or_a_table(workload, monkeypatch, capsys):
         "score_set",
         "encoder",
     ]
-    assert all(each["ratio"] == each["baseline_s"] / each["divcap_s"] for each in results.values())
     assert results["encoder"]["matmul_share"] > 0
     shares = results["scst_step"]["lightning"]["gan"]["shares"]
     assert {"rollout", "discriminator", "rewards", "backward"} <= shares.keys() and min(shares.values()) > 0
     assert results["scst_step"]["lightning"]["modes"]["shares"].keys() == shares.keys()
-    assert command.main(["--only", "score_set", "--repeats=1"]) == 0
+
+
+@pytest.mark.parametrize(("baseline", "ratio", "missed"), [(24, 12, False), (1, 0.5, True)])
+def test_the_command_reports_how_many_times_faster_divcap_is(monkeypatch, capsys, baseline, ratio, missed):
+    clock = [0.0]
+
+    def take(seconds):
+        clock[0] += seconds
+
+    monkeypatch.setattr(timing, "now", lambda: clock[0])
+    monkeypatch.setattr(command, "fitted_workload", lambda device: None)
+    monkeypatch.setattr(command, "checked_lengths", lambda workload: {})
+    monkeypatch.setitem(CONTESTS, "score_set", lambda _: Contest(partial(take, 2), partial(take, baseline)))
+    assert command.main(["--only", "score_set", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)["score_set"]
+    assert (found["divcap_s"], found["baseline_s"], found["ratio"]) == (2, baseline, ratio)
+    assert command.main(["--only", "score_set"]) == 0
     printed = capsys.readouterr().out
-    assert "score_set" in printed and "encoder" not in printed
+    assert printed.splitlines()[1].split()[:2] == ["score_set", "2000.0"] and "encoder" not in printed
+    assert f" {ratio:.1f}×" in printed and ("missed" in printed) == missed
 
 
 @pytest.mark.parametrize("argument", ["--device=abacus", "--repeats=0", "--only=speed"])
