@@ -23,6 +23,13 @@ jobs:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
       - run: .ci/run PINS=${{ matrix.pins }}
+      # The tests never download, so they skip the built-in model unless they are given its tagger.
+      - name: Fetch the built-in model's tagger
+        run: |
+          DIVCAP_CACHE=/tmp/fetched .venv/bin/divcap data --weights yamnet --weights-only
+          ls /tmp/fetched/yamnet/*.tflite
+      - name: Caption with the built-in model
+        run: DIVCAP_MIRROR=/tmp/fetched/yamnet .venv/bin/python -m pytest tests/divcap/test_first_use.py
   other-systems:
     strategy:
       fail-fast: false
