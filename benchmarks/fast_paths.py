@@ -3,7 +3,6 @@ One that saves under a tenth of every command's work should go."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -14,10 +13,10 @@ from torch import nn
 from benchmarks.contests import encoder
 from benchmarks.timing import alternate
 from benchmarks.workload import Workload, fitted_workload
-from divcap.decoding.generate import generate
+from divcap.decoding.methods import generate
 from divcap.kernels import wide
 from divcap.metrics import score_clips
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Decoding, Select
 from divcap.models.interfaces import Decoder
 from divcap.rewards.language import CiderReward
 
@@ -60,14 +59,14 @@ def _works(workload: Workload) -> dict[str, Work]:
         generator.cross_entropy(batch.captions[:, :1], memory, 0.1)[0].backward()
         generator.eval()
 
-    def decode(clips: int, options: DecodingOptions) -> Work:
+    def decode(clips: int, options: Decoding) -> Work:
         frames, padding = batch.frames[:clips], batch.padding[:clips]
         return lambda: generate(model, frames, padding, list(map(str, range(clips))), options, 0)
 
     return {
         "encoding": encoder(workload).divcap,
         "MLE step": mle_step,
-        "selection": decode(8, replace(DecodingOptions("select"), candidates=64, min_p=0.02)),
+        "selection": decode(8, Select(candidates=64, min_p=0.02)),
     }
 
 

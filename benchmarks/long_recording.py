@@ -26,7 +26,7 @@ def save_untrained_model(folder: Path, width: int) -> None:
     import torch
 
     from divcap.models.caption_model import CaptionModel
-    from divcap.models.decoding_options import DecodingOptions
+    from divcap.models.decoding_options import Noise
     from divcap.models.storage import save_model
     from divcap.text.cider import DocumentFrequencies
     from divcap.text.vocabulary import Vocabulary
@@ -37,7 +37,7 @@ def save_untrained_model(folder: Path, width: int) -> None:
     torch.manual_seed(0)
     encoder = {"name": "cnn10", "width": width}
     model = CaptionModel(vocabulary, frequencies, encoder=encoder, decoder={"name": "transformer"})
-    model.decoding = DecodingOptions(method="noise", sigma=2.0)
+    model.decoding = Noise(sigma=2.0)
     save_model(model, folder)
 
 

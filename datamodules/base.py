@@ -22,6 +22,7 @@ from datamodules.memory import require_memory
 from datamodules.needs import Needs, plain_needs
 from divcap.errors import DivcapError, name_some
 from divcap.messages import tell, tell_once
+from divcap.models.inputs import frames_suffice
 from divcap.text.words import split_words
 
 
@@ -44,6 +45,8 @@ class CaptionDataModule(LightningDataModule):
     input_kind = "audio"
     label = "custom data"
     """What the data is, for tables, reports and the model card."""
+    caveat = ""
+    """What a model that was trained on it says when it first captions."""
     terms = ""
     """What a model's card must say about using it."""
 
@@ -184,9 +187,7 @@ class CaptionDataModule(LightningDataModule):
 
     def _inputs(self, clips: list[Clip]) -> PreparedInputs | CachedInputs:
         needs, (rank, ranks) = self.needs, self._ranks.values()
-        if "audio" in self.input_kinds:
-            needs.encoder.warm_up()
-        if self.input_kinds != {"audio"} or needs.frozen_encoder is None or not needs.encoder.caches_frames:
+        if self.input_kinds != {"audio"} or needs.frozen_encoder is None or not frames_suffice(needs.encoder):
             return PreparedInputs(clips, needs.encoder, quiet=rank != 0)
         cache = FrameCache(self.cache_dir, needs.encoder, needs.frozen_encoder, self._device)
         if self.trainer and ranks > 1:

@@ -124,6 +124,7 @@ class SceneDataModule(ClothoDataModule):
     ) -> None:
         super().__init__(input="audio", **kwargs)
         self.label = "synthetic scenes"
+        self.caveat = "this model was trained on synthetic scenes, and knows only their ten sounds"
         name = "-".join(map(str, ("synthetic-scenes", *scenes, scene_seed)))
         self.folder = Path(folder).expanduser() if folder else self.cache_dir / name
         self._counts = dict(zip(SPLITS, scenes, strict=True))

@@ -46,6 +46,7 @@ class MixedDataModule(CaptionDataModule):
         self._parts = parts = [part for part, _, _ in self._sets.values()]
         self.input_kind = parts[0].input_kind
         self.label = " + ".join(dict.fromkeys(part.label for part in parts))
+        self.caveat = "; ".join(dict.fromkeys(part.caveat for part in parts if part.caveat))
         self.terms = "; ".join(dict.fromkeys(part.terms for part in parts if part.terms))
 
     def _add(

@@ -14,12 +14,13 @@ import torch
 from torch import Tensor
 
 from divcap.audio.reading import MAX_CLIP_SECONDS, Sound, read_windows
-from divcap.decoding.generate import generate
+from divcap.decoding.methods import generate
 from divcap.errors import DivcapError
 from divcap.kernels.workers import map_ahead
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Decoding
+from divcap.models.encoders.classes import ClassEncoder
 from divcap.models.encoders.precomputed import read_frames
 from divcap.models.encoders.tags import TagEncoder
 from divcap.models.inputs import Content, content_digest, prepare_content, read_content
@@ -55,7 +56,7 @@ class TimedCaptions:
 
 @dataclass(frozen=True)
 class _Request:
-    options: DecodingOptions
+    options: Decoding
     seed: int
     style_id: int
 
@@ -96,7 +97,7 @@ class Captioner:
             torch.zeros(1, device=self._device).item()
         except (RuntimeError, AssertionError, ImportError) as error:
             raise DivcapError(f"cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
-        self._warned = False
+        self._untold_caveat = model.training_facts.get("caveat")
 
     @classmethod
     def load(
@@ -121,7 +122,7 @@ class Captioner:
         return self._model.encoder.window_seconds
 
     @property
-    def decoding(self) -> DecodingOptions:
+    def decoding(self) -> Decoding:
         """The model's default decoding."""
         return self._model.decoding
 
@@ -138,7 +139,8 @@ class Captioner:
     def identity(self) -> str:
         """Differs between models that would caption differently."""
         model = self._model
-        return repr((weights_digest(model), model.architecture, model.decoding, model.vocabulary.words))
+        decoding = model.decoding, model.other_options
+        return repr((weights_digest(model), model.architecture, decoding, model.vocabulary.words))
 
     def require(self, kind: str) -> None:
         if kind != self.input_kind:
@@ -180,20 +182,12 @@ class Captioner:
         return results
 
     def caption_each(
-        self,
-        sources: Iterable[Source],
-        *,
-        n: int | None = None,
-        seed: int = 0,
-        sigma: float | None = None,
-        diversity: float | None = None,
-        sample_rate: int | None = None,
-        style: str | None = None,
+        self, sources: Iterable[Source], *, sample_rate: int | None = None, **options: Any
     ) -> Generator[Captions | DivcapError, None, None]:
         """`caption_many` as it goes, in constant memory. A source that cannot be read gives its error."""
         if isinstance(sources, str | PathLike):
             raise DivcapError(f"{sources}: give a list of clips, or call `caption` for one")
-        request, rest = self._request(n, seed, sigma, diversity, style), iter(sources)
+        request, rest = self._request(**options), iter(sources)
         batches = iter(lambda: list(islice(rest, CLIPS_IN_A_BATCH)), [])
         for results in map_ahead(partial(self._caption_batch, sample_rate, request), batches):
             yield from results
@@ -218,27 +212,26 @@ class Captioner:
             captions = self._caption([self._prepare(sound)], request)[0]
             yield TimedCaptions(start, start + sound.seconds, captions, captions.heard)
 
-    def check(
+    def check(self, **options: Any) -> None:
+        """Raise what is wrong with these options or with the model, before any clip is blamed for it."""
+        self._request(**options)
+
+    def _request(
         self,
-        *,
         n: int | None = None,
         seed: int = 0,
         sigma: float | None = None,
         diversity: float | None = None,
         style: str | None = None,
-    ) -> None:
-        """Raise what is wrong with these options or with the model, before any clip is blamed for it."""
-        self._request(n, seed, sigma, diversity, style)
-
-    def _request(
-        self, n: int | None, seed: int, sigma: float | None, diversity: float | None, style: str | None
     ) -> _Request:
-        options = self.decoding.adjusted(captions=n, sigma=sigma, diversity=diversity)
-        request = _Request(options, seed, self._model.style_id(style))
-        self._model.encoder.warm_up()
-        if not self._warned and "synthetic scenes" in str(self.facts.get("data")).split(" + "):
-            tell("divcap: this model was trained on synthetic scenes, and knows only their ten sounds")
-        self._warned = True
+        model = self._model
+        options = model.decoding.changed(model.decoding.dials(n, sigma, diversity), model.other_options)
+        request = _Request(options, seed, model.style_id(style))
+        if isinstance(model.encoder, ClassEncoder):  # The one network that a model does not hold.
+            model.encoder.listener.load_tagger(self._device)
+        if caveat := self._untold_caveat:
+            self._untold_caveat = None
+            tell(f"divcap: {caveat}")
         return request
 
     def _read(self, source: Source, sample_rate: int | None) -> Content:
@@ -298,13 +291,8 @@ class Captioner:
             encoded.append(frames[0, ~padding[0]])
             cues += model.encoder.cues(inputs.to(self._device)) or ()
         frames, lengths = pad_clips(encoded)
-        frames, padding = (
-            model.in_style(frames, [request.style_id]),
-            padding_mask(lengths.to(self._device), frames.shape[1]),
-        )
-        captions = generate(
-            model, frames, padding, [digest for _, digest in clips], request.options, request.seed, cues
-        )
-        return [
-            Captions(each, model.encoder.heard(clip[0])) for each, clip in zip(captions, clips, strict=True)
-        ]
+        frames = model.in_style(frames, [request.style_id])
+        padding = padding_mask(lengths.to(self._device), frames.shape[1])
+        digests = [digest for _, digest in clips]
+        captions = generate(model, frames, padding, digests, request.options, request.seed, cues)
+        return list(map(Captions, captions, (model.encoder.heard(prepared) for prepared, _ in clips)))

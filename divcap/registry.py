@@ -21,7 +21,7 @@ class Registry:
         self._parts: dict[str, Any] = {}
 
     def register(self, name: str) -> Callable[[Part], Part]:
-        """A class decorator that makes the class available as `name`."""
+        """A decorator that makes a class or a function available as `name`."""
 
         def add(part: Part) -> Part:
             known = self._parts.setdefault(name, part)
@@ -78,16 +78,16 @@ def _load_plugins() -> None:
 
 
 _BUILT_IN_ENCODERS = ("classes", "yamnet", "panns", "tags", "precomputed", "huggingface.encoder")
-TAGGERS = Registry("tagger", ("divcap.models.encoders.taggers",))
+TAGGERS = Registry("tagger", ("divcap.listening.taggers",))
 ENCODERS = Registry("encoder", tuple(f"divcap.models.encoders.{name}" for name in _BUILT_IN_ENCODERS))
 DECODERS = Registry("decoder", ("divcap.models.decoders.transformer", "divcap.models.decoders.gru"))
 REWARDS = Registry(
-    "reward", tuple(f"divcap.rewards.{name}" for name in ("language", "anchor", "consensus", "critics"))
+    "reward", tuple(f"divcap.rewards.{name}" for name in ("language", "pretrained", "critics"))
 )
+METRICS = Registry("metric", ())
 
+register_tagger = TAGGERS.register
 register_encoder = ENCODERS.register
 register_decoder = DECODERS.register
-METRICS = Registry("metric", ())
-register_metric = METRICS.register
 register_reward = REWARDS.register
-register_tagger = TAGGERS.register
+register_metric = METRICS.register

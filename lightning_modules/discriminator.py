@@ -76,7 +76,7 @@ class DiscriminatorModule(TrainingModule):
 
     def _judge(self, clips: EncodedBatch) -> Verdict:
         generator = self.model.generator
-        memory = generator.join(clips.frames, clips.padding, self.no_noise(clips.captions[:, :1]))
+        memory = generator.join_without_noise(clips.frames, clips.padding, 1)
         uniforms = torch.rand(len(clips.frames), 1, generator.max_tokens)
         return self.critic.loss(clips, *sample_and_greedy(generator, memory, uniforms))
 

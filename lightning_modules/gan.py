@@ -14,7 +14,7 @@ from divcap.decoding.noise import around_modes
 from divcap.decoding.recorded import RecordedRollouts
 from divcap.errors import DivcapError
 from divcap.models.critics import Discriminator
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Noise
 from divcap.models.interfaces import Memory
 from divcap.models.storage import load_discriminator
 from divcap.registry import REWARDS
@@ -50,6 +50,7 @@ class GANCaptionModule(TrainingModule):
     """
 
     stage = "gan"
+    default_decoding = Noise()
 
     def __init__(
         self,
@@ -189,14 +190,10 @@ class GANCaptionModule(TrainingModule):
         context = RewardContext(model, discriminator, *references)
         self.rewards = RewardMixture(context, self.reward_weights, self.reward_options)
         # The search keeps the pretrained model's rules, unless `decoding` gives others.
-        model.decoding = DecodingOptions(
-            method="noise",
-            sigma=self.sigma,
-            noise_per_step=self.noise_per_step,
-            noise_modes=self.noise_modes,
-            beam_size=model.decoding.beam_size,
-            block_repeats=model.decoding.block_repeats,
-        )
+        model.decode_with({"method": "noise"})
+        rules = {name: getattr(model.decoding, name) for name in ("beam_size", "block_repeats")}
+        noise = {"sigma": self.sigma, "noise_per_step": self.noise_per_step, "noise_modes": self.noise_modes}
+        model.decoding, model.other_options = Noise().changed(rules | noise), {}
 
     def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
         for name, weight in self.reward_weights.items():

@@ -13,11 +13,10 @@ from datamodules.batches import Batch, encode_captions
 from divcap.errors import DivcapError
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel, architecture_plugins
-from divcap.models.clip_smoothing import ClipSmoothing
+from divcap.models.decoding_options import Beam
 from divcap.models.generator import real_tokens
-from divcap.models.output import TiedOutput
+from divcap.models.output import TiedOutput, WordShares
 from divcap.models.storage import open_model
-from divcap.models.word_loss import WordShares
 from divcap.registry import ENCODERS
 from divcap.rewards.interfaces import EncodedBatch
 from divcap.text.cider import DocumentFrequencies
@@ -29,8 +28,13 @@ from lightning_modules.architecture import (
     fine_tuned_architecture,
     new_architecture,
 )
+from lightning_modules.clip_smoothing import ClipSmoothing
 from lightning_modules.stage import Values
 from lightning_modules.training import TRAINING_ARGS, Optimization, Schedule, TrainingModule, require_range
+
+
+def _texts(data: CaptionDataModule) -> list[str]:
+    return [caption for clip in data.clips("train") for caption in clip.captions]
 
 
 class MLECaptionModule(TrainingModule):
@@ -54,6 +58,7 @@ class MLECaptionModule(TrainingModule):
     """
 
     stage = "mle"
+    default_decoding = Beam()
 
     def __init__(
         self,
@@ -111,8 +116,7 @@ class MLECaptionModule(TrainingModule):
             ENCODERS.find(options.pop("name", None)).download(self.data, **options)
 
     def max_tokens_for(self, data: CaptionDataModule, least: int = DEFAULT_ARCHITECTURE["max_tokens"]) -> int:
-        captions = (caption for clip in data.clips("train") for caption in clip.captions)
-        return self.given.get("max_tokens") or fitted_max_tokens(captions, least)
+        return self.given.get("max_tokens") or fitted_max_tokens(_texts(data), least)
 
     def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
         """An architecture option that is not given counts as its default, or with `init_from` as nothing."""
@@ -133,59 +137,55 @@ class MLECaptionModule(TrainingModule):
             )
 
     def build(self, data: CaptionDataModule) -> None:
-        clips = data.clips("train")
-        texts = [caption for clip in clips for caption in clip.captions]
-        earlier = open_model(Path(self.init_from)) if self.init_from and not self._restored else None
-        vocabulary = (
-            self.model.vocabulary
-            if self._restored
-            else Vocabulary.from_captions(
-                texts, min_count=self.min_word_count, known=earlier.vocabulary.words if earlier else ()
-            )
-        )
         if self._restored:
-            architecture = self.model.architecture
+            self._read_captions(data, self.model.vocabulary, self.model.generator.max_tokens)
         else:
-            architecture = (
-                fine_tuned_architecture(earlier, self.given, data, str(self.init_from))
-                if earlier
-                else dict(self.architecture)
-            )
-            architecture["max_tokens"] = self.max_tokens_for(data, architecture["max_tokens"])
-        for warning in caption_warnings(texts, architecture["max_tokens"]):
+            self.model = self._new_model(data, open_model(Path(self.init_from)) if self.init_from else None)
+
+    def _read_captions(
+        self, data: CaptionDataModule, vocabulary: Vocabulary, max_tokens: int
+    ) -> tuple[Tensor, DocumentFrequencies]:
+        """The training captions' tokens and n-grams. It also sets what the loss takes from them."""
+        for warning in caption_warnings(_texts(data), max_tokens):
             tell(f"{data.label}: {warning}")
-        tokens, owners = encode_captions(clips, vocabulary, architecture["max_tokens"])
+        tokens, owners = encode_captions(data.clips("train"), vocabulary, max_tokens)
         frequencies = DocumentFrequencies.of(tokens, owners)
         if self.clip_share:
             self.clip_smoothing = ClipSmoothing(tokens, owners, vocabulary.output_size, self.clip_share)
         rarity = frequencies.rarity(np.arange(vocabulary.output_size))
         self.boost = torch.from_numpy(self.rarity_boost * rarity).float()
-        if self._restored:
-            return
+        return torch.from_numpy(tokens), frequencies
+
+    def _new_model(self, data: CaptionDataModule, earlier: CaptionModel | None) -> CaptionModel:
+        known = earlier.vocabulary.words if earlier else ()
+        vocabulary = Vocabulary.from_captions(_texts(data), min_count=self.min_word_count, known=known)
+        architecture = dict(self.architecture)
         if earlier:
-            self.model = earlier.with_vocabulary(vocabulary, frequencies, data.styles, architecture)
+            architecture = fine_tuned_architecture(earlier, self.given, data, str(self.init_from))
+        architecture["max_tokens"] = self.max_tokens_for(data, architecture["max_tokens"])
+        tokens, frequencies = self._read_captions(data, vocabulary, architecture["max_tokens"])
+        if earlier:
+            model = earlier.with_vocabulary(vocabulary, frequencies, data.styles, architecture)
             start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
         else:
-            self.model = CaptionModel.initial(
-                data, vocabulary, frequencies, **architecture, styles=data.styles
-            )
-            if isinstance(output := self.model.generator.output, TiedOutput):
-                captions = torch.from_numpy(tokens)
-                output.start_from_counts(captions[real_tokens(captions)].bincount(minlength=len(vocabulary)))
-            self.model.generator.output.bias.data += self.boost
+            model = CaptionModel.initial(data, vocabulary, frequencies, **architecture, styles=data.styles)
+            if isinstance(output := model.generator.output, TiedOutput):
+                output.start_from_counts(tokens[real_tokens(tokens)].bincount(minlength=len(vocabulary)))
+            output.bias.data += self.boost
             random = self.architecture["encoder"].get("weights") == "random"
             start = "random encoder weights" if random else PRETRAINED_ENCODER
-        self.model.training_facts = {
+        terms = "; ".join(
+            filter(None, [data.terms, earlier.training_facts.get("terms") if earlier else None])
+        )
+        model.training_facts = {
             "data": data.label,
-            "training clips": len(clips),
+            "training clips": len(data.clips("train")),
             "started from": start,
             "encoder in training": "trained" if self.trains_encoder else "frozen",
             "method": "maximum likelihood",
+            **{key: text for key, text in (("terms", terms), ("caveat", data.caveat)) if text},
         }
-        if terms := "; ".join(
-            filter(None, [data.terms, earlier.training_facts.get("terms") if earlier else None])
-        ):
-            self.model.training_facts["terms"] = terms
+        return model
 
     def trained_parts(self) -> list[nn.Module]:
         generator, styles = self.model.generator, self.model.style_offsets
@@ -196,7 +196,7 @@ class MLECaptionModule(TrainingModule):
         self, clips: EncodedBatch, label_smoothing: float, related: WordShares | None = None
     ) -> tuple[Tensor, Tensor]:
         generator = self.model.generator
-        memory = generator.join(clips.frames, clips.padding, self.no_noise(clips.captions))
+        memory = generator.join_without_noise(clips.frames, clips.padding, clips.captions.shape[1])
         boost = self.boost.to(self.device)
         return generator.cross_entropy(clips.captions, memory, label_smoothing, related, boost)
 

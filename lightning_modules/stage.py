@@ -1,30 +1,31 @@
 """What every stage shares: its model, its seeds, captioning a batch, and its checkpoints."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
 from lightning.pytorch import LightningModule
-from torch import Tensor
 
 from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch
 from datamodules.clips import Split
 from datamodules.needs import Needs
 from divcap.captioner import Captioner
-from divcap.decoding.generate import generate
+from divcap.decoding.methods import generate
 from divcap.errors import DivcapError
 from divcap.files.formats import CHECKPOINT_VERSION, check_format_version
 from divcap.files.migrations import upgrade_checkpoint, upgrade_model
 from divcap.fingerprints import source_digest
+from divcap.listening.phrases import naming_stems
 from divcap.models.caption_model import CaptionModel, architecture_plugins
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Decoding, likeliest_method
+from divcap.models.encoders.classes import ClassEncoder
+from divcap.models.inputs import gives_cues
 from divcap.models.interfaces import padding_mask
 from divcap.models.storage import describe, model_in_checkpoint, open_model, save_model
 from divcap.models.weights import load_strictly, read_checkpoint
@@ -41,12 +42,22 @@ STAGE_ARGS = """seed: Seeds the weights, the batches, the noise and the samples.
 """The end of each module's docstring, from which `--model.help` is made."""
 
 
+@contextmanager
+def _naming_decoding() -> Iterator[None]:
+    try:
+        yield
+    except DivcapError as error:
+        raise DivcapError(f"model.decoding: {error}") from error
+
+
 class StageModule(LightningModule):
     """A stage that has a captioning model."""
 
     stage: ClassVar[str]
     model: CaptionModel
     trains_encoder = False
+    default_decoding: ClassVar[Decoding | None] = None
+    """Where the stage, and not the model that it starts from, sets the method."""
     to_loggers: bool | None = None
     """`self.log`'s `logger`. The ValueLog callback turns it off, to write means in its place."""
 
@@ -59,10 +70,8 @@ class StageModule(LightningModule):
         self.metrics, self._decoding = list(metrics or ()), dict(decoding or {})
         for name in self.metrics:
             METRICS.find(name)
-        try:
-            DecodingOptions(**self._decoding)
-        except TypeError as error:
-            raise DivcapError(f"model.decoding: {error}") from error
+        with _naming_decoding():  # Now, so that a mistake shows before any stage trains.
+            (self.default_decoding or likeliest_method(self._decoding)).changed(self._decoding)
         self._is_built = False
         self._restored: dict[str, Any] = {}
         """The checkpoint that this module was loaded from, until all its networks are built."""
@@ -103,12 +112,13 @@ class StageModule(LightningModule):
         if not self._is_built:
             self.reseed("weights")
             self.build(data)
-            self.model.decoding = replace(self.model.decoding, **self._decoding)
+            self._take_decoding()
             if self._restored:
                 self.load_state_dict(self._restored["state_dict"], strict=False)  # A reward may be new.
             self._is_built, self._restored = True, {}
         model = self.model
-        if others := data.input_kinds - {model.encoder.input_kind, *model.encoder.also_reads}:
+        stand_ins = ["labels"] if isinstance(model.encoder, ClassEncoder) else []
+        if others := data.input_kinds - {model.encoder.input_kind, *stand_ins}:
             raise DivcapError(f"this model reads {model.encoder.input_kind}, and the data is {others.pop()}")
         data.connect(
             Needs(
@@ -121,6 +131,13 @@ class StageModule(LightningModule):
                 position=lambda: self.batches_done,
             )
         )
+
+    def _take_decoding(self) -> None:
+        with _naming_decoding():
+            self.model.decode_with(self._decoding)
+            for name in ("steering", "heard_weight"):
+                if self._decoding.get(name) and not gives_cues(self.model.encoder):
+                    raise DivcapError(f"{name} needs an encoder that gives cues, such as `classes`")
 
     def reseed(self, *purpose: int | str) -> None:
         """Dropout has no generator argument, so the default generators are seeded anew for each use."""
@@ -139,18 +156,13 @@ class StageModule(LightningModule):
             self.model.in_style(frames, batch.styles), padding, batch.captions, batch.clip_ids
         )
 
-    def no_noise(self, captions: Tensor) -> Tensor:
-        """z = 0 for each of (clips, captions per clip, tokens)."""
-        return torch.zeros(*captions.shape[:2], 1, self.model.generator.noise_width, device=self.device)
-
     def caption(self, clips: EncodedBatch, batch: Batch) -> Values:
         model = self.model
         cues = None if batch.encoded else model.encoder.cues(batch.inputs)
-        return {
-            "captions": generate(
-                model, clips.frames, clips.padding, batch.digests, model.decoding, self.seed, cues
-            )
-        }
+        captions = generate(
+            model, clips.frames, clips.padding, batch.digests, model.decoding, self.seed, cues
+        )
+        return {"captions": captions}
 
     def captioner(self) -> Captioner:
         """For captioning files with a copy of the model as it is now."""
@@ -206,7 +218,7 @@ class StageModule(LightningModule):
         """With their decoding, since σ may have been annealed after they were saved."""
         self.load_state_dict(checkpoint["state_dict"])
         if "model" in checkpoint:
-            self.model.decode_with(upgrade_model(checkpoint["model"])["decoding"])
+            self.model.decode_with(upgrade_model(checkpoint["model"], naming_stems)["decoding"])
 
     def export(self, folder: str | PathLike[str]) -> None:
         """Write what later stages and users need."""
@@ -251,7 +263,7 @@ class StageModule(LightningModule):
         except (KeyError, TypeError) as error:
             raise DivcapError(f"{path}: its options do not fit {cls.__name__} ({error})") from error
         module.model, module._restored = model, checkpoint
-        model.decoding = replace(model.decoding, **module._decoding)
+        module._take_decoding()
         module.restore(checkpoint, path)
         return module.eval().to(map_location or "cpu")
 

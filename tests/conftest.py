@@ -49,7 +49,7 @@ def _save_untrained_model(folder, encoder):
 
     from divcap.models.caption_model import CaptionModel
     from divcap.models.critics import SemanticEvaluator
-    from divcap.models.decoding_options import DecodingOptions
+    from divcap.models.decoding_options import Noise
     from divcap.models.storage import save_model
     from divcap.text.cider import DocumentFrequencies
     from divcap.text.vocabulary import Vocabulary
@@ -61,7 +61,7 @@ def _save_untrained_model(folder, encoder):
     decoder = {"name": "transformer", "width": 16, "heads": 2, "feed_forward": 32}
     model = CaptionModel(vocabulary, frequencies, encoder=encoder, decoder=decoder, max_tokens=10)
     model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, width=8)
-    model.decoding = DecodingOptions(method="noise", sigma=2.0, candidates=16)
+    model.decoding, model.other_options = Noise(sigma=2.0), {"candidates": 16}
     save_model(model, folder)
     return folder
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from datamodules.labelled.ontology import Ontology
-from divcap.text.phrases import written_phrases
+from divcap.listening.phrases import written_phrases
 
 _UNSAID = ("Silence", "Battle cry", "Male singing", "Female singing", "Funny music")
 """Silence has captions of its own, and YAMNet lacks the others."""

@@ -16,7 +16,7 @@ from datamodules.labelled.ontology import Ontology, read_ontology
 from datamodules.labelled.order import grounded
 from datamodules.labelled.templates import template_clips
 from divcap.errors import DivcapError, name_some
-from divcap.models.encoders.classes import SILENCE
+from divcap.listening.hearing import SILENCE
 from divcap.seeding import derive_seed
 from divcap.tables import read_captions, read_tags
 from divcap.text.words import split_words

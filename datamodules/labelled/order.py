@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from datamodules.clips import Clip
 from datamodules.labelled.lexicon import Lexicon
-from divcap.models.encoders.classes import FIRST, LATER
+from divcap.listening.hearing import Labels
 from divcap.text.words import ORDER_WORDS, split_words
 
 _NEXT = re.compile(r" (?:and |which is |that is |is |are )?(followed by|then|before|after which) ")
@@ -35,8 +35,7 @@ def grounded(clips: Sequence[Clip], lexicon: Lexicon) -> list[Clip]:
                 first, later = named[head] - named[tail], named[tail] - named[head]
                 rest = _without_order(tail)
                 if first and later and rest and _without_order(head):
-                    phases = dict.fromkeys(first, FIRST) | dict.fromkeys(later, LATER)
-                    labels = tuple(phases.get(label, "") + label for label in clip.source)
+                    labels = Labels(clip.source, early=first, late=later)
                     result.append(Clip(f"{clip.file_name}#{number}", (head + mark[0] + rest,), labels))
                     continue
             unordered.append(_without_order(text))

@@ -6,7 +6,7 @@ from random import Random
 from datamodules.clips import Clip
 from datamodules.labelled.lexicon import Lexicon
 from datamodules.labelled.ontology import Ontology
-from divcap.models.encoders.classes import CLEAR, FIRST, LATER, SILENCE
+from divcap.listening.hearing import SILENCE, Labels
 
 _SILENT = (
     *("silence", "there is only silence", "the recording is silent", "it is completely silent"),
@@ -53,7 +53,7 @@ def template_clips(lexicon: Lexicon, ontology: Ontology, rounds: int, seed: int)
     """In each round every class is said twice alone, once with another, and once before or after another.
     They are all heard clearly: what a faint, rare class really is, only people's captions can teach."""
     random, names = Random(seed), list(lexicon.phrases)
-    clips: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
+    clips: list[tuple[Labels, tuple[str, ...]]] = []
 
     def say(name: str) -> dict[str, str]:
         return forms(random.choice(lexicon.phrases[name]))
@@ -72,13 +72,13 @@ def template_clips(lexicon: Lexicon, ontology: Ontology, rounds: int, seed: int)
 
     sounds = [name for name in names if "Music" not in ontology.ancestors(name) and "side, " not in name]
     for _ in range(rounds):
-        clips += [((SILENCE,), _SILENT)] * 6
+        clips += [(Labels([SILENCE], clear=True), _SILENT)] * 6
         for name in [*names, *["Music"] * 30, *["Clicking"] * 5]:
-            clips.append(((name,), (alone(name), alone(name))))
+            clips.append((Labels([name], clear=True), (alone(name), alone(name))))
             pair = [name, other_than(name, _COMPANY if random.random() < 0.7 else sounds)]
             random.shuffle(pair)
             tense, link = random.choice(["simple", "running"]), random.choice(["and", "while", "as"])
-            clips.append((tuple(pair), (f"{say(pair[0])[tense]} {link} {say(pair[1])[tense]}",)))
+            clips.append((Labels(pair, clear=True), (f"{say(pair[0])[tense]} {link} {say(pair[1])[tense]}",)))
             pair = [name, other_than(name, sounds)]
             random.shuffle(pair)
             first, later = map(say, pair)
@@ -86,8 +86,5 @@ def template_clips(lexicon: Lexicon, ontology: Ontology, rounds: int, seed: int)
                 f"{first['simple']} and then {later['simple']}",
                 f"{first['noun']} followed by {later['noun']}",
             )
-            clips.append(((FIRST + pair[0], LATER + pair[1]), (random.choice(texts),)))
-    return [
-        Clip(f"template-{number}", captions, (*labels, CLEAR))
-        for number, (labels, captions) in enumerate(clips)
-    ]
+            clips.append((Labels(pair, early=pair[:1], late=pair[1:], clear=True), (random.choice(texts),)))
+    return [Clip(f"template-{number}", captions, labels) for number, (labels, captions) in enumerate(clips)]

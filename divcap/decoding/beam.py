@@ -1,8 +1,11 @@
 """Batched beam search."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
+from divcap.decoding.filters import LogitFilter, Prefixes
 from divcap.kernels.wide import top_words
 from divcap.models.generator import Generator
 from divcap.models.interfaces import Memory
@@ -11,20 +14,13 @@ from divcap.text.vocabulary import EOS
 
 @torch.no_grad()
 def beam_search(
-    generator: Generator,
-    memory: Memory,
-    beam_size: int,
-    *,
-    block_repeats: bool = False,
-    relatives: Tensor | None = None,
-    boost: Tensor | None = None,
+    generator: Generator, memory: Memory, beam_size: int, filters: Sequence[LogitFilter] = ()
 ) -> tuple[Tensor, Tensor]:
     """One search for each z: (clips, draws, beams, tokens) and each caption's log-probability per token,
     best first.
 
     Each step keeps the `beam_size` likeliest continuations and sets aside those that end. A search stops
-    once `beam_size` captions have ended. After a word, none of its `relatives` may come.
-    `boost` is added to the words' logits.
+    once `beam_size` captions have ended.
     """
     clips, draws = memory.offsets.shape[:2]
     device, limit = memory.frames.device, generator.max_tokens
@@ -37,15 +33,10 @@ def beam_search(
     totals[:, 0] = 0
     latest = torch.full((totals.numel(),), generator.start_token, device=device)
     cache = generator.decoder.start(memory.repeat(beam_size), limit)
-    history = latest[:, None]
+    prefixes = Prefixes.empty(clips, len(latest), device)
     for step in range(limit):
         logits = generator.output(generator.decoder.step(latest, cache)).float()
-        log_probabilities = (logits if boost is None else logits + boost).log_softmax(dim=-1)
-        if block_repeats and step >= 3:
-            _forbid_repeated_trigrams(log_probabilities, history[:, 1:])
-        if relatives is not None:
-            said = relatives[history].flatten(1)
-            log_probabilities.scatter_add_(1, said, torch.where(said == EOS, 0.0, -torch.inf))
+        log_probabilities = _filtered_log_softmax(logits, filters, prefixes)
         gains, options = top_words(log_probabilities, min(beam_size, log_probabilities.shape[1]))
         totals, best = (totals.view(-1, 1) + gains).view(len(searches), -1).topk(beam_size)
         chosen, parent = options.view(len(searches), -1).gather(1, best), best // gains.shape[1]
@@ -63,8 +54,8 @@ def beam_search(
                 each[running] for each in (searches, ended_count, totals, chosen, rows)
             )
         cache, latest = generator.decoder.select(cache, rows.flatten()), chosen.flatten()
-        if block_repeats or relatives is not None:
-            history = torch.cat([history[rows.flatten()], latest[:, None]], dim=1)
+        if filters:
+            prefixes = prefixes.extended(rows.flatten(), latest)
     scores, places = ended_scores.flatten(1).topk(beam_size)
     # A tiny vocabulary can have fewer captions than beams: repeat the best.
     places = torch.where(scores.isfinite(), places, places[:, :1])
@@ -72,10 +63,16 @@ def beam_search(
     return tokens.unflatten(0, (clips, draws)), scores.unflatten(0, (clips, draws))
 
 
-def _forbid_repeated_trigrams(log_probabilities: Tensor, words: Tensor) -> None:
-    """Rule out each word that has already followed the last two."""
-    followed = (words[:, :-2] == words[:, -2:-1]) & (words[:, 1:-1] == words[:, -1:])
-    log_probabilities.scatter_add_(1, words[:, 2:], torch.where(followed, -torch.inf, 0.0))
+def _filtered_log_softmax(logits: Tensor, filters: Sequence[LogitFilter], prefixes: Prefixes) -> Tensor:
+    """Bans come after the softmax, or a beam would gain from having its likeliest word banned."""
+    for each in filters:
+        if not each.bans:
+            each.apply(logits, prefixes)
+    log_probabilities = logits.log_softmax(dim=-1)
+    for each in filters:
+        if each.bans:
+            each.apply(log_probabilities, prefixes)
+    return log_probabilities
 
 
 def _trace_back(words: Tensor, parents: Tensor, last_steps: Tensor, beams: Tensor) -> Tensor:

@@ -1,27 +1,30 @@
 """Many samples for each clip, as a tree: those that begin alike are decoded once, until they part."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
+from divcap.decoding.filters import LogitFilter, Prefixes
 from divcap.decoding.rollout import draw_words
-from divcap.decoding.steering import Steering
 from divcap.kernels.wide import sample_words
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Select
 from divcap.models.generator import Generator, trim
 from divcap.models.interfaces import Decoder, Memory
 from divcap.text.vocabulary import EOS
 
-_ALMOST_ONE = 1 - 1e-6
+_ALMOST_ZERO, _ALMOST_ONE = 1e-30, 1 - 1e-6
 
 
-def _draw(logits: Tensor, nodes: Tensor, uniforms: Tensor, options: DecodingOptions) -> Tensor:
+def _draw(logits: Tensor, nodes: Tensor, uniforms: Tensor, options: Select) -> Tensor:
     """A word for each candidate from its node's logits, which are used up."""
     if options.top_k or options.top_p < 1:
         return draw_words(
             logits[nodes], uniforms, options.temperature, options.top_k, options.top_p, options.min_p
         )
     weights = logits.sub_(logits.amax(dim=1, keepdim=True)).div_(options.temperature).clamp_(min=-80).exp_()
-    return sample_words(torch.threshold_(weights, min(options.min_p, _ALMOST_ONE), 0), uniforms, nodes)
+    least = min(max(options.min_p, _ALMOST_ZERO), _ALMOST_ONE)  # The clamp gave banned words a weight.
+    return sample_words(torch.threshold_(weights, least, 0), uniforms, nodes)
 
 
 @torch.no_grad()
@@ -29,10 +32,10 @@ def sample_candidates(
     generator: Generator,
     memory: Memory,
     uniforms: Tensor,
-    options: DecodingOptions,
-    steering: Steering | None = None,
+    options: Select,
+    filters: Sequence[LogitFilter] = (),
 ) -> tuple[Tensor, Tensor]:
-    """What `rollout.sample` gives, and each caption's log-probability without the steering."""
+    """What `rollout.sample` gives, and each caption's log-probability without the filters."""
     decoder, device = generator.decoder, memory.frames.device
     clips, count = memory.offsets.shape[:2]
     draws = uniforms.flatten(0, 1).to(device)
@@ -43,13 +46,12 @@ def sample_candidates(
     if options.sigma == 0 and type(decoder).fork is not Decoder.fork:
         cache, nodes, advance = decoder.fork(cache, live[::count]), live // count, decoder.fork
     latest = torch.full((int(nodes[-1]) + 1,), generator.start_token, device=device)
-    if steering:
-        steering = steering[torch.arange(len(latest), device=device) * clips // len(latest)]
+    prefixes = Prefixes.empty(clips, len(latest), device)
     for step in range(generator.max_tokens):
         logits = generator.output(decoder.step(latest, cache)).float()
         likelihoods = logits.log_softmax(dim=1)
-        if steering:
-            steering.push(logits, options.steering)
+        for each in filters:
+            each.apply(logits, prefixes)
         words = _draw(logits, nodes, draws[live, step], options)
         tokens[live, step], totals[live] = words, totals[live] + likelihoods[nodes, words]
         going = words != EOS
@@ -58,5 +60,5 @@ def sample_candidates(
         branches, nodes = (nodes * logits.shape[1] + words)[going].unique(return_inverse=True)
         live, latest = live[going], branches % logits.shape[1]
         parents = branches // logits.shape[1]
-        cache, steering = advance(cache, parents), steering and steering[parents].after(latest)
+        cache, prefixes = advance(cache, parents), prefixes.extended(parents, latest) if filters else prefixes
     return trim(tokens.view(clips, count, -1)), totals.view(clips, count)

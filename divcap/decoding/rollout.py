@@ -1,10 +1,11 @@
 """Decoding one word at a time with one hypothesis per caption: greedy, sampled, or both in one batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
+from divcap.decoding.filters import LogitFilter, Prefixes
 from divcap.kernels.wide import likeliest_words, sample_words, top_words
 from divcap.models.generator import Generator, trim
 from divcap.models.interfaces import Memory
@@ -14,32 +15,36 @@ Choose = Callable[[Tensor, Tensor, int], Tensor]
 """(logits, the rows they belong to, step) -> the next token of each."""
 
 
-def roll_out(generator: Generator, memory: Memory, choose: Choose, *, drop_finished: bool = True) -> Tensor:
+def roll_out(
+    generator: Generator,
+    memory: Memory,
+    choose: Choose,
+    filters: Sequence[LogitFilter] = (),
+    drop_finished: bool = True,
+) -> Tensor:
     """(clips, captions per clip, tokens). A CPU drops finished rows; other devices run every step on
     every row, so that the loop never waits for the host."""
-    with torch.inference_mode():
-        tokens = _roll_out(generator, memory, choose, drop_finished)
-    return tokens.clone()  # Autograd refuses tensors that were made in inference mode.
-
-
-def _roll_out(generator: Generator, memory: Memory, choose: Choose, drop_finished: bool) -> Tensor:
     clips, captions = memory.offsets.shape[:2]
     device = memory.frames.device
     rows = torch.arange(clips * captions, device=device)
+    # Made outside inference mode, because autograd refuses tensors that were made in it.
     tokens = torch.full((len(rows), generator.max_tokens), EOS, device=device)
     latest = torch.full_like(rows, generator.start_token)
-    cache = generator.decoder.start(memory, generator.max_tokens)
-    for step in range(generator.max_tokens):
-        logits = generator.output(generator.decoder.step(latest, cache)).float()
-        latest = choose(logits, rows, step).masked_fill(latest == EOS, EOS)
-        tokens[rows, step] = latest
-        if device.type == "cpu":
-            live = latest.nonzero().squeeze(1)
-            if not len(live):
-                break
-            # Dropping rows copies the cache, so wait until it saves more than it costs.
-            if drop_finished and len(live) <= 0.85 * len(rows):
-                cache, rows, latest = generator.decoder.select(cache, live), rows[live], latest[live]
+    with torch.inference_mode():
+        cache = generator.decoder.start(memory, generator.max_tokens)
+        for step in range(generator.max_tokens):
+            logits = generator.output(generator.decoder.step(latest, cache)).float()
+            for each in filters:
+                each.apply(logits, Prefixes(tokens[rows, :step], rows // captions))
+            latest = choose(logits, rows, step).masked_fill(latest == EOS, EOS)
+            tokens[rows, step] = latest
+            if device.type == "cpu":
+                live = latest.nonzero().squeeze(1)
+                if not len(live):
+                    break
+                # Dropping rows copies the cache, so wait until it saves more than it costs.
+                if drop_finished and len(live) <= 0.85 * len(rows):
+                    cache, rows, latest = generator.decoder.select(cache, live), rows[live], latest[live]
     return tokens.view(clips, captions, -1)
 
 
@@ -67,14 +72,15 @@ def draw_words(
     return words.gather(1, sample_words(kept, uniforms)[:, None]).squeeze(1)
 
 
-def greedy(generator: Generator, memory: Memory) -> Tensor:
-    return trim(roll_out(generator, memory, lambda logits, rows, step: likeliest_words(logits)))
+def greedy(generator: Generator, memory: Memory, filters: Sequence[LogitFilter] = ()) -> Tensor:
+    return trim(roll_out(generator, memory, lambda logits, rows, step: likeliest_words(logits), filters))
 
 
 def sample(
     generator: Generator,
     memory: Memory,
     uniforms: Tensor,
+    filters: Sequence[LogitFilter] = (),
     *,
     temperature: float = 1.0,
     top_k: int = 0,
@@ -88,7 +94,7 @@ def sample(
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
         return draw_words(logits, draws[rows, step], temperature, top_k, top_p, min_p)
 
-    return trim(roll_out(generator, memory, choose))
+    return trim(roll_out(generator, memory, choose, filters))
 
 
 def roll_out_pairs(generator: Generator, memory: Memory, uniforms: Tensor, temperature: float) -> Tensor:
@@ -116,21 +122,23 @@ def sample_and_greedy(
     return part_pairs(roll_out_pairs(generator, memory, uniforms, temperature))
 
 
-def diverse_beams(generator: Generator, memory: Memory, penalty: float) -> Tensor:
+def diverse_beams(
+    generator: Generator, memory: Memory, penalty: float, filters: Sequence[LogitFilter] = ()
+) -> Tensor:
     """Diverse beam search (Vijayakumar et al., 2018) with one beam per group: at each step, a caption
-    pays `penalty` for each earlier caption that chose the same word."""
+    loses `penalty` for each earlier caption that chose the same word."""
     clips, captions = memory.offsets.shape[:2]
     running = torch.ones(clips, captions, device=memory.frames.device)
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
         by_slot = logits.view(clips, captions, -1)
-        paid = torch.zeros_like(by_slot[:, 0])
+        penalties = torch.zeros_like(by_slot[:, 0])
         chosen = []
         for slot in range(captions):
-            words = likeliest_words(by_slot[:, slot] - paid)
-            paid.scatter_add_(1, words[:, None], penalty * running[:, slot, None])
+            words = likeliest_words(by_slot[:, slot] - penalties)
+            penalties.scatter_add_(1, words[:, None], penalty * running[:, slot, None])
             running[:, slot] *= words != EOS
             chosen.append(words)
         return torch.stack(chosen, dim=1).flatten()
 
-    return trim(roll_out(generator, memory, choose, drop_finished=False))
+    return trim(roll_out(generator, memory, choose, filters, drop_finished=False))

@@ -9,7 +9,7 @@ from divcap.text.cider import CiderReferences, DocumentFrequencies, totals_again
 from divcap.text.ngrams import pack_ngrams
 from divcap.text.vocabulary import Vocabulary
 
-_TELLING_RARITY = 1.0
+_CONTENT_RARITY = 1.0
 _MOST_FOR_ALL_PAIRS = 400
 # These are in CIDEr-D's units, at diversity 0.5, and were tuned on tagged Clotho's validation split.
 _OVERLAP_PENALTY = 0.65
@@ -26,8 +26,8 @@ def consensus(candidates: np.ndarray, frequencies: DocumentFrequencies) -> np.nd
 
 
 def gist(candidates: np.ndarray, vocabulary: Vocabulary, frequencies: DocumentFrequencies) -> np.ndarray:
-    """Each candidate's mean cosine to the others, as bags of telling stems. CIDEr-D pays most for shared
-    phrasing; this pays for naming what is likely to be there, in any form of the word."""
+    """Each candidate's mean cosine to the others, as bags of content stems. CIDEr-D mostly rewards shared
+    phrasing; this rewards naming what is likely to be there, in any form of the word."""
     stems, columns = np.unique(vocabulary.stems[candidates], return_inverse=True)
     bags = np.zeros((len(candidates), len(stems)))
     bags[np.arange(len(candidates))[:, None], columns.reshape(candidates.shape)] = (
@@ -42,20 +42,20 @@ def wording_bonus(
     candidates: np.ndarray, frequencies: DocumentFrequencies, diversity: float, rarity_weight: float = 0.4
 ) -> np.ndarray:
     """Consensus favours common words and does not mind repeats. So a caption earns a little for its rarest
-    word, and loses a little for each telling word that it says again. Past the middle of the dial the first
+    word, and loses a little for each content word that it says again. Past the middle of the dial the first
     stops growing, because it would buy words that do not belong."""
     words = np.sort(candidates, axis=1)
     rarity = frequencies.rarity(words)
     rarest = rarity.max(axis=1) / np.log(max(2, frequencies.clips))
-    repeats = ((words[:, 1:] == words[:, :-1]) & (rarity[:, 1:] > _TELLING_RARITY)).sum(axis=1)
+    repeats = ((words[:, 1:] == words[:, :-1]) & (rarity[:, 1:] > _CONTENT_RARITY)).sum(axis=1)
     return rarity_weight * min(1, 2 * diversity) * rarest**2 - _REPEAT_PENALTY * repeats
 
 
 def select_set(
-    candidates: np.ndarray, quality: np.ndarray, sound: np.ndarray, count: int, diversity: float
+    candidates: np.ndarray, quality: np.ndarray, allowed: np.ndarray, count: int, diversity: float
 ) -> list[int]:
     """Pick one at a time: the best quality, less a penalty for the share of its 3- and 4-grams that the
-    picked ones have. Copies of a picked caption, and captions that are not `sound`, come last."""
+    picked ones have. Copies of a picked caption, and captions that are not `allowed`, come last."""
     ngrams = pack_ngrams(candidates)[:, 2:]
     sizes = np.maximum((ngrams != 0).sum(axis=-1), 1)
     holders, orders = np.nonzero(ngrams)[:2]
@@ -63,7 +63,7 @@ def select_set(
     unused = _places_by_value(ngrams[ngrams != 0].tolist())
     copies = _places_by_value(caption.tobytes() for caption in candidates)
     repeated = np.zeros(sizes.shape, dtype=np.int64)
-    merit = quality - 1e4 * ~sound
+    merit = quality - 1e4 * ~allowed
     penalty = _OVERLAP_PENALTY * 1.2 * diversity / (1.1 - diversity)  # At 1, difference outweighs quality.
     worth = merit.copy()
     picked: list[int] = []

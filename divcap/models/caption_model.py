@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from divcap.errors import DivcapError
 from divcap.models.critics import SemanticEvaluator
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Beam, Decoding
 from divcap.models.generator import Generator
 from divcap.models.interfaces import Encoder, TrainingData
 from divcap.models.weights import load_strictly
@@ -78,7 +78,9 @@ class CaptionModel(nn.Module):
             else None
         )
         self.semantic: SemanticEvaluator | None = None
-        self.decoding = DecodingOptions()
+        self.decoding: Decoding = Beam()
+        self.other_options: dict[str, Any] = {}
+        """Decoding options that its own method does not use, for when the method is switched."""
         self.training_facts: dict[str, Any] = {}
         """What the model card says about the data and the stages."""
 
@@ -101,9 +103,9 @@ class CaptionModel(nn.Module):
             load_strictly(model.encoder, pretrained, encoder.get("weights", f"the pretrained {name}"))
         return model
 
-    def decode_with(self, stored: Mapping[str, Any]) -> None:
-        """Take the decoding that a model, a checkpoint or results hold."""
-        self.decoding = DecodingOptions(**stored)
+    def decode_with(self, given: Mapping[str, Any]) -> None:
+        """Change some of its decoding, or take the whole of one that was stored."""
+        self.decoding = self.decoding.changed(given, self.other_options)
 
     def style_id(self, style: str | None) -> int:
         if style is not None and style not in self.styles:
@@ -137,16 +139,12 @@ class CaptionModel(nn.Module):
             for key, value in grown.state_dict().items():
                 if key == "style_offsets.weight":
                     if self.styles:
-                        value.copy_(
-                            ours[key][
-                                [self.styles.index(each) if each in self.styles else 0 for each in styles]
-                            ]
-                        )
-                    continue
-                if value.shape == ours[key].shape:
+                        rows = [self.styles.index(each) if each in self.styles else 0 for each in styles]
+                        value.copy_(ours[key][rows])
+                elif value.shape == ours[key].shape:
                     value.copy_(ours[key])
-                    continue
-                value[:known] = ours[key][:known]
-                if len(value) == len(vocabulary):
-                    value[-2:] = ours[key][-2:]  # <unk> and <sos> stay last.
+                else:
+                    value[:known] = ours[key][:known]
+                    if len(value) == len(vocabulary):
+                        value[-2:] = ours[key][-2:]  # <unk> and <sos> stay last.
         return grown

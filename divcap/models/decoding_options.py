@@ -1,128 +1,178 @@
-"""How captions are decoded."""
+"""The options of each decoding method. `divcap.decoding` has the methods themselves, and the filters."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from divcap.errors import DivcapError
 
-Method = Literal["beam", "noise", "greedy", "sample", "diverse_beam", "select"]
-Order = Literal["agreement", "likelihood"]
 MAX_CAPTIONS = 1000
+_KINDS: dict[Any, type] = {bool: bool, int: Integral, float: Real}
 
 
-@dataclass(frozen=True)
-class DecodingOptions:
-    """How captions are decoded.
+def _number(default: float, low: float, high: float) -> Any:
+    return field(default=default, metadata={"range": (low, high)})
 
-    Args:
-        method: `beam` gives the best beams of one search. `noise` runs a beam search for each draw of z,
-            and `greedy` a greedy one. `sample` samples. `diverse_beam` penalises words that earlier beams
-            chose. `select` samples many candidates and chooses a set.
-        captions: Captions per clip.
-        set_size: Asking for fewer captions than this gives the first few of a set of this size.
-        order: What puts a caption first, among those of different z or samples: its `agreement` with the
-            others, or its `likelihood` per token.
-        beam_size: Beams in each search.
-        block_repeats: A beam search never repeats a trigram within a caption.
-        sigma: Standard deviation of z.
-        noise_per_clip: Each clip gets its own draws of z. Otherwise all clips share them.
-        noise_per_step: Draw z for every word rather than once per caption.
-        noise_modes: Draw z from this many modes in turn, as the model was trained to; 0 is one Gaussian.
-        temperature: Divides the logits when sampling.
-        top_k: Sample among this many likeliest words; 0 allows all.
-        top_p: Sample among the likeliest words that make up this probability.
-        beam_penalty: What `diverse_beam` takes from a word's log-probability for each earlier use.
-        candidates: How many captions `select` samples.
-        diversity: From 0 to 1, how much `select` prefers captions that differ from those already chosen.
-        semantic_weight: How much `select` weighs the semantic evaluator.
-        steering: With an encoder that names classes, `select` raises the logits of their words by this much.
-        heard_weight: And this is how much it weighs naming them.
-        gist_weight: How much `select` weighs naming the things that the other candidates name.
-        likelihood_weight: How much `select` weighs a caption's log-probability, which favours plain grammar.
-        rarity_weight: How much `select` pays for a caption's rarest word.
-        min_p: `select` never draws a word whose probability is under this share of the likeliest word's.
-        distinct: A beam search never uses a word's stem twice. `select` refuses captions that do, and draws
-            more boldly while it has too few different ones.
-        flaw_weight: How much `select` minds the flaw critic's chance. Above 0, it refuses likely flaws.
-        rarity_boost: A beam search adds this many times its inverse document frequency to a word's logit.
-        skip_duplicates: With `noise`, a search whose best caption is already in the set gives its next best.
-    """
 
-    method: Method = "beam"
-    captions: int = 5
-    beam_size: int = 5
+@dataclass(frozen=True, kw_only=True)
+class Decoding:
+    """What every method takes."""
+
+    method: str
+    captions: int = _number(5, 1, MAX_CAPTIONS)
+    set_size: int = _number(5, 1, MAX_CAPTIONS)  # Fewer captions than this are the first of such a set.
+    sigma: float = _number(0.0, 0, 1000)  # The standard deviation of z.
+    noise_per_clip: bool = True  # Otherwise all clips share their draws of z.
+    noise_per_step: bool = False  # Draw z for every word rather than once per caption.
+    noise_modes: int = _number(0, 0, MAX_CAPTIONS)  # Draw z from this many modes in turn; 0 is one Gaussian.
+    # Each of these turns on a logit filter of `divcap.decoding.filters`.
     block_repeats: bool = False
-    sigma: float = 0.0
-    noise_per_step: bool = False
-    noise_modes: int = 0
-    temperature: float = 0.7
-    top_k: int = 0
-    top_p: float = 1.0
-    beam_penalty: float = 0.5
-    candidates: int = 128
-    diversity: float = 0.5
-    semantic_weight: float = 0.0
-    set_size: int = 5
-    order: Order = "agreement"
-    noise_per_clip: bool = True
-    steering: float = 0.0
-    heard_weight: float = 0.0
-    gist_weight: float = 0.0
-    likelihood_weight: float = 0.0
-    rarity_weight: float = 0.4
-    min_p: float = 1e-4
     distinct: bool = False
-    flaw_weight: float = 0.0
-    rarity_boost: float = 0.0
-    skip_duplicates: bool = False
+    rarity_boost: float = _number(0.0, 0, 10)
+    steering: float = _number(0.0, 0, 100)
+
+    not_inherited: ClassVar[tuple[str, ...]] = ("block_repeats", "distinct", "rarity_boost", "steering")
+    """Filters that were set for another kind of method, and that a switch to this one leaves behind."""
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            kind = {bool: bool, int: Integral, float: Real}.get(type(field.default), str)
-            if not isinstance(value := getattr(self, field.name), kind):
-                raise DivcapError(
-                    f"{field.name} is {value!r}, and must be of type {type(field.default).__name__}"
-                )
-        ranges = {
-            "captions": (1, MAX_CAPTIONS),
-            "set_size": (1, MAX_CAPTIONS),
-            "beam_size": (1, MAX_CAPTIONS),
-            "candidates": (2, 2 * MAX_CAPTIONS),
-            "sigma": (0, 1000),
-            "noise_modes": (0, MAX_CAPTIONS),
-            "temperature": (0.01, 100),
-            "top_k": (0, 1_000_000),
-            "top_p": (0.001, 1),
-            "beam_penalty": (0, 1000),
-            "diversity": (0, 1),
-            "semantic_weight": (0, 1000),
-            "steering": (0, 100),
-            "heard_weight": (0, 1000),
-            "gist_weight": (0, 1000),
-            "likelihood_weight": (0, 1000),
-            "rarity_weight": (0, 1000),
-            "flaw_weight": (0, 100),
-            "rarity_boost": (0, 10),
-            "min_p": (0, 1),
-        }
-        for name, (low, high) in ranges.items():
-            if not low <= getattr(self, name) <= high:
-                raise DivcapError(f"{name} is {getattr(self, name)}, and must be from {low} to {high}")
-        if self.method not in get_args(Method):
-            raise DivcapError(f"there is no decoding method {self.method!r}")
-        if self.order not in get_args(Order):
-            raise DivcapError(f"order is {self.order!r}; choose {' or '.join(get_args(Order))}")
+        for option in fields(self):
+            name, value, kind = option.name, getattr(self, option.name), option.type
+            if (choices := get_args(kind)) and value not in choices:
+                raise DivcapError(f"{name} is {value!r}; choose {' or '.join(choices)}")
+            if not isinstance(value, _KINDS.get(kind, object)):
+                raise DivcapError(f"{name} is {value!r}, and must be of type {type(option.default).__name__}")
+            if (bounds := option.metadata.get("range")) and not bounds[0] <= value <= bounds[1]:
+                raise DivcapError(f"{name} is {value}, and must be from {bounds[0]} to {bounds[1]}")
 
-    def adjusted(
-        self, *, captions: int | None = None, sigma: float | None = None, diversity: float | None = None
-    ) -> "DecodingOptions":
-        """Turn a user's dials. Giving `diversity` selects a set; giving `sigma` draws z for each caption."""
-        options = self
+    @property
+    def draws(self) -> int:
+        """Of z, for each clip."""
+        return self.captions
+
+    def changed(self, given: Mapping[str, Any], other_options: Mapping[str, Any] | None = None) -> "Decoding":
+        """Each `given` option is honoured or refused. A new method also inherits from `other_options`."""
+        own = asdict(self)
+        if given.get("method", self.method) != self.method:
+            own |= other_options or {}
+        options = merged_options(own, given)
+        method = _find_method(options["method"])
+        for name in options:
+            if name not in _names(method):
+                raise DivcapError(f"the method {method.method} has no option {name!r}: {_owners(name)}")
+        return method(**options)
+
+    def dials(self, captions: int | None, sigma: float | None, diversity: float | None) -> dict[str, Any]:
+        """The options that a captioner's dials give. `diversity` selects a set; `sigma` draws z for each."""
+        given: dict[str, Any] = {}
         if captions is not None:
-            options = replace(self, captions=captions, set_size=max(self.set_size, self.captions))
+            given |= {"captions": captions, "set_size": max(self.set_size, self.captions)}
         if sigma is not None:
-            options = replace(
-                options, sigma=sigma, method="noise" if self.method == "beam" and sigma else self.method
-            )
-        return options if diversity is None else replace(options, method="select", diversity=diversity)
+            given |= {"sigma": sigma, "method": "noise" if self.method == "beam" and sigma else self.method}
+        return given if diversity is None else given | {"method": "select", "diversity": diversity}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Searching(Decoding):
+    beam_size: int = _number(5, 1, MAX_CAPTIONS)
+
+    not_inherited = ("steering",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling(Decoding):
+    temperature: float = _number(0.7, 0.01, 100)
+    top_k: int = _number(0, 0, 1_000_000)  # Sample among this many likeliest words; 0 allows all.
+    top_p: float = _number(1.0, 0.001, 1)  # Sample among the likeliest words that make up this probability.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking(Decoding):
+    order: Literal["agreement", "likelihood"] = "agreement"  # With the other captions, or per token.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Beam(Searching):
+    method: Literal["beam"] = "beam"
+
+    @property
+    def draws(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Noise(Searching, Ranking):
+    method: Literal["noise"] = "noise"
+    skip_duplicates: bool = False  # A search whose best caption is already in the set gives its next best.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Greedy(Ranking):
+    method: Literal["greedy"] = "greedy"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample(Sampling, Ranking):
+    method: Literal["sample"] = "sample"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiverseBeam(Ranking):
+    method: Literal["diverse_beam"] = "diverse_beam"
+    beam_penalty: float = _number(0.5, 0, 1000)  # Taken from a word's logit for each earlier beam's use.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Select(Sampling):
+    method: Literal["select"] = "select"
+    candidates: int = _number(128, 2, 2 * MAX_CAPTIONS)
+    min_p: float = _number(1e-4, 0, 1)  # No word is drawn with under this share of the likeliest's chance.
+    diversity: float = _number(0.5, 0, 1)  # How much a caption should differ from those already chosen.
+    # The weights in a candidate's merit.
+    gist_weight: float = _number(0.0, 0, 1000)  # Naming the things that the other candidates name.
+    likelihood_weight: float = _number(0.0, 0, 1000)  # Its log-probability, which favours plain grammar.
+    semantic_weight: float = _number(0.0, 0, 1000)  # The semantic evaluator's cosine.
+    heard_weight: float = _number(0.0, 0, 1000)  # Naming the encoder's cues.
+    rarity_weight: float = _number(0.4, 0, 1000)  # Its rarest word.
+    flaw_weight: float = _number(0.0, 0, 100)  # The flaw critic's chance. Above 0, likely flaws are refused.
+
+    not_inherited = ("block_repeats", "rarity_boost")
+
+    @property
+    def draws(self) -> int:
+        return max(self.candidates, 2 * self.captions)
+
+
+METHODS: dict[str, type[Decoding]] = {
+    each.method: each for each in (Beam, Noise, Greedy, Sample, DiverseBeam, Select)
+}
+
+
+def _find_method(name: object) -> type[Decoding]:
+    if str(name) not in METHODS:
+        raise DivcapError(f"there is no decoding method {name!r}; choose from {', '.join(METHODS)}")
+    return METHODS[str(name)]
+
+
+def _names(method: type[Decoding]) -> set[str]:
+    return {option.name for option in fields(method)}
+
+
+def _owners(option: str) -> str:
+    owners = [name for name, method in METHODS.items() if option in _names(method)]
+    return f"it belongs to {' and '.join(owners)}" if owners else "neither has any other"
+
+
+def merged_options(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """If `given` switches from the method that `earlier` names, only what the new one inherits is kept."""
+    if "method" in earlier and given.get("method", earlier["method"]) != earlier["method"]:
+        method = _find_method(given["method"])
+        inherited = _names(method).difference(method.not_inherited)
+        earlier = {name: value for name, value in earlier.items() if name in inherited}
+    return {**earlier, **given}
+
+
+def likeliest_method(given: Mapping[str, Any]) -> Decoding:
+    """The method that has the most of these options, to check them with while the model's own is unknown."""
+    method: Any = max(METHODS.values(), key=lambda each: len(given.keys() & _names(each)))
+    return method()

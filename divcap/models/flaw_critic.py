@@ -56,9 +56,9 @@ class FlawCritic(nn.Module):
         words, states, real = self.read(captions)
         fits = [expect(each) * words for expect, each in zip(self.expecters, states, strict=True)]
         stems, units = self.stems[captions], F.normalize(words, dim=-1)
-        telling = ((stems[:, :, None] != 0) & (stems[:, None] != 0)).tril(-1)
-        again = (telling & (stems[:, :, None] == stems[:, None])).any(dim=2)
-        alike = (units @ units.mT * telling).amax(dim=2)
+        content_pairs = ((stems[:, :, None] != 0) & (stems[:, None] != 0)).tril(-1)
+        again = (content_pairs & (stems[:, :, None] == stems[:, None])).any(dim=2)
+        alike = (units @ units.mT * content_pairs).amax(dim=2)
         signs = torch.stack([*(each.sum(dim=-1) for each in fits), 4.0 * again, 4.0 * alike], dim=-1)
         seen = torch.cat([self.dropout(torch.cat([*states, *fits, words], dim=-1)), signs], dim=-1)
         found = self.suspicion(seen).relu() * real[..., None]

@@ -10,8 +10,7 @@ from torch.nn import functional as F
 
 from divcap.errors import DivcapError
 from divcap.models.interfaces import Decoder, Memory
-from divcap.models.output import OutputLayer, TiedOutput
-from divcap.models.word_loss import WordShares, word_losses
+from divcap.models.output import OutputLayer, TiedOutput, WordShares, word_losses
 from divcap.registry import DECODERS
 from divcap.text.vocabulary import EOS, Vocabulary
 
@@ -89,6 +88,11 @@ class Generator(nn.Module):
         """`noise` is (clips, captions per clip, 1 or max_tokens, noise width)."""
         offsets = F.linear(noise.to(frames.device), self.noise_weight, self.join_bias)
         return Memory(F.linear(self.adapter(frames), self.frame_weight), padding, offsets)
+
+    def join_without_noise(self, frames: Tensor, padding: Tensor, captions: int) -> Memory:
+        """z = 0, for that many captions of each clip."""
+        zeros = self.noise_weight.new_zeros(len(frames), captions, 1, self.noise_width)
+        return self.join(frames, padding, zeros)
 
     def states(self, captions: Tensor, real: Tensor, memory: Memory) -> Tensor:
         """Teacher forcing: (real tokens, width), from which `output` predicts `captions[real]`."""

@@ -27,6 +27,15 @@ def prepare_content(content: Content, encoder: Encoder) -> Tensor:
     return encoder.prepare(content)
 
 
+def gives_cues(encoder: Encoder) -> bool:
+    return type(encoder).cues is not Encoder.cues
+
+
+def frames_suffice(encoder: Encoder) -> bool:
+    """Whether a frozen encoder's frames can stand in for its inputs, which `augment` and `cues` read."""
+    return type(encoder).augment is Encoder.augment and not gives_cues(encoder)
+
+
 def content_digest(content: Content) -> str:
     """Identifies a clip whatever its file is called. It keys the cache and seeds sampling."""
     if isinstance(content, Sound):

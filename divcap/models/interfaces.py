@@ -42,18 +42,11 @@ class Encoder(nn.Module):
 
     input_kind: ClassVar[str] = "audio"
     """`audio`, `tags` or `frames`."""
-    also_reads: ClassVar[tuple[str, ...]] = ()
-    """Other kinds of data that it can be trained and tested on."""
     width: int
     """Channels in a frame."""
     sample_rate: int = 44_100
     window_seconds: float = 30.0
     """Longer recordings are captioned window by window."""
-
-    @property
-    def caches_frames(self) -> bool:
-        """Whether a frozen one's frames can stand in for its inputs, which `augment` and `cues` read."""
-        return type(self).augment is Encoder.augment and type(self).cues is Encoder.cues
 
     @classmethod
     def download(cls, data: TrainingData, **options: Any) -> None:
@@ -67,9 +60,6 @@ class Encoder(nn.Module):
     def prepare(self, source: Any) -> Tensor:
         """The front end, on the CPU: one clip (mono samples at `sample_rate`) -> (time, ...)."""
         return source
-
-    def warm_up(self) -> None:
-        """Load what `prepare` needs, so that a fault in it is not blamed on a clip."""
 
     def heard(self, prepared: Tensor) -> list[Heard]:
         """The classes in a prepared clip, if the encoder names any."""

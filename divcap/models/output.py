@@ -1,8 +1,13 @@
-"""The layer from the decoder's states to a logit for each word."""
+"""The output layer and its cross-entropy, against targets that a few words may share."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+_ENTROPY_STRIDE = 8
+"""The entropy is only logged, so every eighth token is enough."""
 
 
 class TiedOutput(nn.Module):
@@ -29,3 +34,43 @@ class TiedOutput(nn.Module):
 
 
 OutputLayer = nn.Linear | TiedOutput
+
+
+class WordShares(NamedTuple):
+    """Parts of a probability, and the words that get them, along the last axis."""
+
+    words: Tensor
+    shares: Tensor
+
+
+def _expected(table: Tensor, words: Tensor, shares: Tensor, smoothing: float) -> Tensor:
+    """The mean of each row of `table` under its target."""
+    listed = (table.gather(1, words) * shares).sum(dim=1)
+    return listed + smoothing * table.mean(dim=1) if smoothing else listed
+
+
+def _entropy(probabilities: Tensor) -> Tensor:
+    return -(probabilities * probabilities.clamp(min=1e-30).log_()).sum(dim=1).mean()
+
+
+def word_losses(
+    states: Tensor,
+    output: OutputLayer,
+    words: Tensor,
+    *,
+    temperature: float = 1.0,
+    smoothing: float = 0.0,
+    related: WordShares | None = None,
+    boost: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Each token's cross-entropy, and the mean entropy in nats, which has no gradient. A token's target is
+    its word, less the `smoothing` that all words share and what goes to its `related` words.
+    `boost` is a part of each word's logit that the loss does not see."""
+    bias = output.bias if boost is None else output.bias - boost
+    words, shares = words[:, None], torch.full((len(words), 1), 1.0 - smoothing, device=words.device)
+    if related is not None:
+        words = torch.cat([words, related.words], dim=1)
+        shares = torch.cat([shares - related.shares.sum(dim=1, keepdim=True), related.shares], dim=1)
+    # The states are far fewer numbers than the logits, so the temperature divides them.
+    table = F.linear(states / temperature, output.weight, bias / temperature).float().log_softmax(dim=1)
+    return -_expected(table, words, shares, smoothing), _entropy(table.detach()[::_ENTROPY_STRIDE].exp())

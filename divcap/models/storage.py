@@ -16,10 +16,11 @@ from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_folder, write_json, write_text
 from divcap.files.formats import CHECKPOINT_VERSION, check_format_version
 from divcap.files.migrations import upgrade_model
+from divcap.listening.phrases import naming_stems
 from divcap.models.caption_model import CaptionModel
-from divcap.models.card import model_card
 from divcap.models.critics import Discriminator, SemanticEvaluator
 from divcap.models.weights import load_strictly, read_checkpoint, read_tensors, write_tensors
+from divcap.text.card import model_card
 from divcap.text.cider import DocumentFrequencies
 from divcap.text.vocabulary import Vocabulary
 
@@ -64,6 +65,7 @@ def describe(model: CaptionModel) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "architecture": model.architecture,
         "semantic_evaluator": None if model.semantic is None else model.semantic.options,
         "decoding": asdict(model.decoding),
+        "other_decoding_options": model.other_options,
         "training": model.training_facts,
         "ngram_clips": model.frequencies.clips,
         "tokenizer": "words",
@@ -101,7 +103,7 @@ def _build(description: dict[str, Any], ngrams: dict[str, Tensor], origin: Path)
     if description["ngram_clips"] < 1:
         raise ValueError("ngram_clips is not positive")
     json.dumps(description["architecture"], allow_nan=False)  # NaN would pass the layers' range checks.
-    description = upgrade_model(description)
+    description = upgrade_model(description, naming_stems)
     vocabulary = Vocabulary(description["vocabulary"])
     frequencies = _frequencies(ngrams, description["ngram_clips"], origin)
     with torch.random.fork_rng(devices=[]):
@@ -109,6 +111,7 @@ def _build(description: dict[str, Any], ngrams: dict[str, Tensor], origin: Path)
         if (options := description["semantic_evaluator"]) is not None:
             model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, **options)
     model.decode_with(description["decoding"])
+    model.other_options = dict(description["other_decoding_options"])
     model.training_facts = dict(description["training"])
     return model.eval()
 

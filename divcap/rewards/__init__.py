@@ -1,1 +1,1 @@
-"""What the generator is paid for."""
+"""The rewards of the adversarial stage."""

@@ -31,7 +31,11 @@ class CiderReward(Reward):
 
 
 class _FaultReward(Reward):
-    """Pays for the absence of a fault. Saying almost nothing has none, so it must not earn the reward."""
+    """Rewards the absence of a fault. Saying almost nothing has none, so it must not earn the reward."""
+
+    def __init__(self, context: RewardContext) -> None:
+        super().__init__(context)
+        self.vocabulary = context.model.vocabulary
 
     def earned(self, captions: Tensor) -> np.ndarray:
         """The share of the reward on offer: none for one word, and all from three."""
@@ -54,10 +58,6 @@ class DistinctnessReward(_FaultReward):
 class FluencyReward(_FaultReward):
     """1, less a half for a repeated bigram, a half for a repeated trigram, and 1 for a dangling end."""
 
-    def __init__(self, context: RewardContext) -> None:
-        super().__init__(context)
-        self.vocabulary = context.model.vocabulary
-
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
         tokens = captions.cpu().numpy()
         repeats = 0.5 * repeats_ngram(tokens, 2) + 0.5 * repeats_ngram(tokens, 3)
@@ -67,10 +67,6 @@ class FluencyReward(_FaultReward):
 @register_reward("soundness")
 class SoundnessReward(_FaultReward):
     """1, less the flaw critic's chance that the caption is flawed. It is 0 if a stem comes twice."""
-
-    def __init__(self, context: RewardContext) -> None:
-        super().__init__(context)
-        self.vocabulary = context.model.vocabulary
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
         tokens = captions.cpu().numpy()

@@ -8,12 +8,19 @@ from torch import Tensor, nn
 
 from divcap.errors import DivcapError
 from divcap.registry import REWARDS
+from divcap.rewards.functions import FunctionReward
 from divcap.rewards.interfaces import Critic, EncodedBatch, Reward, RewardContext, Verdict
 
 
 def paper_weights(lambda_: float) -> dict[str, float]:
     """Equation 3: r = λ(n + s) + (1 − λ)c."""
     return {"naturalness": lambda_, "semantic": lambda_, "cider": 1 - lambda_}
+
+
+def _build(name: str, options: Mapping[str, Any], context: RewardContext) -> Reward:
+    if isinstance(part := REWARDS.find(name), type):
+        return REWARDS.build({"name": name, **options}, context)
+    return FunctionReward(context, name, part, dict(options))
 
 
 class RewardMixture(nn.Module):
@@ -30,7 +37,7 @@ class RewardMixture(nn.Module):
         if strays := options.keys() - weights.keys():
             raise DivcapError(f"reward_options names {sorted(strays)}, which reward_weights does not")
         self.parts = nn.ModuleDict(
-            {name: REWARDS.build({"name": name, **options.get(name, {})}, context) for name in self.weights}
+            {name: _build(name, options.get(name, {}), context) for name in self.weights}
         )
         self.critics = {name: part for name, part in self.parts.items() if isinstance(part, Critic)}
 

@@ -11,54 +11,12 @@ DANGLING_WORDS = frozenset(
 )
 """A caption that ends in one of these was cut short."""
 ORDER_WORDS = frozenset(
-    [
-        "then",
-        "before",
-        "after",
-        "afterward",
-        "afterwards",
-        "follow",
-        "follows",
-        "followed",
-        "following",
-        "preceded",
-        "later",
-        "first",
-        "finally",
-        "eventually",
-        "until",
-    ]
+    {"then", "before", "after", "afterward", "afterwards", "later", "first", "finally", "eventually", "until"}
+    | {"follow", "follows", "followed", "following", "preceded"}
 )
 """A caption with one of these says that something comes before something else."""
-
-FUNCTION_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "and",
-        "or",
-        "of",
-        "with",
-        "while",
-        "as",
-        "is",
-        "are",
-        "to",
-        "into",
-        "in",
-        "on",
-        "at",
-        "by",
-        "it",
-        "its",
-        "their",
-        "some",
-        "then",
-        "be",
-        "being",
-        "from",
-    ]
+FUNCTION_WORDS = DANGLING_WORDS.union(
+    ["in", "on", "at", "by", "from", "it", "its", "their", "some", "be", "being"]
 )
 """A caption may use these twice without saying anything twice."""
 

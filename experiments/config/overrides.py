@@ -12,6 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 import lightning_modules
 from divcap.errors import DivcapError
+from divcap.models.decoding_options import merged_options
 from experiments.config.files import STAGES, Config
 from experiments.config.settings import option_defaults
 
@@ -39,7 +40,10 @@ def expand(shorthand: str, value: Any, decoding: Mapping[str, Any] | None, *, ad
     if shorthand == "sigma":  # Any method can draw z, so one that was chosen stays.
         return {"decoding": {"method": "noise", **(decoding or {}), "sigma": value}}
     if shorthand == "diversity":
-        return {"decoding": {**(decoding or {}), "method": "select", "diversity": value}}
+        own = {"method": "noise"} if adversarial else {}
+        return {
+            "decoding": merged_options({**own, **(decoding or {})}, {"method": "select", "diversity": value})
+        }
     raise DivcapError(f"--{shorthand} belongs to the adversarial stage")
 
 
@@ -66,13 +70,16 @@ def parse_overrides(arguments: Sequence[str]) -> list[tuple[str, Any]]:
     return overrides
 
 
-def merged(base: Any, change: Any) -> Any:
-    """Mappings merge, except that a part with a new `name` starts afresh."""
+def merged(base: Any, change: Any, key: str = "") -> Any:
+    """Mappings merge, except that a part with a new `name` starts afresh, and a new decoding method keeps
+    only what it inherits."""
     if not isinstance(base, Mapping) or not isinstance(change, Mapping):
         return deepcopy(change)
+    if key == "decoding":
+        return merged_options(base, change)
     if "name" in base and change.get("name", base["name"]) != base["name"]:
         return deepcopy(dict(change))
-    return {**base, **{key: merged(base.get(key), value) for key, value in change.items()}}
+    return {**base, **{key: merged(base.get(key), value, key) for key, value in change.items()}}
 
 
 def _takes(config: Config, option: str) -> bool:

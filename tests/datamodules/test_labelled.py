@@ -11,7 +11,7 @@ from datamodules.labelled.order import grounded
 from datamodules.labelled.templates import forms, template_clips
 from divcap import Captioner, DivcapError
 from divcap.cli.main import main
-from divcap.models.encoders.classes import CLEAR, FIRST, LATER
+from divcap.listening.hearing import EARLY, LATE, THROUGHOUT
 from divcap.text.words import ORDER_WORDS
 from experiments.runs import open_run
 from tests.support.stages import ROOT, run
@@ -49,15 +49,15 @@ def test_a_caption_keeps_an_order_only_if_its_labels_have_it(ontology):
     )
     ordered, plain = grounded([Clip("a", captions, ("Rain", "Dog", "Wind"))], Lexicon(ontology))
     assert ordered.captions == ("rain falls and then a dog barks and growls",)
-    assert ordered.source == (FIRST + "Rain", LATER + "Dog", "Wind")
+    assert list(map(ordered.source.phase, ordered.source)) == [EARLY, LATE, THROUGHOUT]
     assert plain.captions == ("a dog barks and barks", "a dog") and plain.source == ("Rain", "Dog", "Wind")
 
 
 def test_templates_name_nearly_every_class_and_state_only_true_orders(ontology):
     clips = template_clips(Lexicon(ontology), ontology, 1, 0)
-    assert len({clip.source[0] for clip in clips if len(clip.source) == 2 and CLEAR in clip.source}) == 523
+    assert len({clip.source[0] for clip in clips if len(clip.source) == 1 and clip.source.clear}) == 523
     for clip in clips:
-        assert bool(ORDER_WORDS.intersection(clip.captions[0].split())) == clip.source[0].startswith(FIRST)
+        assert bool(ORDER_WORDS.intersection(clip.captions[0].split())) == bool(clip.source.early)
 
 
 def test_the_general_experiment_trains_on_no_clip_that_is_evaluated_on(real_data):

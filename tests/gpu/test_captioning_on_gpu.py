@@ -4,20 +4,20 @@ import pytest
 import torch
 
 from divcap import Captioner
-from divcap.decoding.generate import generate
-from divcap.models.decoding_options import DecodingOptions, Method
+from divcap.decoding.methods import generate
+from divcap.models.decoding_options import METHODS
 from divcap.models.encoders.panns import Cnn10
 from divcap.models.interfaces import pad_clips
 from tests.support.sounds import noise
-from tests.support.tiny_models import DECODERS, random_frames, tiny_model
+from tests.support.tiny_models import DECODERS, decoding, random_frames, tiny_model
 
 
-@pytest.mark.parametrize("method", Method.__args__)
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("decoder", DECODERS)
 @pytest.mark.parametrize("lengths", [(5, 2, 7), (40, 3, 33)])
 def test_every_method_gives_the_cpus_captions(method, decoder, lengths):
     model, (frames, padding) = tiny_model(decoder), random_frames(lengths)
-    options = DecodingOptions(
+    options = decoding(
         method, captions=2, block_repeats=True, sigma=2, top_p=0.9, candidates=12, semantic_weight=1
     )
     expected = generate(model, frames, padding, "abc", options, 0)

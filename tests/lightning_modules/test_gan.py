@@ -10,19 +10,10 @@ from divcap.cli.main import main
 from divcap.errors import DivcapError
 from divcap.models.generator import real_tokens
 from divcap.models.storage import load_model
+from divcap.registry import REWARDS
 from experiments.runs import Run
 from tests.support.probes import FixedDraws
 from tests.support.stages import Gradients, copy_pretrained, fit, make_stage, run, same_weights, weights
-
-QUICK = ("--gan.trainer.limit_val_batches=0", "--gan.trainer.max_epochs=1")
-
-
-@pytest.fixture
-def gan(tiny_run, tmp_path):
-    count = itertools.count()
-    return lambda *settings: make_stage(
-        "gan", copy_pretrained(tiny_run, tmp_path / f"run{next(count)}"), *QUICK, *settings
-    )
 
 
 class Moves(Callback):
@@ -153,7 +144,7 @@ def test_the_sampled_gradient_agrees_with_the_exact_one(tmp_path, baseline, temp
     clips = module.encode(next(iter(stage.data.train_dataloader())))
     every = torch.tensor(list(itertools.product(range(4), repeat=3)))
     every = (every * real_tokens(every)).unique(dim=0).expand(2, -1, -1)
-    memory = generator.join(clips.frames, clips.padding, module.no_noise(every))
+    memory = generator.join_without_noise(clips.frames, clips.padding, every.shape[1])
     probability = generator.likelihood(every, memory, temperature).log_probability.exp()
     assert torch.allclose(probability.sum(dim=1), torch.ones(2))
     (-(probability * module.rewards(clips, every)["total"]).sum(dim=1).mean()).backward()
@@ -230,6 +221,21 @@ class TurnsNan(Reward):
         return torch.full(captions.shape[:2], torch.nan if self.calls > 4 else 0.0)
 
 
+def test_a_function_of_the_text_trains_as_the_class_that_it_equals(gan, monkeypatch):
+    class Words(Reward):
+        def forward(self, batch, captions):
+            return (captions != 0).sum(dim=-1)
+
+    def words(captions, references):
+        return [len(caption.split()) for caption in captions]
+
+    folders = []
+    for reward in (Words, words):
+        monkeypatch.setitem(REWARDS._parts, "words", reward)
+        folders.append(fit(gan("--model.reward_weights.words=1")).folder)
+    assert same_weights(*folders)
+
+
 def test_a_non_finite_reward_stops_with_the_last_checkpoint_intact(gan):
     stage = gan("--model.reward_weights.turns_nan=1", "--checkpoints.every_seconds=0")
     with pytest.raises(DivcapError, match="the turns_nan reward is not finite at batch 2"):
@@ -237,7 +243,7 @@ def test_a_non_finite_reward_stops_with_the_last_checkpoint_intact(gan):
     checkpoint = torch.load(stage.folder / "checkpoints" / "last.ckpt")
     assert checkpoint["batches_done"] == 2
     assert all(each.isfinite().all() for each in checkpoint["state_dict"].values())
-    assert not stage.is_trained
+    assert not (stage.folder / "model").exists()
 
 
 @pytest.mark.parametrize("recipe", ["naturalness_only", "semantic_only", "cider_only", "modes"])
@@ -259,6 +265,8 @@ def test_the_best_recipe_selects_from_the_pretrained_generator(tiny_run, tmp_pat
     assert (model.decoding.method, model.decoding.sigma) == ("select", 0)
     assert model.training_facts["method"] == "maximum likelihood"
     assert main(["report", str(folder)]) == 0
+    # The recipe's options for `select` do not stand in the way of another method.
+    assert main(["evaluate", str(folder), "--decoding={method: sample, block_repeats: true}"]) == 0
 
 
 @pytest.mark.parametrize(
@@ -267,6 +275,8 @@ def test_the_best_recipe_selects_from_the_pretrained_generator(tiny_run, tmp_pat
         ("--lambda=1.5", "lambda_ is 1.5, and must be from 0 to 1"),
         ("--sigma=-1", "sigma is -1"),
         ("--sigma=.nan", "sigma is nan"),
+        ("--gan.model.decoding.top_k=3", "model.decoding: the method noise has no option 'top_k'"),
+        ("--gan.model.decoding.steering=1", "steering needs an encoder that gives cues"),
         ("--model.baseline=other_draws", "draws is 1, and must be at least 2"),
         ("--model.reward_weights.distinctness=1", "draws must be at least 2"),
         ("--model.reward_weights.nonesuch=1", "no reward is named 'nonesuch'"),

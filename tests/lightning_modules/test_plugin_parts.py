@@ -10,7 +10,7 @@ from divcap import registry
 from divcap.models.decoders.gru import GruDecoder
 from divcap.models.interfaces import padding_mask
 from experiments.runs import Run
-from tests.support.stages import copy_pretrained, fit, make_stage
+from tests.support.stages import fit
 
 SHORT = ("--trainer.max_steps=2", "--trainer.limit_val_batches=0", "--model.weight_decay=0.5")
 
@@ -76,10 +76,10 @@ class Changes(Callback):
         return {key.removeprefix(prefix) for key in self.keys if key.startswith(prefix)}
 
 
-def test_weights_that_an_encoder_or_a_decoder_froze_stay_frozen(tmp_path):
+def test_weights_that_an_encoder_or_a_decoder_froze_stay_frozen(mle):
     parts = ("--model.encoder={name: loudness}", "--model.decoder={name: fixed_words}")
     fit(
-        make_stage("mle", tmp_path / "run", *SHORT, *parts, "--model.tie_embeddings=true"),
+        mle(*SHORT, *parts, "--model.tie_embeddings=true"),
         changes := Changes(),
     )
     assert changes.under("model.encoder.") == {"free.weight", "free.bias"}
@@ -87,16 +87,15 @@ def test_weights_that_an_encoder_or_a_decoder_froze_stay_frozen(tmp_path):
     assert decoder and "embedding.weight" not in decoder
 
 
-def test_weights_that_a_critic_froze_stay_frozen(tiny_run, tmp_path):
-    folder = copy_pretrained(tiny_run, tmp_path / "run")
+def test_weights_that_a_critic_froze_stay_frozen(gan):
     settings = (*SHORT, "--model.reward_weights={length: 1, naturalness: null}")
     with pytest.raises(divcap.DivcapError, match="trains length, whose weights are all frozen"):
-        fit(make_stage("gan", folder, *settings, "--model.reward_options.length.learns=false"))
-    fit(make_stage("gan", folder, *settings), changes := Changes())
+        fit(gan(*settings, "--model.reward_options.length.learns=false"))
+    fit(gan(*settings), changes := Changes())
     assert changes.under("rewards.parts.") == {"length.free.weight", "length.free.bias"}
 
 
-def test_a_frozen_encoder_augments_in_training_alone(tmp_path):
+def test_a_frozen_encoder_augments_in_training_alone(mle):
     peaks = {}
 
     class Peaks(Callback):
@@ -107,17 +106,17 @@ def test_a_frozen_encoder_augments_in_training_alone(tmp_path):
             module.model.encoder.register_forward_pre_hook(note)
 
     settings = ("--model.encoder={name: louder}", "--model.freeze_encoder=true", "--trainer.max_steps=1")
-    fit(make_stage("mle", tmp_path / "run", *settings), Peaks())
+    fit(mle(*settings), Peaks())
     assert peaks[False] < 1 < peaks[True]
 
 
-def test_a_callback_s_change_to_the_learning_rate_lasts(tmp_path):
+def test_a_callback_s_change_to_the_learning_rate_lasts(mle):
     class Halve(Callback):
         def on_train_epoch_end(self, trainer, module):
             for group in trainer.optimizers[0].param_groups:
                 group["lr"] /= 2
 
     settings = ("--model.schedule=constant", "--model.warmup_epochs=1", "--model.learning_rate=0.004")
-    fit(make_stage("mle", tmp_path / "run", *settings, "--trainer.limit_val_batches=0"), Halve())
-    rates = [rate for _, rate in Run(tmp_path / "run", {}).curves("mle")["learning_rate"]]
+    stage = fit(mle(*settings, "--trainer.limit_val_batches=0"), Halve())
+    rates = [rate for _, rate in Run(stage.folder.parent, {}).curves("mle")["learning_rate"]]
     assert rates == pytest.approx([0.0015, 0.0035, 0.002, 0.002])

@@ -9,10 +9,10 @@ from experiments.runs import Run, open_run
 from tests.support.stages import Gradients, copy_pretrained, fit, make_stage, run, weights
 
 
-def test_weight_decay_spares_the_weights_that_read_z(tmp_path):
+def test_weight_decay_spares_the_weights_that_read_z(mle):
     settings = ("--model.weight_decay=1", "--trainer.max_steps=2", "--trainer.limit_val_batches=0")
-    moved = weights(fit(make_stage("mle", tmp_path / "moved", *settings)).folder)
-    still = weights(fit(make_stage("mle", tmp_path / "still", *settings, "--model.learning_rate=0")).folder)
+    moved = weights(fit(mle(*settings)).folder)
+    still = weights(fit(mle(*settings, "--model.learning_rate=0")).folder)
     assert torch.equal(moved["generator.noise_weight"], still["generator.noise_weight"])
     assert not torch.equal(moved["generator.frame_weight"], still["generator.frame_weight"])
     assert not torch.equal(
@@ -20,7 +20,7 @@ def test_weight_decay_spares_the_weights_that_read_z(tmp_path):
     )
 
 
-def test_the_papers_schedule_falls_every_ten_epochs_from_the_end_of_the_warm_up(tmp_path):
+def test_the_papers_schedule_falls_every_ten_epochs_from_the_end_of_the_warm_up(mle):
     settings = [
         "--model.schedule=steps",
         "--model.warmup_epochs=5",
@@ -28,13 +28,13 @@ def test_the_papers_schedule_falls_every_ten_epochs_from_the_end_of_the_warm_up(
         "--model.freeze_encoder=true",
     ]
     settings += ["--trainer.max_epochs=26", "--data.batch_size=16", "--trainer.limit_val_batches=0"]
-    stage = fit(make_stage("mle", tmp_path / "run", *settings))
+    stage = fit(mle(*settings))
     rates = [rate for _, rate in Run(stage.folder.parent, {}).curves("mle")["learning_rate"]]
     assert rates == pytest.approx([2e-4, 4e-4, 6e-4, 8e-4] + [1e-3] * 11 + [1e-4] * 10 + [1e-5])
 
 
 @pytest.mark.parametrize("name", ["mle", "discriminator", "semantic"])
-def test_training_lowers_the_loss(tiny_run, tmp_path, name):
+def test_training_lowers_the_loss(tiny_run, shared_cache, tmp_path, name):
     settings = [
         "--trainer.max_epochs=8",
         "--trainer.limit_val_batches=0",
@@ -42,7 +42,11 @@ def test_training_lowers_the_loss(tiny_run, tmp_path, name):
         "--model.freeze_encoder=true",
     ]
     stage = make_stage(
-        name, copy_pretrained(tiny_run, tmp_path / "run"), *settings, "--trainer.log_every_n_steps=4"
+        name,
+        copy_pretrained(tiny_run, tmp_path / "run"),
+        shared_cache,
+        *settings,
+        "--trainer.log_every_n_steps=4",
     )
     stage.move_to(tmp_path / "longer" / name)
     fit(stage)
@@ -50,15 +54,17 @@ def test_training_lowers_the_loss(tiny_run, tmp_path, name):
     assert losses[-1] < 0.95 * losses[0]
 
 
-def test_a_gru_decoder_with_noise_per_step_goes_through_every_stage(tmp_path):
-    settings = [
-        "--model.decoder={name: gru, width: 8}",
-        "--model.noise_per_step=true",
-        "--trainer.max_epochs=1",
-    ]
-    assert run(tmp_path / "run", *settings, "--data.epoch_unit=pairs", "--data.batch_size=40") == 0
-    assert "generator.decoder.gru.weight_hh_l0" in weights(tmp_path / "run")
+def test_a_gru_with_tied_embeddings_and_noise_per_step_goes_through_every_stage(shared_cache, tmp_path):
+    settings = ["--model.decoder={name: gru, width: 8}", "--model.noise_per_step=true"]
+    settings += ["--model.tie_embeddings=true", "--model.clip_smoothing=0.1", "--trainer.max_epochs=1"]
+    assert (
+        run(tmp_path / "run", shared_cache, *settings, "--data.epoch_unit=pairs", "--data.batch_size=40") == 0
+    )
+    stored = weights(tmp_path / "run")
+    assert "generator.decoder.gru.weight_hh_l0" in stored and "generator.output.weight" not in stored
     assert open_run(tmp_path / "run").results["decoding"]["noise_per_step"] is True
+    bias = stored["generator.output.bias"]
+    assert bias[EOS] > bias.median() + 1, "the bias starts from the word counts"
 
 
 def test_absent_pretrained_weights_are_an_error(tmp_path):
@@ -71,31 +77,24 @@ def test_absent_pretrained_weights_are_an_error(tmp_path):
     )
     with pytest.raises(DivcapError, match="Cnn10_mAP"):
         fit(stage)
-    assert not stage.is_trained
+    assert not (stage.folder / "model").exists()
 
 
-def test_a_diverging_loss_stops_the_run(tmp_path, capsys):
-    assert run(tmp_path / "run", "--model.learning_rate=1e30", "--checkpoints.every_seconds=0") == 1
+def test_a_diverging_loss_stops_the_run(shared_cache, tmp_path, capsys):
+    assert (
+        run(tmp_path / "run", shared_cache, "--model.learning_rate=1e30", "--checkpoints.every_seconds=0")
+        == 1
+    )
     assert "is not finite at batch" in capsys.readouterr().err
     assert (tmp_path / "run/mle/checkpoints/last.ckpt").is_file()
     assert not (tmp_path / "run/mle/model").exists()
 
 
-def test_tied_embeddings_start_from_word_counts_and_go_through_every_stage(tmp_path):
-    settings = ("--model.tie_embeddings=true", "--model.clip_smoothing=0.1", "--trainer.max_epochs=1")
-    assert run(tmp_path / "run", *settings) == 0
-    model = load_model(tmp_path / "run" / "model")
-    assert "generator.output.weight" not in model.state_dict()
-    bias = model.generator.output.bias
-    assert bias[EOS] > bias.median() + 1
-
-
-def test_the_rarity_boost_shifts_the_trained_logits_and_changes_nothing_else(tmp_path):
+def test_the_rarity_boost_shifts_the_trained_logits_and_changes_nothing_else(mle):
     models = []
     for boost in (0, 0.5):
         settings = (f"--model.rarity_boost={boost}", "--trainer.limit_val_batches=0", "--trainer.max_steps=3")
-        fit(make_stage("mle", tmp_path / str(boost), *settings))
-        models.append(load_model(tmp_path / str(boost) / "mle" / "model"))
+        models.append(load_model(fit(mle(*settings)).folder / "model"))
     plain, boosted = (model.generator.output for model in models)
     rarity = torch.from_numpy(models[0].frequencies.rarity(np.arange(len(plain.bias)))).float()
     assert rarity.max() > 1 and rarity[EOS] == 0
@@ -103,7 +102,7 @@ def test_the_rarity_boost_shifts_the_trained_logits_and_changes_nothing_else(tmp
     torch.testing.assert_close(boosted.weight, plain.weight, atol=1e-4, rtol=0)
 
 
-def test_clip_smoothing_moves_targets_between_words_and_leaves_the_end_alone(tmp_path):
+def test_clip_smoothing_moves_targets_between_words_and_leaves_the_end_alone(mle):
     steps = []
     for share in (0, 0.5):
         settings = (
@@ -111,7 +110,7 @@ def test_clip_smoothing_moves_targets_between_words_and_leaves_the_end_alone(tmp
             "--trainer.limit_val_batches=0",
             "--trainer.max_steps=1",
         )
-        fit(make_stage("mle", tmp_path / str(share), *settings), gradients := Gradients())
+        fit(mle(*settings), gradients := Gradients())
         steps.append(gradients.steps[0]["model.generator.output.bias"])
     moved = steps[1] - steps[0]
     assert moved.abs().max() > 1e-3

@@ -114,7 +114,7 @@ def test_a_checkpoint_captions_and_imports_nothing(tiny_run, data):
     torch.save(checkpoint, "odd.ckpt")
     with pytest.raises(DivcapError, match="ckpt: its options do not fit"):
         lightning_modules.GANCaptionModule.load_from_checkpoint("odd.ckpt")
-    with pytest.raises(DivcapError, match="format version 1 holds weights alone"):
+    with pytest.raises(DivcapError, match="holds weights alone"):
         Captioner.load(ROOT / "tests/samples/v1/run/gan/checkpoints/last.ckpt")
 
 

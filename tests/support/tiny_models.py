@@ -1,10 +1,13 @@
 """Small seeded models and inputs."""
 
+from dataclasses import asdict
+
 import numpy as np
 import torch
 
 from divcap.models.caption_model import CaptionModel
 from divcap.models.critics import SemanticEvaluator
+from divcap.models.decoding_options import METHODS
 from divcap.models.generator import Generator
 from divcap.models.interfaces import padding_mask
 from divcap.text.cider import DocumentFrequencies
@@ -58,6 +61,11 @@ def tiny_model(decoder="transformer", encoder=None):
     model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, width=8)
     _sharpen(model.generator)
     return model.eval()
+
+
+def decoding(method, **options):
+    """That method, with those of the options that it has."""
+    return METHODS[method](**{name: options[name] for name in options.keys() & asdict(METHODS[method]())})
 
 
 def random_frames(lengths, seed=1):

@@ -89,7 +89,7 @@ class Clips:
         clips = self.places[rows] // self.slots
         live, owners, counts = torch.unique_consecutive(clips, return_inverse=True, return_counts=True)
         slots = torch.arange(len(rows), device=rows.device) - (counts.cumsum(0) - counts)[owners]
-        if 2 * len(live) <= len(self.mask):  # Copying the keys pays only when many clips have ended.
+        if 2 * len(live) <= len(self.mask):  # Copying the keys is worth it only when many clips have ended.
             self.keys_values = [[each[live] for each in pair] for pair in self.keys_values]
             self.mask, clips = self.mask[live], owners
         self.slots = int(counts.max())

@@ -3,7 +3,6 @@
 import re
 import threading
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -330,7 +329,7 @@ def test_on_a_phone_the_page_fits_and_no_text_is_faint(browser, address, tmp_pat
 def test_a_tags_model_gets_a_text_box_and_says_what_it_knows(browser, tags_model):
     model = open_model(tags_model)
     model.decoding, model.training_facts = (
-        replace(model.decoding, method="select", diversity=0.63),
+        model.decoding.changed({"method": "select", "diversity": 0.63}),
         {"data": "<i>"},
     )
     with page_for(browser, captioner := Captioner(model)) as page:

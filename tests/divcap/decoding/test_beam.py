@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from divcap.decoding.beam import beam_search
+from divcap.decoding.filters import NoRepeatedStem, NoRepeatedTrigram
 from divcap.decoding.rollout import greedy
 from divcap.models.generator import real_tokens, trim
 from divcap.text.vocabulary import EOS, Vocabulary
@@ -86,7 +87,7 @@ def test_blocking_repeats_equals_exhaustive_search_over_captions_that_have_none(
     every = sorted(every_caption(generator, (memory, 0, 0)), reverse=True)
     allowed = [(score, c) for score, c in every if len(set(zip(c, c[1:], c[2:], strict=False))) >= len(c) - 2]
     assert allowed[0] != every[0]
-    tokens, scores = beam_search(generator, memory, len(every), block_repeats=True)
+    tokens, scores = beam_search(generator, memory, len(every), [NoRepeatedTrigram()])
     assert_found(tokens[0, 0, : len(allowed)], scores[0, 0, : len(allowed)], allowed)
 
 
@@ -94,9 +95,9 @@ def test_banning_relatives_equals_exhaustive_search_over_captions_that_have_none
     generator = tiny_generator("transformer", words=3, max_tokens=4)
     generator.output.bias.data[1:3] += 4
     memory, stems = random_memory(generator, (5,), 1), {1: "bark", 2: "bark"}
-    relatives = torch.from_numpy(Vocabulary(["barks", "barking", "a"]).relatives)
+    filters = [NoRepeatedStem(Vocabulary(["barks", "barking", "a"]), "cpu")]
     every = sorted(every_caption(generator, (memory, 0, 0)), reverse=True)
     allowed = [(score, caption) for score, caption in every if sum(word in stems for word in caption) < 2]
     assert allowed[0] != every[0]
-    tokens, scores = beam_search(generator, memory, len(every), relatives=relatives)
+    tokens, scores = beam_search(generator, memory, len(every), filters)
     assert_found(tokens[0, 0, : len(allowed)], scores[0, 0, : len(allowed)], allowed)

@@ -6,9 +6,9 @@ import torch
 
 from divcap.decoding import rollout
 from divcap.decoding.candidates import sample_candidates
-from divcap.decoding.generate import generate
+from divcap.decoding.methods import generate
 from divcap.decoding.selection import gist
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Select
 from divcap.text.flaws import repeats_stem
 from divcap.text.vocabulary import Vocabulary
 from tests.support.tiny_models import DECODERS, random_frames, tiny_generator, tiny_model
@@ -25,7 +25,7 @@ def test_the_tree_gives_the_samples_and_likelihoods_of_plain_decoding(decoder, s
     monkeypatch.setattr(
         generator.decoder, "step", lambda tokens, cache: rows.append(len(tokens)) or step(tokens, cache)
     )
-    options = DecodingOptions("select", sigma=sigma, temperature=0.8, min_p=0.05, top_k=top_k)
+    options = Select(sigma=sigma, temperature=0.8, min_p=0.05, top_k=top_k)
     captions, likelihoods = sample_candidates(generator, memory, uniforms, options)
     assert torch.equal(captions, expected)
     torch.testing.assert_close(
@@ -54,7 +54,7 @@ def test_the_gist_is_what_most_candidates_name_in_any_order():
 
 
 def test_distinct_selection_draws_more_boldly_until_the_captions_differ():
-    model, timid = tiny_model(), DecodingOptions("select", candidates=10, temperature=1.0, min_p=0.9)
+    model, timid = tiny_model(), Select(candidates=10, temperature=1.0, min_p=0.9)
     clips = (*random_frames([5, 2]), ["first", "second"])
     assert min(len(set(captions)) for captions in generate(model, *clips, timid, 0)) < 5
     assert [len(set(captions)) for captions in generate(model, *clips, replace(timid, distinct=True), 0)] == [

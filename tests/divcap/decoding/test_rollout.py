@@ -5,8 +5,10 @@ import torch
 
 from divcap.decoding import rollout
 from divcap.decoding.beam import beam_search
+from divcap.decoding.filters import NoRepeatedStem, NoRepeatedTrigram, Steering
 from divcap.models.generator import real_tokens
-from divcap.text.vocabulary import EOS
+from divcap.models.interfaces import Cue
+from divcap.text.vocabulary import EOS, Vocabulary
 from tests.support.tiny_models import (
     DECODERS,
     next_log_probabilities,
@@ -89,20 +91,22 @@ def test_diverse_beams_start_with_greedy_and_avoid_each_other():
 @each_decoder
 def test_off_the_cpu_no_loop_reads_a_value(name, monkeypatch):
     """Meta tensors have no values, so anything that would make a GPU wait for its host raises."""
-    generator = tiny_generator(name, words=1500, max_tokens=3).to("meta")
+    generator = tiny_generator(name, words=1500, max_tokens=4).to("meta")
     frames, padding = (each.to("meta") for each in random_frames([40, 3]))
-    memory, uniforms = generator.join(frames, padding, torch.randn(2, 2, 1, 4)), torch.rand(2, 2, 3)
+    memory, uniforms = generator.join(frames, padding, torch.randn(2, 2, 1, 4)), torch.rand(2, 2, 4)
     with pytest.raises(RuntimeError, match="meta"):
         rollout.greedy(generator, memory)  # Trimming reads one length, after the loop.
     monkeypatch.setattr(rollout, "trim", lambda captions: captions)
+    vocabulary, cues = Vocabulary(["dog", "dogs"]), [[Cue(frozenset({"dog"}), 1.0)], []]
+    filters = [NoRepeatedTrigram(), NoRepeatedStem(vocabulary, "meta"), Steering(cues, vocabulary, 1, "meta")]
     results = [
         *rollout.sample_and_greedy(generator, memory, uniforms),
         rollout.greedy(generator, memory),
-        rollout.sample(generator, memory, uniforms, top_k=3, top_p=0.9),
+        rollout.sample(generator, memory, uniforms, filters, top_k=3, top_p=0.9),
         rollout.diverse_beams(generator, memory, 0.5),
-        beam_search(generator, memory, 2)[0][:, :, 0],
+        beam_search(generator, memory, 2, filters)[0][:, :, 0],
     ]
-    assert all(tokens.shape == (2, 2, 3) for tokens in results)
+    assert all(tokens.shape == (2, 2, 4) for tokens in results)
 
 
 @each_decoder

@@ -46,12 +46,12 @@ def test_rare_words_earn_more_only_when_diversity_is_asked_for():
     assert not wording_bonus(captions, frequencies, 0.0).any()
 
 
-def test_saying_a_telling_word_again_costs_and_a_common_one_does_not():
+def test_saying_a_content_word_again_costs_and_a_common_one_does_not():
     training = MODEL.vocabulary.encode(["a roof", "a rain", "a birds"], 10)
     frequencies = DocumentFrequencies.of(training, np.arange(3))
     captions = MODEL.vocabulary.encode(["a roof", "a roof a", "roof a roof"], 10)
-    once, common_twice, telling_twice = wording_bonus(captions, frequencies, 0.5)
-    assert once == common_twice > telling_twice
+    once, common_twice, content_twice = wording_bonus(captions, frequencies, 0.5)
+    assert once == common_twice > content_twice
 
 
 def random_pool(size, seed):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from divcap.decoding.generate import generate
+from divcap.decoding.methods import generate
 from divcap.errors import DivcapError
 from divcap.models.critics import Discriminator
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Select
 from divcap.models.generator import real_tokens
 from divcap.models.storage import MODEL_FILES, load_discriminator, load_model, save_discriminator, save_model
 from divcap.models.weights import read_tensors, weights_digest, write_tensors
@@ -38,7 +38,7 @@ def edit(folder, path, value):
 )
 def test_a_moved_model_is_the_one_that_was_saved(tmp_path, encoder, decoder):
     model = tiny_model(decoder, encoder)
-    model.decoding = DecodingOptions(method="select", candidates=12, semantic_weight=1.0)
+    model.decoding = Select(candidates=12, semantic_weight=1.0)
     model.training_facts = {"data": "synthetic"}
     save_model(model, tmp_path / "first")
     shutil.move(tmp_path / "first", tmp_path / "second")

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from divcap.models.word_loss import WordShares, word_losses
+from divcap.models.output import WordShares, word_losses
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def rewards_of(name, context, batch, texts):
     return REWARDS.build({"name": name}, context)(batch, captions)
 
 
-def test_cider_pays_for_the_clip_s_own_words_and_for_ending_well(context, batch):
+def test_cider_rewards_the_clip_s_own_words_and_for_ending_well(context, batch):
     texts = ["rain falls on a roof", "rain falls on a roof and a", "birds sing"]
     scores = rewards_of("cider", context, batch, texts)
     assert scores[1, 0] > scores[1, 1] > scores[1, 2] == 0
@@ -54,12 +54,12 @@ def test_cider_pays_for_the_clip_s_own_words_and_for_ending_well(context, batch)
     assert torch.equal(reordered, scores[[2, 1, 1]])
 
 
-def test_distinctness_pays_for_unshared_phrases(context, batch):
+def test_distinctness_rewards_unshared_phrases(context, batch):
     texts = ["rain falls on a roof", "rain falls on a roof", "birds sing while an engine idles"]
     assert rewards_of("distinctness", context, batch, texts)[0].tolist() == [0, 0, 1]
 
 
-def test_fluency_charges_for_repeats_and_dangling_ends(context, batch):
+def test_fluency_penalises_repeats_and_dangling_ends(context, batch):
     texts = ["a dog barks", "a dog and a dog", "a dog barks a dog barks", "a dog and", ""]
     assert rewards_of("fluency", context, batch, texts)[0].tolist() == [1, 0.5, 0, 0, -1]
 
@@ -140,7 +140,7 @@ def test_the_anchor_is_the_likelihood_and_stays_where_the_generator_began(contex
     torch.testing.assert_close(anchor(batch, FAKE)[1, 1], sum(steps))
 
 
-def test_consensus_pays_for_what_the_generator_said_when_the_stage_began(context, batch):
+def test_consensus_rewards_what_the_generator_said_when_the_stage_began(context, batch):
     generator = context.model.generator
     reward = REWARDS.build({"name": "consensus", "samples": 3, "temperature": 0.01}, context)
     said = greedy(generator, generator.join(batch.frames, batch.padding, torch.zeros(3, 1, 1, 4)))
@@ -160,7 +160,7 @@ def test_consensus_keeps_each_clips_captions_wherever_the_clip_stands(context, b
         reward.before_training(lambda: [batch])
     first = reward(batch, FAKE)
     backwards = replace(batch, clip_ids=batch.clip_ids.flip(0))
-    assert first.all() and torch.equal(reward(backwards, FAKE.flip(0)), first.flip(0))
+    assert first.any(dim=1).all() and torch.equal(reward(backwards, FAKE.flip(0)), first.flip(0))
     assert not torch.equal(reward(backwards, FAKE), first)
 
 
@@ -194,7 +194,7 @@ def test_a_critic_never_sees_the_unknown_word(context, batch):
     assert seen[0].max() < unknown and (seen[0] != 0).sum() == (captions != 0).sum() + (FAKE != 0).sum()
 
 
-def test_soundness_pays_for_a_caption_that_reads_well(context, batch):
+def test_soundness_rewards_a_caption_that_reads_well(context, batch):
     texts = ["a dog barks and a man speaks", "a dog barks and a dog barks", "a man falls roof in", "rain"]
     sound, *others = rewards_of("soundness", context, batch, texts)[0]
     assert sound > 0.8 and max(others) < 0.2
@@ -213,3 +213,30 @@ def test_a_discriminator_that_hears_the_clip_prefers_its_own_captions(context, b
         optimizer.step()
     assert (critic(batch, batch.captions) > critic(batch, batch.captions.roll(-1, dims=0)) + 0.3).all()
     assert weights_digest(context.model.semantic) == evaluator
+
+
+def function_reward(monkeypatch, context, function, **options):
+    monkeypatch.setitem(REWARDS._parts, "mine", function)
+    return RewardMixture(context, {"mine": 2.0}, {"mine": options})
+
+
+def test_a_function_gets_each_caption_s_text_with_its_clip_s_references(monkeypatch, context, batch):
+    def place(captions, references, *, absent):
+        pairs = zip(captions, references, strict=True)
+        return [theirs.index(caption) if caption in theirs else absent for caption, theirs in pairs]
+
+    rewards = function_reward(monkeypatch, context, place, absent=-1)
+    scores = rewards(replace(batch, clip_ids=torch.tensor([0, 2, 2])), batch.captions)
+    assert scores["mine"].tolist() == [[0, 1], [-1, -1], [0, 1]]
+    assert torch.equal(scores["total"], 2 * scores["mine"])
+
+
+@pytest.mark.parametrize("result", [1.0, [1.0], None, ["good"] * 6])
+def test_a_function_must_give_a_number_for_each_caption(monkeypatch, context, batch, result):
+    with pytest.raises(DivcapError, match="'mine' must give a list of 6 numbers"):
+        function_reward(monkeypatch, context, lambda captions, references: result)(batch, FAKE)
+
+
+def test_a_function_s_options_are_checked_before_training(monkeypatch, context):
+    with pytest.raises(DivcapError, match=r"the reward 'mine'.*colour"):
+        function_reward(monkeypatch, context, lambda captions, references: [], colour="red")

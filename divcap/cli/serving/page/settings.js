@@ -26,7 +26,7 @@ function showValues() {
 }
 
 function showDial(decoding) {
-  const own = decoding[way()];
+  const own = decoding[way()] ?? 0.5; // Only the method `select` has a diversity.
   $("#dial-name").textContent = DIALS[way()].name;
   $("#dial-hint").textContent = DIALS[way()].hint;
   dial.max = way() === "sigma" ? Math.max(4, own) : 1;

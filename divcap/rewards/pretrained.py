@@ -1,4 +1,4 @@
-"""A reward for agreeing with what the pretrained generator would say."""
+"""Rewards for staying close to the pretrained generator."""
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
@@ -8,11 +8,25 @@ import torch
 from torch import Tensor
 
 from divcap.decoding.candidates import sample_candidates
-from divcap.models.decoding_options import DecodingOptions
+from divcap.models.decoding_options import Select
 from divcap.registry import register_reward
 from divcap.rewards.interfaces import EncodedBatch, Reward, RewardContext
 from divcap.text.cider import CiderReferences
 from divcap.text.vocabulary import EOS
+
+
+@register_reward("anchor")
+class AnchorReward(Reward):
+    """A caption's log-probability under the generator as the stage found it, at z = 0. CIDEr-D rewards
+    the right words in any order, and this does not. A mean over tokens would reward predictable filler."""
+
+    def __init__(self, context: RewardContext) -> None:
+        super().__init__(context)
+        self.generator = deepcopy(context.model.generator)
+
+    def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
+        memory = self.generator.join_without_noise(batch.frames, batch.padding, captions.shape[1])
+        return self.generator.likelihood(captions, memory).log_probability
 
 
 @register_reward("consensus")
@@ -29,7 +43,7 @@ class ConsensusReward(Reward):
             raise ValueError("samples must be a whole number from 1, and temperature at least 0.01")
         # A copy, so that a resumed run finds it in the checkpoint and draws the same captions again.
         self.generator, self.frequencies = deepcopy(context.model.generator), context.model.frequencies
-        self.sampling = DecodingOptions(temperature=temperature)
+        self.sampling = Select(temperature=temperature)
         shape = (int(context.reference_clips[-1]) + 1, samples, self.generator.max_tokens)
         self.drawn = np.full(shape, EOS, np.int32)
 
@@ -37,10 +51,8 @@ class ConsensusReward(Reward):
         """Draw each clip's captions once. Drawing them in every step would take a third of its time."""
         generator = self.generator
         for batch in training_clips():
-            shape = (len(batch.frames), self.drawn.shape[1])
-            no_noise = torch.zeros(*shape, 1, generator.noise_width)
-            memory = generator.join(batch.frames, batch.padding, no_noise)
-            uniforms = torch.rand(*shape, generator.max_tokens)
+            memory = generator.join_without_noise(batch.frames, batch.padding, self.drawn.shape[1])
+            uniforms = torch.rand(len(batch.frames), *self.drawn.shape[1:])
             captions = sample_candidates(generator, memory, uniforms, self.sampling)[0].cpu().numpy()
             self.drawn[batch.clip_ids.cpu().numpy(), :, : captions.shape[-1]] = captions
 

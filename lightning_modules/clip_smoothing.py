@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from divcap.models.word_loss import WordShares
+from divcap.models.output import WordShares
 from divcap.text.vocabulary import EOS
 
 _MOST_WORDS, _MOST_COUNTED = 40, 3
 _LEAST_RARITY = 1.5
-"""As an inverse document frequency: a telling word is in the captions of under 22% of the clips."""
+"""As an inverse document frequency: a content word is in the captions of under 22% of the clips."""
 
 
 class ClipSmoothing:
-    """Where a caption has a telling word, `share` of the target goes to the clip's words, by tf-idf.
+    """Where a caption has a content word, `share` of the target goes to the clip's words, by tf-idf.
     Other places are left alone, or samples lose their grammar; and so are words that the caption has
     already said, or the generator learns to repeat itself.
 

@@ -6,8 +6,9 @@ from divcap.audio.reading import read_sound
 from divcap.cli.main import main
 from divcap.errors import DivcapError
 from divcap.files import yamnet as yamnet_file
-from divcap.models.encoders.taggers import YamnetTagger
-from divcap.models.encoders.voices import voice_shares
+from divcap.listening.taggers import YamnetTagger
+from divcap.listening.voices import voice_shares
+from divcap.models.encoders.yamnet import Yamnet
 from divcap.models.interfaces import pad_clips
 from divcap.models.storage import load_model
 from tests.support.sounds import noise
@@ -29,7 +30,8 @@ def test_the_scores_are_those_of_googles_interpreter(yamnet, with_yamnet, real_d
 
 
 def test_a_clips_frames_do_not_depend_on_its_batch(with_yamnet):
-    network = YamnetTagger().network
+    network = Yamnet()
+    network.layers = YamnetTagger().layers
     clips = [network.prepare(torch.tensor(noise(seconds))) for seconds in (0.01, 2.0)]
     frames, padding = network(*pad_clips(clips))
     assert frames.shape == (2, 4, 1024) and (~padding).sum(dim=1).tolist() == [1, 4]
@@ -41,7 +43,7 @@ def test_it_trains_frozen_or_fine_tuned(with_yamnet, tmp_path, frozen):
     settings = ("--model.encoder={name: yamnet}", f"--model.freeze_encoder={frozen}", "--trainer.max_steps=1")
     stage = fit(make_stage("mle", tmp_path / "run", *settings, "--trainer.limit_val_batches=0"))
     stored = load_model(stage.folder / "model").encoder.layers[0].weight
-    assert torch.equal(stored, YamnetTagger().network.layers[0].weight) == frozen
+    assert torch.equal(stored, YamnetTagger().layers[0].weight) == frozen
 
 
 def test_the_file_is_fetched_into_the_cache_and_checked(real_data, tmp_path, monkeypatch):

@@ -1,12 +1,20 @@
+import json
+import pickle
 from types import SimpleNamespace
 
 import pytest
 import torch
 
 import divcap
-from divcap.models.encoders import hearing
-from divcap.models.encoders.classes import CLEAR, FIRST, LATER, ClassEncoder
-from divcap.models.interfaces import pad_clips
+from datamodules.clips import Clip
+from datamodules.identity import fingerprint
+from divcap.files.migrations import upgrade_fingerprint
+from divcap.listening import hearing
+from divcap.listening.hearing import Hearing, Labels, Origin
+from divcap.models.encoders.classes import ClassEncoder
+from divcap.models.interfaces import Cue, pad_clips
+from divcap.models.storage import load_model, save_model
+from tests.support.tiny_models import tiny_model
 
 
 @divcap.register_tagger("by_sign")
@@ -33,7 +41,9 @@ def encoder():
 
 
 def phases(encoder, rows):
-    return {encoder.classes[int(place)]: int(phase) for place, score, phase in rows.tolist() if score > 0.04}
+    return {
+        encoder.classes[int(place)]: int(phase) for place, score, phase, _ in rows.tolist() if score > 0.04
+    }
 
 
 def test_an_order_is_heard_only_when_one_sound_follows_the_other(encoder):
@@ -63,7 +73,7 @@ def test_silence_a_click_and_a_quiet_sound(encoder):
 
 def test_labels_are_read_like_a_taggers_output(encoder):
     inputs, lengths = pad_clips(
-        [encoder.prepare([FIRST + "Dog", LATER + "Rain"]), encoder.prepare(["Silence"])]
+        [encoder.prepare(Labels(["Dog", "Rain"], early=["Dog"], late=["Rain"])), encoder.prepare(["Silence"])]
     )
     frames, padding = encoder(inputs, lengths)
     assert (~padding).sum(dim=1).tolist() == [3, 1]  # The dog brings its ancestor.
@@ -78,7 +88,8 @@ def test_labels_are_read_like_a_taggers_output(encoder):
 def test_a_clear_clip_is_never_imitated_as_a_faint_one(encoder):
     torch.manual_seed(0)
     any_kind, clear = (
-        encoder.augment(encoder.prepare(labels).expand(500, -1, -1)) for labels in (["Rain"], ["Rain", CLEAR])
+        encoder.augment(encoder.prepare(labels).expand(500, -1, -1))
+        for labels in (["Rain"], Labels(["Rain"], clear=True))
     )
     assert any_kind[:, 0, 1].min() < 0.2 < clear[:, 0, 1].min()
 
@@ -90,3 +101,32 @@ def test_what_was_heard_is_never_varied_and_the_tagger_is_never_stored(encoder):
     )
     assert torch.equal(encoder.augment(rows), rows)
     assert list(encoder.state_dict()) == keys
+
+
+def test_a_click_is_heard_as_one_class_that_was_measured(encoder):
+    click = encoder.listener.listen(torch.zeros(50).index_fill(0, torch.tensor(7), 0.5), "cpu")
+    assert click.classes.tolist() == [BySign.classes.index("Clicking")] and click.origin == Origin.LEVELS
+    assert all(map(torch.equal, Hearing.from_rows(click.rows()), click))
+
+
+def test_a_model_stores_its_cues_and_an_earlier_one_gets_the_package_s(tmp_path):
+    def cues():
+        stored = load_model(tmp_path / "model").encoder
+        return stored.cues(stored.prepare(torch.linspace(0.5, 1, 50))[None])
+
+    spec = {"name": "classes", "tagger": {"name": "by_sign"}, "classes": BySign.classes}
+    save_model(tiny_model(encoder=spec | {"cue_stems": {"Dog": "hound pup"}}), tmp_path / "model")
+    assert cues() == [[Cue(frozenset({"hound", "pup"}), 1.0)]]
+    description = json.loads((path := tmp_path / "model/model.json").read_text())
+    description["architecture"]["encoder"] = spec
+    description["decoding"] |= {"beam_penalty": 0.5, "candidates": 128}
+    path.write_text(json.dumps(description | {"format_version": 2}))
+    assert "dog" in cues()[0][0].stems
+
+
+def test_labels_reach_a_worker_and_match_a_run_that_spelled_them_out(tmp_path):
+    labels = pickle.loads(pickle.dumps(Labels(["Dog", "Rain"], early=["Dog"], late=["Rain"], clear=True)))
+    clips = [Clip("a", ("a dog and then rain",), labels)]
+    for names, same in ((("first: Dog", "later: Rain"), True), (("later: Dog", "first: Rain"), False)):
+        stored = fingerprint([Clip("a", ("a dog and then rain",), (*names, "(clear)"))], tmp_path)
+        assert upgrade_fingerprint(stored, "today's", clips) == ("today's" if same else stored)

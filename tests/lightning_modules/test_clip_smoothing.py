@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from divcap.models.clip_smoothing import ClipSmoothing
+from lightning_modules.clip_smoothing import ClipSmoothing
 
 UNKNOWN = 200
 

@@ -7,9 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from divcap.files.yamnet import fetch_yamnet
-from divcap.models.encoders.voices import voice_shares
-from divcap.models.encoders.yamnet import HOP, PATCH_HOP, RATE, Yamnet, log_mel
-from divcap.models.encoders.yamnet_file import read_class_names, read_weights
+from divcap.listening import yamnet
+from divcap.listening.voices import voice_shares
 from divcap.registry import register_tagger
 
 
@@ -34,26 +33,28 @@ class Tagger(nn.Module):
 class YamnetTagger(Tagger):
     """YAMNet lacks male and female speech, so its speech is shared between them by the voice's pitch."""
 
-    sample_rate = RATE
+    sample_rate = yamnet.RATE
 
     def __init__(self) -> None:
         super().__init__()
         path = fetch_yamnet()
-        weights = read_weights(path)
+        weights = yamnet.read_weights(path)
         self.weight, self.bias = (nn.Buffer(weights.pop(f"classifier.{key}")) for key in ("weight", "bias"))
-        self.network = Yamnet()
-        self.network.load_state_dict(weights)
-        self.classes = [*read_class_names(path), "Male speech, man speaking", "Female speech, woman speaking"]
+        self.layers = yamnet.Convolutions()
+        self.load_state_dict({**weights, "weight": self.weight, "bias": self.bias})
+        voices = ["Male speech, man speaking", "Female speech, woman speaking"]
+        self.classes = yamnet.read_class_names(path) + voices
 
     def scores(self, samples: Tensor) -> Tensor:
         """YAMNet's own 521."""
-        frames = self.network.embed(log_mel(samples).to(self.weight.device))
+        frames = self.layers.embed(yamnet.log_mel(samples).to(self.weight.device))
         return F.linear(frames, self.weight, self.bias).float().sigmoid().cpu()
 
     def forward(self, samples: Tensor) -> Tensor:
         scores = self.scores(samples)
         speech = scores[:, self.classes.index("Speech")]
-        return torch.cat([scores, speech[:, None] * voice_shares(samples, speech, PATCH_HOP * HOP)], dim=1)
+        voices = voice_shares(samples, speech, yamnet.PATCH_HOP * yamnet.HOP)
+        return torch.cat([scores, speech[:, None] * voices], dim=1)
 
     def class_vectors(self) -> Tensor:
         return self.weight - self.weight.mean(dim=0)

@@ -3,24 +3,16 @@
 import torch
 from torch import Tensor
 
-THROUGHOUT, EARLY, LATE = range(3)
-SILENT_PEAK = 1e-3
-"""−60 dB of full scale."""
-_LEAST_PEAK = 0.25
-_BRIEF_SECONDS = 0.15
+from divcap.listening.hearing import EARLY, LATE, THROUGHOUT
+
 _CLEAR, _STRONG_SHARE, _CANDIDATES = 0.25, 0.35, 8
 _MOSTLY = 0.88
 
 
-def audible(samples: Tensor) -> Tensor:
-    """Taggers learnt from loud videos, and call a quiet recording silence."""
-    return samples * max(1.0, _LEAST_PEAK / float(samples.abs().max()))
-
-
-def is_brief(samples: Tensor, rate: int) -> bool:
-    """Whether all that is within 26 dB of the peak lies in one instant."""
-    loud = (samples.abs() > samples.abs().max() / 20).nonzero()
-    return int(loud[-1] - loud[0]) <= _BRIEF_SECONDS * rate
+def without_pauses(scores: Tensor, silence: int) -> Tensor:
+    """(moments, classes), less the moments in which the class `silence` wins, and with no score for it."""
+    pauses = scores[:, silence] > scores.amax(dim=1).clamp(max=0.5) - 1e-6
+    return (scores if pauses.all() else scores[~pauses]).index_fill(1, torch.tensor(silence), 0)
 
 
 def clip_scores(scores: Tensor) -> Tensor:

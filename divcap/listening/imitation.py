@@ -1,4 +1,4 @@
-"""Makes labels look like a tagger's scores, so that a model trained on labels can listen to one."""
+"""Makes labels, and a click, look like a tagger's scores, which are all that a generator learns to read."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from divcap.models.encoders.hearing import EARLY, LATE, THROUGHOUT
+from divcap.listening.hearing import CLICK, EARLY, LATE, SILENCE, THROUGHOUT, Hearing, Origin
 
 _CONFUSIONS, _DEPTH = 20, 4
 _STRAYS = 2
@@ -17,6 +17,15 @@ _MURMURS = (
     *("Outside, rural or natural", "Outside, urban or manmade", "Wild animals"),
 )
 """And it hears a little of these in anything."""
+_BESIDE_A_CLICK = {"Clickety-clack": 0.2, "Inside, small room": 0.06, "Sound effect": 0.04}
+
+
+def with_companions(hearing: Hearing, ids: Mapping[str, int]) -> Hearing:
+    """A tagger never gives one class alone, except for silence, so a click gains the usual others."""
+    if hearing.origin != Origin.LEVELS or (place := int(hearing.classes[0])) != ids.get(CLICK):
+        return hearing
+    others = [(ids[name], score, THROUGHOUT) for name, score in _BESIDE_A_CLICK.items() if name in ids]
+    return Hearing.of([(place, float(hearing.scores[0]), THROUGHOUT), *others], Origin.LEVELS)
 
 
 def _spread(like: Tensor, sigma: float) -> Tensor:
@@ -35,7 +44,7 @@ class Imitation(nn.Module):
         self.commonness = nn.Buffer(torch.ones(count))
         self.loudness = nn.Buffer(torch.tensor([_LOUD.get(name, 1.0) for name in classes]), persistent=False)
         self._murmurs = [place for place, name in enumerate(classes) if name in _MURMURS]
-        self._silence = [place for place, name in enumerate(classes) if name == "Silence"]
+        self._silence = [place for place, name in enumerate(classes) if name == SILENCE]
 
     def fit(
         self, ids: Mapping[str, int], parents: Mapping[str, str], counts: Tensor, vectors: Tensor | None
@@ -55,17 +64,14 @@ class Imitation(nn.Module):
             self.confusions[: len(unit), : nearest.shape[1]] = nearest
             self.likeness[: len(unit), : nearest.shape[1]] = cosines.clamp(min=0) * rarity.clamp(max=1) ** 0.2
 
-    def forward(
-        self, ids: Tensor, strengths: Tensor, phases: Tensor, *, noisy: bool
-    ) -> tuple[Tensor, Tensor]:
-        """(clips, labels) -> each of (clips, classes)'s score and phase. A strength is 0 on padding, and from
-        1 up marks a clip that is heard clearly.
+    def forward(self, labels: Hearing, slots: int, *, noisy: bool) -> Hearing:
+        """The best `slots` classes that a tagger might give for each clip of a batch.
 
         A clip's clarity is drawn first. In a clear one the true classes score high and little else does. In a
         faint one they sink among those that sound like them and among strays, as on a field recording.
         """
-        is_clear = strengths.amax(dim=1, keepdim=True) > 1
-        strengths = strengths / strengths.amax(dim=1, keepdim=True).clamp(min=1e-9)
+        ids, strengths, phases, origin = labels
+        is_clear = origin == Origin.CLEAR_LABELS
         clarity = torch.rand_like(strengths[:, :1]) ** 0.8 if noisy else torch.ones_like(strengths[:, :1])
         clarity = torch.where(is_clear, 0.55 + 0.45 * clarity, clarity)
         levels = strengths**0.8 * self.loudness[ids] * (0.12 + 1.3 * clarity**1.5)
@@ -86,7 +92,9 @@ class Imitation(nn.Module):
         early, late = (table[:, phase] > 0.3 * scores for phase in (EARLY, LATE))
         silent = scores[:, self._silence].sum(dim=1, keepdim=True) > 0
         scores = torch.where(silent, (self.commonness == 0).float(), 1 - (-1.4 * scores).exp())
-        return scores, torch.where(early == late, THROUGHOUT, torch.where(early, EARLY, LATE))
+        phases = torch.where(early == late, THROUGHOUT, torch.where(early, EARLY, LATE))
+        best, tagged = scores.topk(slots), torch.full_like(origin, Origin.TAGGER)
+        return Hearing(best.indices, best.values, phases.gather(1, best.indices), tagged)
 
     def _with_relatives(
         self, ids: Tensor, levels: Tensor, phases: Tensor, clarity: Tensor, *, noisy: bool

@@ -3,17 +3,17 @@ from dataclasses import replace
 import pytest
 import torch
 
-from divcap.decoding.generate import generate
+from divcap.decoding.methods import generate
 from divcap.decoding.selection import consensus
 from divcap.errors import DivcapError
-from divcap.models.decoding_options import DecodingOptions, Method
+from divcap.models.decoding_options import METHODS
 from divcap.models.generator import real_tokens
 from divcap.text.flaws import broken_captions
-from tests.support.tiny_models import DECODERS, random_frames, tiny_model
+from tests.support.tiny_models import DECODERS, decoding, random_frames, tiny_model
 
 LENGTHS = (5, 2, 7)
 CLIPS = (*random_frames(LENGTHS), ["first", "second", "third"])
-each_method = pytest.mark.parametrize("method", Method.__args__)
+each_method = pytest.mark.parametrize("method", METHODS)
 
 
 @each_method
@@ -21,7 +21,7 @@ each_method = pytest.mark.parametrize("method", Method.__args__)
 @pytest.mark.parametrize("per_step", [False, True])
 def test_captions_do_not_depend_on_the_batch(method, decoder, per_step):
     model = tiny_model(decoder)
-    options = DecodingOptions(
+    options = decoding(
         method, captions=3, beam_size=2, sigma=2, noise_per_step=per_step, candidates=12, semantic_weight=1
     )
     together = generate(model, *CLIPS, options, 0)
@@ -34,14 +34,14 @@ def test_captions_do_not_depend_on_the_batch(method, decoder, per_step):
 
 
 def test_a_batch_too_large_to_decode_at_once_keeps_its_order():
-    model, options = tiny_model(), DecodingOptions("sample", captions=300)
+    model, options = tiny_model(), decoding("sample", captions=300)
     last = generate(model, *(part[2:] for part in CLIPS), options, 0)
     assert sorted(generate(model, *CLIPS, options, 0)[2]) == sorted(last[0])
 
 
 @pytest.mark.parametrize("method", ["noise", "greedy"])
 def test_only_noise_makes_the_captions_differ(method):
-    model, quiet = tiny_model(), DecodingOptions(method, sigma=0)
+    model, quiet = tiny_model(), decoding(method, sigma=0)
     captions = generate(model, *CLIPS, quiet, 0)
     assert captions == generate(model, *CLIPS, quiet, 1)
     assert all(len(set(clip)) == 1 for clip in captions)
@@ -50,7 +50,7 @@ def test_only_noise_makes_the_captions_differ(method):
 
 
 def test_samples_follow_the_seed_and_the_content_and_not_the_global_state():
-    model, options = tiny_model(), DecodingOptions("sample", sigma=1)
+    model, options = tiny_model(), decoding("sample", sigma=1)
     captions = generate(model, *CLIPS, options, 0)
     torch.manual_seed(99)
     assert generate(model, *CLIPS, options, 0) == captions
@@ -61,7 +61,7 @@ def test_samples_follow_the_seed_and_the_content_and_not_the_global_state():
 @each_method
 def test_only_words_are_generated(method):
     model = tiny_model()
-    options = DecodingOptions(method, captions=25, beam_size=2, temperature=100, beam_penalty=100, sigma=5)
+    options = decoding(method, captions=25, beam_size=2, temperature=100, beam_penalty=100, sigma=5)
     words = {word for clip in generate(model, *CLIPS, options, 0) for text in clip for word in text.split()}
     assert words and words <= set(model.vocabulary.words)
 
@@ -69,7 +69,7 @@ def test_only_words_are_generated(method):
 @pytest.mark.parametrize("method", ["beam", "sample", "diverse_beam"])
 def test_the_likeliest_caption_per_token_comes_first(method):
     model = tiny_model()
-    texts = generate(model, *CLIPS, DecodingOptions(method, order="likelihood"), 0)[0]
+    texts = generate(model, *CLIPS, decoding(method, order="likelihood"), 0)[0]
     captions = torch.from_numpy(model.vocabulary.encode(texts, 11))[None, :, :10]
     memory = model.generator.join(CLIPS[0][:1], CLIPS[1][:1], torch.zeros(1, 5, 1, 4))
     scores = model.generator.likelihood(captions, memory).log_probability / real_tokens(captions).sum(dim=-1)
@@ -79,7 +79,7 @@ def test_the_likeliest_caption_per_token_comes_first(method):
 
 @pytest.mark.parametrize("method", ["noise", "greedy", "sample"])
 def test_the_caption_that_agrees_most_with_the_others_comes_first(method):
-    model, options = tiny_model(), DecodingOptions(method, sigma=3, captions=8)
+    model, options = tiny_model(), decoding(method, sigma=3, captions=8)
     by_likelihood = generate(model, *CLIPS, replace(options, order="likelihood"), 0)
     by_agreement = generate(model, *CLIPS, options, 0)
     assert by_agreement != by_likelihood
@@ -92,19 +92,19 @@ def test_the_caption_that_agrees_most_with_the_others_comes_first(method):
 
 @each_method
 def test_one_caption_is_the_first_of_the_default_set(method):
-    model, options = tiny_model(), DecodingOptions(method, sigma=3, candidates=12)
+    model, options = tiny_model(), decoding(method, sigma=3, candidates=12)
     firsts = [captions[:1] for captions in generate(model, *CLIPS, options, 0)]
     assert generate(model, *CLIPS, replace(options, captions=1), 0) == firsts
     larger = replace(options, captions=9)
     firsts = [captions[:1] for captions in generate(model, *CLIPS, larger, 0)]
-    assert generate(model, *CLIPS, larger.adjusted(captions=1), 0) == firsts
+    assert generate(model, *CLIPS, larger.changed(larger.dials(1, None, None)), 0) == firsts
 
 
 def test_each_clip_has_its_own_noise_unless_the_model_was_stored_without():
-    model, options = tiny_model(), DecodingOptions("greedy", sigma=5)
+    model, options = tiny_model(), decoding("greedy", sigma=5)
     renamed = (*CLIPS[:2], ["a", "b", "c"])
     assert generate(model, *CLIPS, options, 0) != generate(model, *renamed, options, 0)
-    stored = DecodingOptions(method="greedy", sigma=5, set_size=1, order="likelihood", noise_per_clip=False)
+    stored = decoding("greedy", sigma=5, set_size=1, order="likelihood", noise_per_clip=False)
     assert generate(model, *CLIPS, stored, 0) == generate(model, *renamed, stored, 0)
 
 
@@ -112,23 +112,7 @@ def test_selection_says_when_it_lacks_the_evaluator():
     model = tiny_model()
     model.semantic = None
     with pytest.raises(DivcapError, match="semantic evaluator"):
-        generate(model, *CLIPS, DecodingOptions("select", candidates=10, semantic_weight=1), 0)
-
-
-@pytest.mark.parametrize(
-    "option", [{"captions": 0}, {"sigma": -1}, {"sigma": float("nan")}, {"temperature": 0}, {"diversity": 2}]
-)
-def test_an_option_out_of_range_is_named(option):
-    with pytest.raises(DivcapError, match=next(iter(option))):
-        DecodingOptions(**option)
-
-
-def test_dials_choose_the_method():
-    options = DecodingOptions("beam")
-    assert options.adjusted() == options
-    assert options.adjusted(sigma=0, captions=2) == replace(options, captions=2)
-    assert options.adjusted(sigma=1).method == "noise"
-    assert options.adjusted(diversity=0).method == "select"
+        generate(model, *CLIPS, decoding("select", candidates=10, semantic_weight=1), 0)
 
 
 def test_selection_refuses_what_the_flaw_critic_finds(monkeypatch):
@@ -136,7 +120,7 @@ def test_selection_refuses_what_the_flaw_critic_finds(monkeypatch):
         return 0.9 * (tokens == vocabulary.ids[word]).any(axis=-1)
 
     def words(flaw_weight):
-        options = DecodingOptions(method="select", captions=2, temperature=2.0, flaw_weight=flaw_weight)
+        options = decoding("select", captions=2, temperature=2.0, flaw_weight=flaw_weight)
         return " ".join(
             caption for clip in generate(tiny_model(), *CLIPS, options, 0) for caption in clip
         ).split()
@@ -146,19 +130,11 @@ def test_selection_refuses_what_the_flaw_critic_finds(monkeypatch):
     assert word not in words(1e-6)
 
 
-def test_the_searchs_rarity_boost_is_a_change_of_the_output_bias():
-    model, options = tiny_model(), DecodingOptions(method="noise", sigma=1.0)
-    plain, boosted = (generate(model, *CLIPS, replace(options, rarity_boost=each), 0) for each in (0, 3))
-    words = torch.arange(model.vocabulary.output_size).numpy()
-    model.generator.output.bias.data += 3 * torch.from_numpy(model.frequencies.rarity(words))
-    assert plain != boosted == generate(model, *CLIPS, options, 0)
-
-
 def test_a_search_skips_the_captions_that_are_already_in_the_set():
     """Without noise the searches are all the same, so each must go one beam further."""
     model = tiny_model()
-    beams = generate(model, *CLIPS, DecodingOptions("beam"), 0)
-    options = DecodingOptions("noise", sigma=0, order="likelihood", skip_duplicates=True)
+    beams = generate(model, *CLIPS, decoding("beam"), 0)
+    options = decoding("noise", sigma=0, order="likelihood", skip_duplicates=True)
     assert generate(model, *CLIPS, options, 0) == beams
     more = generate(model, *CLIPS, replace(options, captions=7), 0)
     assert [set(clip) for clip in more] == [set(clip) for clip in beams]

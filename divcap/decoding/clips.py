@@ -1,0 +1,60 @@
+"""What a decoding method works on. Its random draws depend on the seed and on each clip's content alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from divcap.decoding.filters import LogitFilter, filters_for
+from divcap.decoding.noise import around_modes
+from divcap.models.caption_model import CaptionModel
+from divcap.models.decoding_options import Decoding
+from divcap.models.interfaces import Cue, Memory
+from divcap.seeding import derive_seed
+
+
+@dataclass(frozen=True)
+class Clips:
+    model: CaptionModel
+    frames: Tensor
+    padding: Tensor
+    digests: Sequence[str]
+    cues: Sequence[Sequence[Cue]] | None
+    seed: int
+
+    def __getitem__(self, part: slice) -> "Clips":
+        frames, padding, cues = self.frames[part], self.padding[part], self.cues and self.cues[part]
+        return replace(self, frames=frames, padding=padding, digests=self.digests[part], cues=cues)
+
+    def filters(self, options: Decoding) -> list[LogitFilter]:
+        return filters_for(self.model, options, self.cues, self.frames.device)
+
+    def memory(self, options: Decoding) -> Memory:
+        """The frames joined with each draw of z."""
+        return self.model.generator.join(self.frames, self.padding, self._noise(options))
+
+    def uniforms(self, draws: int, *attempt: int) -> Tensor:
+        """(clips, draws, tokens): the numbers that choose the sampled words."""
+        streams = (self._rng("words", digest, *attempt) for digest in self.digests)
+        steps = self.model.generator.max_tokens
+        return torch.stack([torch.rand(draws, steps, generator=each) for each in streams])
+
+    def _noise(self, options: Decoding) -> Tensor:
+        """(clips, draws, steps, width). A draw's z is the same however many draws there are."""
+        generator, draws, per_step = self.model.generator, options.draws, options.noise_per_step
+        if options.sigma == 0:
+            return torch.zeros(len(self.digests), draws, 1, generator.noise_width)
+        if options.noise_per_clip:
+            shape = (draws, generator.max_tokens if per_step else 1, generator.noise_width)
+            streams = (np.random.default_rng(derive_seed(self.seed, "z", each)) for each in self.digests)
+            noise = torch.from_numpy(np.stack([each.standard_normal(shape, np.float32) for each in streams]))
+        else:
+            rngs = (self._rng("z", draw) for draw in range(draws))
+            shared = [generator.draw_noise(1, 1, per_step=per_step, rng=each) for each in rngs]
+            noise = torch.cat(shared, dim=1).expand(len(self.digests), -1, -1, -1)
+        return options.sigma * around_modes(noise, options.noise_modes)
+
+    def _rng(self, *purpose: int | str) -> torch.Generator:
+        return torch.Generator().manual_seed(derive_seed(self.seed, *purpose))

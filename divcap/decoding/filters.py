@@ -1,0 +1,127 @@
+"""Logit filters, which every method applies before it chooses a word.
+
+To add one, give `Decoding` in `divcap/models/decoding_options.py` its option, and `filters_for` a line.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from divcap.models.caption_model import CaptionModel
+from divcap.models.decoding_options import Decoding
+from divcap.models.interfaces import Cue
+from divcap.text.vocabulary import EOS, Vocabulary
+
+_MOST_WORDS_FOR_A_CUE = 16
+
+
+class Prefixes(NamedTuple):
+    """The captions so far, one for each row of the logits."""
+
+    words: Tensor
+    """(rows, steps so far)"""
+    clips: Tensor
+    """(rows,)"""
+
+    @classmethod
+    def empty(cls, clips: int, rows: int, device: torch.device) -> "Prefixes":
+        owners = torch.arange(rows, device=device) * clips // rows
+        return cls(owners.new_empty(rows, 0), owners)
+
+    def extended(self, parents: Tensor, latest: Tensor) -> "Prefixes":
+        return Prefixes(torch.cat([self.words[parents], latest[:, None]], dim=1), self.clips[parents])
+
+
+class LogitFilter:
+    bans = False
+    """Whether it only sets logits to −∞. Beam search gives a banned word's probability to no other word."""
+
+    def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
+        """Change (rows, words) in place. Reading a tensor's value here would stall a GPU."""
+        raise NotImplementedError
+
+
+class NoRepeatedTrigram(LogitFilter):
+    """Bans each word that has already followed the last two."""
+
+    bans = True
+
+    def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
+        if (words := prefixes.words).shape[1] >= 3:
+            followed = (words[:, :-2] == words[:, -2:-1]) & (words[:, 1:-1] == words[:, -1:])
+            logits.scatter_add_(1, words[:, 2:], torch.where(followed, -torch.inf, 0.0))
+
+
+class NoRepeatedStem(LogitFilter):
+    """Bans every form of a content word that the caption already has."""
+
+    bans = True
+
+    def __init__(self, vocabulary: Vocabulary, device: torch.device) -> None:
+        self.relatives = torch.from_numpy(vocabulary.relatives).to(device)
+
+    def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
+        said = self.relatives[prefixes.words].flatten(1)
+        logits.scatter_add_(1, said, torch.where(said == EOS, 0.0, -torch.inf))
+
+
+class RarityBoost(LogitFilter):
+    """Adds `weight` times its inverse document frequency to each word's logit."""
+
+    def __init__(self, model: CaptionModel, weight: float, device: torch.device) -> None:
+        rarity = model.frequencies.rarity(np.arange(model.vocabulary.output_size))
+        self.boost = torch.from_numpy(weight * rarity).float().to(device)
+
+    def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
+        logits += self.boost
+
+
+class Steering(LogitFilter):
+    """Raises the words for each cue that a caption has yet to name, and holds back its end. A language
+    model tends to leave out what the encoder heard."""
+
+    def __init__(
+        self, clips: Sequence[Sequence[Cue]], vocabulary: Vocabulary, force: float, device: torch.device
+    ) -> None:
+        words = np.full((len(clips), max(1, *map(len, clips)), _MOST_WORDS_FOR_A_CUE), EOS)
+        strengths = np.zeros(words.shape[:2], np.float32)
+        names = np.zeros((len(clips), len(vocabulary), words.shape[1]), bool)
+        for clip, cues in enumerate(clips):
+            for place, cue in enumerate(cues):
+                ids = sorted(index for stem in cue.stems for index in vocabulary.ids_by_stem.get(stem, ()))
+                if ids := ids[:_MOST_WORDS_FOR_A_CUE]:
+                    words[clip, place, : len(ids)], strengths[clip, place] = ids, cue.strength
+                    names[clip, ids, place] = True
+        self.force = force
+        self.words = torch.from_numpy(words).to(device)  # (clips, cues, words), padded with <eos>.
+        self.strengths = torch.from_numpy(strengths).to(device)  # (clips, cues)
+        self.names = torch.from_numpy(names).to(device)  # (clips, vocabulary, cues)
+
+    def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
+        named = self.names[prefixes.clips[:, None], prefixes.words].any(dim=1)
+        words, forces = self.words[prefixes.clips], self.force * self.strengths[prefixes.clips] * ~named
+        logits.scatter_add_(1, words.flatten(1), (forces[..., None] * (words != EOS)).flatten(1))
+        logits[:, EOS] -= forces.amax(dim=1)
+
+    def named_strength(self, captions: Tensor) -> Tensor:
+        """(clips, captions, tokens) -> the summed strength of the cues that each caption names."""
+        clips = torch.arange(len(captions), device=captions.device)[:, None, None]
+        return (self.names[clips, captions].any(dim=2) * self.strengths[:, None]).sum(dim=2)
+
+
+def filters_for(
+    model: CaptionModel, options: Decoding, cues: Sequence[Sequence[Cue]] | None, device: torch.device
+) -> list[LogitFilter]:
+    filters: list[LogitFilter] = []
+    if options.block_repeats:
+        filters.append(NoRepeatedTrigram())
+    if options.distinct:
+        filters.append(NoRepeatedStem(model.vocabulary, device))
+    if options.rarity_boost:
+        filters.append(RarityBoost(model, options.rarity_boost, device))
+    if options.steering and cues:
+        filters.append(Steering(cues, model.vocabulary, options.steering, device))
+    return filters

@@ -1,0 +1,69 @@
+"""Gives a `Hearing` for a sound, or for labels."""
+
+import threading
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from divcap.errors import DivcapError, name_some
+from divcap.listening import events, levels
+from divcap.listening.hearing import CLICK, SILENCE, THROUGHOUT, Hearing, Labels, Origin
+from divcap.listening.taggers import Tagger
+from divcap.registry import TAGGERS
+
+_UNSURE, _CLICK_SCORE = 0.15, 0.7
+_LOADING = threading.Lock()
+
+
+class Listener:
+    """Hears the best `slots` of `classes`. The tagger is loaded when it is first needed, and never stored."""
+
+    def __init__(self, classes: Sequence[str], tagger: Mapping[str, Any], slots: int) -> None:
+        self.ids, self.slots = {name: place for place, name in enumerate(classes)}, slots
+        self.sample_rate = TAGGERS.find(tagger.get("name")).sample_rate
+        self._options = dict(tagger)
+        self._loaded: tuple[Tagger, Tensor] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_loaded": None}
+
+    def load_tagger(self, device: torch.device) -> tuple[Tagger, Tensor]:
+        """The tagger, and the places of the shared classes in its list and in ours."""
+        with _LOADING, torch.inference_mode(False):
+            if self._loaded is None:
+                tagger = TAGGERS.build(self._options).eval().requires_grad_(False)
+                known = [(at, self.ids[name]) for at, name in enumerate(tagger.classes) if name in self.ids]
+                if not known:
+                    raise DivcapError(f"the tagger's classes are not AudioSet's: {name_some(tagger.classes)}")
+                self._loaded = tagger, torch.tensor(known).T
+            self._loaded[0].to(device)
+            return self._loaded
+
+    @torch.no_grad()
+    def listen(self, samples: Tensor, device: torch.device) -> Hearing:
+        silence = self.ids[SILENCE]
+        if levels.is_silent(samples):
+            return Hearing.of([(silence, 1.0, THROUGHOUT)], Origin.LEVELS)
+        tagger, (theirs, ours) = self.load_tagger(device)
+        found = tagger(levels.audible(samples))
+        scores = found.new_zeros(len(found), len(self.ids)).index_copy_(1, ours, found[:, theirs])
+        scores = events.without_pauses(scores, silence)
+        overall = events.clip_scores(scores)
+        # A tagger needs more than an instant.
+        if overall.max() < _UNSURE and levels.is_brief(samples, self.sample_rate) and CLICK in self.ids:
+            return Hearing.of([(self.ids[CLICK], _CLICK_SCORE, THROUGHOUT)], Origin.LEVELS)
+        best = overall.topk(self.slots)
+        phases = events.phases(scores, overall)[best.indices]
+        return Hearing(best.indices, best.values, phases, torch.tensor([Origin.TAGGER]))
+
+    def read(self, names: Sequence[str]) -> Hearing:
+        """A label that is given again is that much more prominent."""
+        labels = names if isinstance(names, Labels) else Labels(names)
+        if not (votes := Counter(name for name in labels if name in self.ids)):
+            raise DivcapError(f"the tagger knows none of the labels {name_some(labels)}")
+        most = max(votes.values())
+        heard = ((self.ids[name], count / most, labels.phase(name)) for name, count in votes.items())
+        return Hearing.of(heard, Origin.CLEAR_LABELS if labels.clear else Origin.LABELS)
