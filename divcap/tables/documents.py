@@ -38,7 +38,7 @@ def read_text(path: Path) -> str:
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     # Whatever decodes as UTF-8 is UTF-8, however messy it looks.
     fitting = [each for each in matches if each.encoding in _ENCODINGS[:2] and "\0" not in str(each)]
-    fitting += [each for each in matches if each.chaos < _MOST_MESS]
+    fitting += [each for each in matches if each.bom or each.chaos < _MOST_MESS]
     if not fitting or "\0" in (text := str(match := fitting[0])):
         raise DivcapError(
             f"{path}: is damaged, binary, or neither UTF-8, UTF-16 nor Windows-1252; save the table as UTF-8"

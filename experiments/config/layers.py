@@ -55,7 +55,8 @@ def merge_layers(experiment: str, overrides: Overrides) -> Layered:
     """The override `recipe` beats the recipe that the experiment names."""
     layers, overrides = _read_layers("experiment", experiment), list(overrides)
     named = [None, *(layer["recipe"] for layer in layers.values() if "recipe" in layer)]
-    chosen = dict(overrides).get("recipe") or named[-1]
+    chosen = dict(overrides).get("recipe")
+    chosen = named[-1] if chosen in (None, "", "None", "null") else chosen  # As `wandb agent` writes none.
     recipe = None if chosen in (None, "", "paper") else str(chosen)
     layers |= _read_layers("recipe", recipe) if recipe else {}
     command_line = [(key, value) for key, value in overrides if key != "recipe"]
