@@ -13,8 +13,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from divcap.kernels.precision import is_cpu_float32
-
 _TALL, _WIDE = 6, 4
 _FEWEST_INPUTS, _MOST_OUTPUTS = 64, 512
 """Narrower layers spend what they save on transforming, and wider ones on reading their kernels."""
@@ -43,7 +41,8 @@ _FROM_KERNEL = torch.kron(_DOWN.from_kernel, _ACROSS.from_kernel).float()
 
 def pays_off(maps: Tensor, channels: int) -> bool:
     """Whether a block that makes `channels` from these maps should be a `WinogradBlock`."""
-    plain = is_cpu_float32(maps) and not torch.is_grad_enabled()
+    float32 = maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    plain = maps.is_cpu and float32 and not torch.is_grad_enabled()
     return plain and _FEWEST_INPUTS <= channels <= _MOST_OUTPUTS and maps.shape[3] % _WIDE == 0
 
 

@@ -27,15 +27,13 @@ def _with_defaults(registry: Registry, spec: Mapping[str, Any]) -> dict[str, Any
 
 def encoder_plugins(spec: Mapping[str, Any]) -> dict[str, str]:
     tagger = spec.get("tagger") if spec.get("name") == "classes" else None
-    return ENCODERS.fingerprint(spec.get("name")) | (
-        TAGGERS.fingerprint(tagger.get("name")) if tagger else {}
-    )
+    of_tagger = TAGGERS.fingerprint(tagger.get("name")) if tagger else {}
+    return ENCODERS.fingerprint(spec.get("name")) | of_tagger
 
 
 def architecture_plugins(architecture: Mapping[str, Any]) -> dict[str, str]:
-    return encoder_plugins(architecture["encoder"]) | DECODERS.fingerprint(
-        architecture["decoder"].get("name")
-    )
+    encoder, decoder = architecture["encoder"], architecture["decoder"]
+    return encoder_plugins(encoder) | DECODERS.fingerprint(decoder.get("name"))
 
 
 class CaptionModel(nn.Module):

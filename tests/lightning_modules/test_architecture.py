@@ -43,12 +43,12 @@ def trained(stage):
     return load_model(fit(stage).folder / "model")
 
 
-def as_an_earlier_release_stamped_it(**settings):
+def as_an_earlier_release_recorded_it(**settings):
     path = Path("run/mle/settings.json")
-    stamp = json.loads(path.read_text())
-    del stamp["settings"]["architecture"]
-    stamp["settings"] |= {f"model.{key}": value for key, value in settings.items()}
-    path.write_text(json.dumps(stamp | {"format_version": 2}))
+    stored = json.loads(path.read_text())
+    del stored["settings"]["architecture"]
+    stored["settings"] |= {f"model.{key}": value for key, value in settings.items()}
+    path.write_text(json.dumps(stored | {"format_version": 2}))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_cut_captions_are_not_passed_off_as_whole_but_an_earlier_release_s_run_i
     fit(table(45, *SMALL, "--model.max_tokens=30"))
     with pytest.raises(DivcapError, match="max_tokens: 30 there, 46 now"):
         fit(table(45, *SMALL))
-    as_an_earlier_release_stamped_it()
+    as_an_earlier_release_recorded_it()
     before = snapshot(Path("run"))
     fit(table(45, *SMALL))
     assert snapshot(Path("run")) == before
@@ -133,7 +133,7 @@ def test_an_earlier_release_s_fine_tuning_goes_on_without_the_options_that_it_ig
     with pytest.raises(DivcapError, match="max_tokens"):
         fit(table(5, tuning, "--model.max_tokens=20"))
     decoder = {"name": "transformer", "width": 8}
-    as_an_earlier_release_stamped_it(decoder=decoder, max_tokens=30, noise_width=64, tie_embeddings=False)
+    as_an_earlier_release_recorded_it(decoder=decoder, max_tokens=30, noise_width=64, tie_embeddings=False)
     before = snapshot(Path("run"))
     fit(table(5, tuning))
     assert snapshot(Path("run")) == before

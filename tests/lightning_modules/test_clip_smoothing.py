@@ -17,7 +17,7 @@ def _shares(tokens, clips):
     ]
 
 
-def test_telling_words_share_with_the_clips_unsaid_words_by_count_and_rarity():
+def test_content_words_share_with_the_clips_unsaid_words_by_count_and_rarity():
     others = [[1, 3, 0, 0, 0]] + [[1, 0, 0, 0, 0]] * 8
     common, first, second, unknown, end = _shares(
         [[1, 2, 3, UNKNOWN, 0], [2, 4, 0, 0, 0], *others], [0, *range(10)]
@@ -29,6 +29,6 @@ def test_telling_words_share_with_the_clips_unsaid_words_by_count_and_rarity():
     assert common == unknown == end == {}
 
 
-def test_a_clip_of_many_words_keeps_the_most_telling():
+def test_a_clip_of_many_words_keeps_the_heaviest():
     tokens = [list(range(1, 101)), [*range(61, 101), *[0] * 60], *[[101] + [0] * 99] * 9]
     assert _shares(tokens, [0, *range(10)])[0] == pytest.approx(dict.fromkeys(range(61, 101), 0.2 / 40))

@@ -233,9 +233,8 @@ class Wav2Vec2(Family):
     def _build(self) -> nn.Module:
         config = self.config
         self.width = config.output_hidden_size if config.add_adapter else config.hidden_size
-        self.window = self.steps = (
-            20 * self.sample_rate
-        )  # It has no limit, but attention grows quadratically.
+        # It has no limit, but attention grows quadratically.
+        self.window = self.steps = 20 * self.sample_rate
         for kernel, stride in zip(config.conv_kernel[::-1], config.conv_stride[::-1], strict=True):
             self.shortest = (self.shortest - 1) * stride + kernel
         return super()._build()
