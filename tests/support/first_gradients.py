@@ -12,7 +12,7 @@ from tests.support.stages import Gradients, fit, make_stage
 
 def first_gradients(run, devices):
     common = [f"--trainer.devices={devices}", f"--data.batch_size={8 // devices}", "--trainer.max_steps=1"]
-    common += ["--trainer.limit_val_batches=0", "--model.frame_masking=false"]
+    common += ["--trainer.limit_val_batches=0", "--model.frame_masking=false", "--model.frame_dropout=0"]
     mle = make_stage("mle", run, *common, "--model.freeze_encoder=true", "--model.decoder.dropout=0")
     mle.move_to(run / "first-mle")
     gan = make_stage("gan", run, *common, "--lambda=0.5")

@@ -19,6 +19,7 @@ def _run(arguments, environment, output):
     os.environ.update(environment)
     for stream in (1, 2):
         os.dup2(os.open(output, os.O_WRONLY | os.O_APPEND), stream)
+    sys.path[:0] = environment["PYTHONPATH"].split(os.pathsep)
     sys.argv = ["divcap", *arguments]
     try:
         runpy.run_module("divcap", run_name="__main__", alter_sys=True)

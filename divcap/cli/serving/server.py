@@ -60,7 +60,9 @@ def serving(captioner: Captioner, port: int | None = None, name: str | None = No
     ):
         uploads = Uploads(Path(folder))
         app = Routes(captioner, name, uploads, worker).app()
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", workers=1))
+        config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", workers=1)
+        config.timeout_graceful_shutdown = 0  # From Python 3.12, even a forced exit waits for an open upload.
+        server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
 
         def while_serving(_: logging.LogRecord) -> bool:

@@ -102,7 +102,8 @@ def test_systems_have_their_true_names_and_a_control(browser, tiny_run, tiny_rep
         assert "synthetic" in page.locator("h2").inner_text()
         assert "synthesised" in page.locator(".note").inner_text()
         headings, *rows = table(page)
-        names = ["MLE beams", "MLE noise σ=2 (control)", "C-GAN, λ=1 noise σ=2", "References"]
+        search = "noise σ=2, no repeats"
+        names = ["MLE beams", f"MLE {search} (control)", f"C-GAN, λ=1 {search}", "References"]
         assert [row[0] for row in rows] == names
         keys = {heading: key for key, (heading, _) in COLUMNS.items()}
         for row, each in zip(rows, [run.baseline, run.control, run], strict=False):
