@@ -59,7 +59,7 @@ class Decoding:
         method = _find_method(options["method"])
         for name in options:
             if name not in _names(method):
-                raise DivcapError(f"the method {method.method} has no option {name!r}: {_owners(name)}")
+                raise DivcapError(f"the method {options['method']} has no option {name!r}: {_owners(name)}")
         return method(**options)
 
     def dials(self, captions: int | None, sigma: float | None, diversity: float | None) -> dict[str, Any]:

@@ -30,9 +30,11 @@ def match_names(wanted: Iterable[str], known: Iterable[str], place: object) -> d
     """
     names, targets = list(dict.fromkeys(wanted)), list(dict.fromkeys(known))
     found: dict[str, str] = {}
+    shortenings: list[Callable[[str], str]] = [str, _last_part, _stem, _bare]
+    # The exact spelling comes first, since names on disk may really begin with a space.
+    spellings: list[Callable[[str], str]] = [str, _tidy]
     try:
-        # The exact spelling comes first, since names on disk may really begin with a space.
-        for shorten, spell in product((str, _last_part, _stem, _bare), (str, _tidy)):
+        for shorten, spell in product(shortenings, spellings):
             if rest := [name for name in names if name not in found]:
                 found |= _by_spelling(rest, targets, shorten, spell)
         for propose in (_by_path_ending, _by_youtube_id):

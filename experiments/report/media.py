@@ -37,7 +37,7 @@ def picture(figure: Figure, kind: str = "png", dpi: int = 150) -> str:
 
 
 def embed_recording(path: Path) -> Recording:
-    with closing(read_windows(path, PLAYED_SECONDS)) as windows:  # type: ignore[type-var]
+    with closing(read_windows(path, PLAYED_SECONDS)) as windows:
         _, first = next(windows)
     samples = Sound(first.samples[: PLAYED_SECONDS * first.rate], first.rate).resampled(_RATE)
     samples = np.pad(samples, (0, max(0, 2 * _WINDOW - len(samples))))
