@@ -65,7 +65,7 @@ def kind_of_file(path: Path) -> str:
     return "frames" if path.suffix.lower() == ".npy" else "audio"
 
 
-def _find_model(name: str | PathLike[str]) -> Path:
+def find_model(name: str | PathLike[str]) -> Path:
     folder = Path(name)
     if folder.exists():
         return folder
@@ -104,7 +104,7 @@ class Captioner:
         cls, model: str | PathLike[str] | None = None, device: str | torch.device = "cpu"
     ) -> "Captioner":
         """Open the built-in model, a model folder, a checkpoint, or a Hugging Face `owner/name`."""
-        return cls(open_model(BUILT_IN_MODEL if model is None else _find_model(model)), device)
+        return cls(open_model(BUILT_IN_MODEL if model is None else find_model(model)), device)
 
     @property
     def input_kind(self) -> str:

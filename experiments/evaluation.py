@@ -11,11 +11,11 @@ from divcap.seeding import derive_seed
 from experiments.config.files import STAGES, Config, literal_path, with_absolute_paths
 from experiments.config.overrides import Overrides, apply
 from experiments.config.settings import as_written, changed_settings, folder_name, option_defaults
+from experiments.publishing import publish_model
 from experiments.ranks import first_rank_does
-from experiments.running.pipeline import publish_model
 from experiments.running.stage import Stage, tracked
 from experiments.running.stage_cli import make_test
-from experiments.runs import read_run_config, runs_under
+from experiments.runs import STARTING, read_run_config, runs_under
 
 _TABLE_OPTIONS = ("table", "audio", "labels", "test_table")
 _OF_TRAINING = (
@@ -28,8 +28,12 @@ _OF_TRAINING = (
 )
 
 
+def _is_baseline(folder: Path) -> bool:
+    return folder.resolve().name in ("mle", STARTING)
+
+
 def _generator_of(folder: Path) -> Path:
-    return folder / "model" if folder.resolve().name == "mle" else folder / "gan" / "model"
+    return folder / "model" if _is_baseline(folder) else folder / "gan" / "model"
 
 
 def trained_runs(folder: Path) -> list[Path]:
@@ -39,7 +43,7 @@ def trained_runs(folder: Path) -> list[Path]:
 
 
 def _stored_test_config(folder: Path) -> Config:
-    home, name = (folder.resolve().parent, "mle_test") if folder.resolve().name == "mle" else (folder, "test")
+    home, name = (folder.resolve().parent, "mle_test") if _is_baseline(folder) else (folder, "test")
     try:
         stored = read_run_config(home)["stages"][name]
         stored["data"]["init_args"] = with_absolute_paths(stored["data"]["init_args"])

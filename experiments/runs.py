@@ -30,12 +30,17 @@ VARIANTS = "variants"
 """Holds the runs of a sweep that need their own pretraining, as another seed does."""
 CONTROL = "control"
 """The folder of the MLE generator's test under the result's decoding."""
+STARTING = "starting_model"
+"""The folder of a fine-tuning run's copy of the model that it began from, and of that model's test."""
 SIGMAS = "other_sigmas"
 """In the control: the same test at each further σ."""
 VALIDATION_VERSION = 1
 VALIDATION = "test/validation.json"
 """Beside the settings that it was decoded with, and superseded with them."""
 GAIN = "gain_over_noise"
+UNTUNED = "Starting model"
+"""What tables call the training of the model that fine-tuning began from."""
+_ROLES = ("mle", CONTROL, STARTING)
 _NOT_SCORES = ("format_version", "data", "split", "clips", "seed", "decoding")
 
 
@@ -51,7 +56,7 @@ class Run:
         folder = self.folder.resolve()
         if folder.parent.name in ("trials", "evaluations"):
             return f"{folder.parent.parent.name}/{folder.name}"
-        return f"{folder.parent.name}/{folder.name}" if folder.name in ("mle", CONTROL) else folder.name
+        return f"{folder.parent.name}/{folder.name}" if folder.name in _ROLES else folder.name
 
     @property
     def scores(self) -> dict[str, float]:
@@ -69,6 +74,13 @@ class Run:
     def predictions(self) -> dict[str, list[str]]:
         # Named, because a poor model's captions may not look like any.
         return read_predictions(self.folder / "predictions.csv", ColumnChoice(caption="caption_predicted"))
+
+    @property
+    def start(self) -> "Run | None":
+        """The model that this run fine-tuned."""
+        folder = self.folder.resolve()
+        root = folder.parent if folder.name == "mle" else pretrained_folder(self.folder)
+        return open_run(root / STARTING) if (root / STARTING / "results.json").is_file() else None
 
     @property
     def baseline(self) -> "Run | None":
@@ -124,7 +136,9 @@ class Run:
         )
         if path.is_file():
             return describe_training(read_stage_config(path), path)
-        return "MLE" if {folder.name, folder.parent.parent.name} & {"mle", CONTROL} else "a stored model"
+        if STARTING in (names := {folder.name, folder.parent.parent.name}):
+            return UNTUNED
+        return "MLE" if names & {"mle", CONTROL} else "a stored model"
 
     @property
     def system(self) -> str:
@@ -132,9 +146,9 @@ class Run:
         return f"{self.training}; {describe_decoding(self.results.get('decoding') or {})}"
 
     def beside_baselines(self) -> dict[str, "Run"]:
-        """MLE, MLE decoded as this run is, and this run, under their true names."""
-        rows = {"": self.baseline, " (control)": self.control}
-        named = {run.system + role: run for role, run in rows.items() if run is not None and run is not self}
+        """Any starting model, MLE, MLE decoded as this run is, and this run, under their true names."""
+        rows = [("", self.start), ("", self.baseline), (" (control)", self.control)]
+        named = {run.system + role: run for role, run in rows if run is not None and run is not self}
         return named | {self.system + " (result)" * (self.system in named): self}
 
     @cached_property
@@ -251,10 +265,11 @@ def require_unused(folder: Path, *patterns: str) -> None:
 
 
 def runs_under(folder: Path) -> list[Path]:
-    """Where results may lie in a run, a sweep or a study: its MLE stage, itself, its trials, and the same in
-    each run inside it that has its own pretraining."""
+    """Where results may lie in a run, a sweep or a study: its starting model, its MLE stage, itself, its
+    trials, and the same in each run inside it that has its own pretraining."""
     inner = sorted([*folder.glob(f"{VARIANTS}/*/"), *folder.glob("seed[0-9]*/")])
     return [
+        folder / STARTING,
         folder / "mle",
         folder,
         *sorted(folder.glob("trials/*/")),

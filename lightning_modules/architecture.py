@@ -1,10 +1,12 @@
 """The architecture of the model that the MLE stage trains: a new one's, or that of one to fine-tune."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
 
+from divcap.captioner import BUILT_IN_MODEL, find_model
 from divcap.errors import DivcapError
 from divcap.models.caption_model import CaptionModel
 from divcap.models.interfaces import TrainingData
@@ -18,6 +20,11 @@ DEFAULT_ARCHITECTURE = DEFAULT_PARTS | {"noise_width": 64, "max_tokens": 30, "ti
 PRETRAINED_ENCODER = "the encoder's defaults"
 _OF_TRAINING = ("dropout", "attention_dropout", "spec_augment")
 """The options of a part that leave the meaning of its weights as it is."""
+
+
+def model_to_fine_tune(init_from: str) -> Path:
+    """`builtin` always means the built-in model, so a folder of that name is `./builtin`."""
+    return BUILT_IN_MODEL if init_from == "builtin" else find_model(init_from)
 
 
 def new_architecture(given: Mapping[str, Any]) -> dict[str, Any]:

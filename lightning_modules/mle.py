@@ -13,7 +13,7 @@ from datamodules.batches import Batch, encode_captions
 from divcap.errors import DivcapError
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel, architecture_plugins
-from divcap.models.decoding_options import Beam
+from divcap.models.decoding_options import Beam, Decoding
 from divcap.models.generator import real_tokens
 from divcap.models.output import TiedOutput, WordShares
 from divcap.models.storage import open_model
@@ -26,6 +26,7 @@ from lightning_modules.architecture import (
     DEFAULT_ARCHITECTURE,
     PRETRAINED_ENCODER,
     fine_tuned_architecture,
+    model_to_fine_tune,
     new_architecture,
 )
 from lightning_modules.clip_smoothing import ClipSmoothing
@@ -52,13 +53,14 @@ class MLECaptionModule(TrainingModule):
         label_smoothing: Of the cross-entropy.
         clip_smoothing: The share of a content word's target that goes to the other words used for its clip.
         rarity_boost: Raises each word's logit by this many times its inverse document frequency.
-        init_from: A model folder to fine-tune. It gains the new words, and sets the defaults of the
-            architecture. Of those, only `max_tokens`, dropout and SpecAugment can be changed.
+        init_from: A model to fine-tune: `builtin`, a folder, a checkpoint or a Hugging Face `owner/name`.
+            It gains the new words, and keeps its decoding, styles and architecture. Of the last, only
+            `max_tokens`, dropout and SpecAugment can be changed.
         {TRAINING_ARGS}
     """
 
     stage = "mle"
-    default_decoding = Beam()
+    default_decoding: Decoding | None = Beam()
 
     def __init__(
         self,
@@ -89,6 +91,8 @@ class MLECaptionModule(TrainingModule):
         optimization = Optimization(
             learning_rate, schedule, warmup_epochs, weight_decay, gradient_clip_val, accumulate_grad_batches
         )
+        if init_from:
+            self.default_decoding = None
         super().__init__(optimization, frame_masking, frame_dropout, seed, decoding, metrics)
         require_range("label_smoothing", label_smoothing, 0, 1)
         require_range("clip_smoothing", clip_smoothing, 0, 1 - label_smoothing)
@@ -140,7 +144,8 @@ class MLECaptionModule(TrainingModule):
         if self._restored:
             self._read_captions(data, self.model.vocabulary, self.model.generator.max_tokens)
         else:
-            self.model = self._new_model(data, open_model(Path(self.init_from)) if self.init_from else None)
+            earlier = open_model(model_to_fine_tune(self.init_from)) if self.init_from else None
+            self.model = self._new_model(data, earlier)
 
     def _read_captions(
         self, data: CaptionDataModule, vocabulary: Vocabulary, max_tokens: int

@@ -56,7 +56,7 @@ class StageModule(LightningModule):
     stage: ClassVar[str]
     model: CaptionModel
     trains_encoder = False
-    default_decoding: ClassVar[Decoding | None] = None
+    default_decoding: Decoding | None = None
     """Where the stage, and not the model that it starts from, sets the method."""
     to_loggers: bool | None = None
     """`self.log`'s `logger`. The ValueLog callback turns it off, to write means in its place."""

@@ -127,10 +127,13 @@ class CaptionModel(nn.Module):
     ) -> "CaptionModel":
         """A copy to fine-tune. `vocabulary` starts with this model's words; its new words start untrained.
         `styles` come before the model's own, and a new one starts as its default. `changes` to the
-        architecture must leave the weights' shapes as they are."""
+        architecture must leave the weights' shapes as they are. It keeps the decoding."""
         styles = list(dict.fromkeys([*styles, *self.styles]))
         architecture: dict[str, Any] = {**self.architecture, **(changes or {}), "styles": styles}
         grown = CaptionModel(vocabulary, frequencies, **architecture)
+        grown.decoding, grown.other_options = self.decoding, dict(self.other_options)
+        if self.semantic is not None and getattr(self.decoding, "semantic_weight", 0):
+            grown.semantic = SemanticEvaluator(len(vocabulary), grown.encoder.width, **self.semantic.options)
         known = self.vocabulary.output_size
         ours = self.state_dict()
         with torch.no_grad():

@@ -24,7 +24,7 @@ def experiment_parser(
         nargs="?",
         default=os.environ.get("DIVCAP_EXPERIMENT") or "clotho",
         metavar="EXPERIMENT",
-        help="clotho (the default), paper, general, tags, demo, table, or a YAML file",
+        help="clotho (the default), paper, general, tags, demo, table, finetune, or a YAML file",
     )
     add("--out", type=Path, default=os.environ.get("DIVCAP_OUT") or None, metavar="DIR", help=out_help)
     add(

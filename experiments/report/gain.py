@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from experiments.runs import Run
+from experiments.runs import UNTUNED, Run
 
 
 def _why_no_gain(run: Run) -> str | None:
-    if run.gain_over_noise is not None or (run.training == "MLE" and run.control is None):
+    if run.gain_over_noise is not None or (run.training in ("MLE", UNTUNED) and run.control is None):
         return None
     if "mbleu_4" not in run.scores:
         return "one caption a clip has no mBLEU-4"

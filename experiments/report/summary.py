@@ -7,6 +7,7 @@ from divcap.metrics.display import format_table
 from experiments.report.gain import gain_notes
 from experiments.report.tables import shown_keys, tested_on
 from experiments.runs import Run, open_run
+from experiments.verdict import verdict_on
 
 
 def score_table(runs: Mapping[str, Run]) -> str:
@@ -26,4 +27,6 @@ def summarise_run(folder: Path, *, kept: bool = True) -> str:
     run = open_run(folder)
     examples = ["\n  ".join([name, *captions]) for name, captions in list(run.predictions.items())[:3]]
     where = f"The model is in {folder / 'model'}" if kept else "Nothing is kept of a fast_dev_run"
+    if verdict := verdict_on(run):
+        where = f"{verdict.text}\n{where}"
     return "\n\n".join(["\nCaptions for unseen clips", *examples, score_table(run.beside_baselines()), where])

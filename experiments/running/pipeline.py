@@ -9,17 +9,21 @@ from lightning.pytorch import Trainer
 
 from callbacks.tracking import Tracker, WandbOptions
 from datamodules.inputs import require_readable_once
-from divcap.errors import DivcapError
 from divcap.messages import tell
-from divcap.models.storage import load_model, save_model
-from divcap.models.weights import weights_digest
 from experiments.config.overrides import dials
 from experiments.config.settings import as_written
 from experiments.noise_curve import MOST_POINTS
+from experiments.publishing import publish_model
 from experiments.ranks import first_rank_does
 from experiments.running.planning import SCRATCH, SHARED, Plan
 from experiments.running.stage import Stage, tracked
 from experiments.running.stage_cli import make_stage, make_test
+from experiments.running.starting import (
+    keeps_decoding,
+    score_starting_model,
+    starting_model,
+    with_decoding_of,
+)
 from experiments.running.validation import validate_result
 from experiments.runs import CONTROL, SIGMAS, open_run, validation_scores, write_run_config
 
@@ -27,6 +31,10 @@ from experiments.runs import CONTROL, SIGMAS, open_run, validation_scores, write
 def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
     # All stages are parsed first, so that a mistake in the last one shows before the first one trains.
     stages = {name: make_stage(config) for name, config in plan.configs.items()}
+    start = starting_model(plan, stages["mle"].options.get("init_from"))
+    if start and keeps_decoding(start, plan, stages["gan"].config):
+        plan = with_decoding_of(start, plan)
+        stages["test"] = make_stage(plan.configs["test"])
     trainer, is_trial = stages["mle"].make_trainer(), plan.folder != plan.root
     has_agent = "WANDB_SWEEP_ID" in os.environ
     about = {"experiment": plan.experiment, "recipe": plan.recipe}
@@ -47,39 +55,25 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
         data = stages["test"].data
         first_rank_does(trainer, lambda: require_readable_once(data.clips("test"), data.cache_dir))
         run("mle")
+        if start:
+            score_starting_model(start, plan, tracker)
         run("discriminator")
         run("semantic")
-        run("mle_test")
+        if not start or pretrain_only or is_trial:  # Else the starting model is the baseline.
+            run("mle_test")
         if not pretrain_only:
             run("gan")
             run("test")
+            if start or is_trial or has_agent:
+                validate_result(plan, make_stage(plan.configs["test"]))
             first_rank_does(trainer, lambda: publish_model(plan.folder))
             if open_run(plan.folder).training != "MLE":
                 _test_controls(plan, trainer, tracker)
-            if is_trial or has_agent:
-                validate_result(plan)
         if trainer.is_global_zero and (tracker.started or has_agent):
             folder = plan.root / "mle" if pretrain_only else plan.folder
             if not (validated := validation_scores(folder)) and has_agent:
                 tell(f"{folder}: has no scores on a validation split, so the sweep cannot rank this trial")
             tracker.summarise(open_run(folder).scores_and_gain | validated)
-
-
-def publish_model(folder: Path) -> None:
-    """`model/`: the tested generator, with the decoding that was tested and the scores on its card."""
-    run, model = open_run(folder), load_model(folder / "gan" / "model")
-    try:
-        model.decode_with(run.results["decoding"])
-        measured = f"{run.data_label}, {run.results['split']} split, {run.results['clips']} clips"
-    except (KeyError, TypeError, DivcapError) as error:
-        raise DivcapError(f"{folder / 'results.json'}: damaged ({error})") from error
-    if not (folder / "model").exists():
-        model.frequencies = model.frequencies.pruned()
-        save_model(model, folder / "model", {"measured on": measured} | run.scores)
-        return
-    earlier = load_model(folder / "model")
-    if (weights_digest(earlier), earlier.decoding) != (weights_digest(model), model.decoding):
-        raise DivcapError(f"{folder / 'model'}: is not the model that was tested; move it and run again")
 
 
 def _test_controls(plan: Plan, trainer: Trainer, tracker: Tracker) -> None:

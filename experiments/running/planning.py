@@ -27,6 +27,7 @@ SHARED = (*PRETRAINING, "mle_test")
 """The stages that a run's trials have in common."""
 SCRATCH = "fast-dev-run"
 """Where `fast_dev_run` works, so that its one-step models never pass for a run's own."""
+_OF_NOISE = ("sigma", "noise_modes", "noise_per_step", "decoding")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Plan:
     folder: Path
     """Holds the adversarial stage and the results: `root`, or a trial inside it."""
     configs: dict[str, Config]
+    sets_noise: bool = False
+    """Whether a recipe, or the user, chose how the adversarial stage's model decodes."""
 
 
 def make_plan(
@@ -59,7 +62,8 @@ def make_plan(
     places = {name: root / name for name in PRETRAINING}
     places |= {"mle_test": root / "mle", "gan": folder / "gan", "test": folder}
     placed = {name: _placed(configs[name], place, places, cache) for name, place in places.items()}
-    return Plan(experiment, layered.recipe, root, folder, placed)
+    noise = layered.given["gan"]["model"]["init_args"].keys() & _OF_NOISE
+    return Plan(experiment, layered.recipe, root, folder, placed, bool(layered.recipe or noise))
 
 
 def variant_root(root: Path, changes: Settings) -> Path:

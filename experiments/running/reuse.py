@@ -28,6 +28,7 @@ from experiments.config.settings import (
     read_settings_file,
 )
 from experiments.runs import CONTROL, SIGMAS, open_run
+from lightning_modules.architecture import model_to_fine_tune
 from lightning_modules.stage import StageModule
 
 _SUPERSEDED = "superseded"
@@ -62,6 +63,8 @@ class Reuse:
     def _settings(self, *splits: Split) -> Settings:
         """The deciding settings, with hashes for the models, the clips and the code from outside divcap."""
         settings = deciding_settings(self.config)
+        if start := settings.get("model.init_from"):
+            settings["model.init_from"] = model_to_fine_tune(start)
         settings |= {key: _weights_hash(Path(settings[key])) for key in MODEL_FOLDERS if settings.get(key)}
         if splits == ("test",):
             settings = {key: value for key, value in settings.items() if key.startswith(_OF_TESTING)}

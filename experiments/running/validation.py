@@ -1,4 +1,4 @@
-"""`validation.json`: the exported model's scores on the validation split, for a sweep to rank by."""
+"""`validation.json`: a tested model's scores on the validation split, to rank or to judge by."""
 
 import json
 
@@ -8,7 +8,6 @@ from divcap.seeding import derive_seed
 from experiments.ranks import first_rank_does
 from experiments.running.planning import Plan
 from experiments.running.stage import Stage
-from experiments.running.stage_cli import make_stage
 from experiments.runs import VALIDATION, VALIDATION_VERSION, read_validation
 
 
@@ -21,16 +20,15 @@ def _settings_hash(stage: Stage) -> str:
     return f"{derive_seed(json.dumps(settings, sort_keys=True)):x}"
 
 
-def validate_result(plan: Plan) -> None:
+def validate_result(plan: Plan, stage: Stage) -> None:
     """The last validation in training will not do: it may be of another epoch, and of another decoding."""
-    stage = make_stage(plan.configs["test"])
-    trainer, path = stage.trainer, plan.folder / VALIDATION
+    trainer, path = stage.trainer, stage.folder / VALIDATION
     trained_on = any(config["data"]["init_args"].get("merge_splits") for config in plan.configs.values())
     if trained_on or not first_rank_does(trainer, lambda: bool(stage.data.clips("validation"))):
         first_rank_does(trainer, lambda: path.unlink(missing_ok=True))
         return
     settings = first_rank_does(trainer, lambda: _settings_hash(stage))
-    if first_rank_does(trainer, lambda: read_validation(plan.folder).get("settings_hash")) == settings:
+    if first_rank_does(trainer, lambda: read_validation(stage.folder).get("settings_hash")) == settings:
         return
     trainer.validate(stage.module, datamodule=stage.data, verbose=False)
     evaluation = stage.module.evaluation("validation")

@@ -19,7 +19,7 @@ def plan(experiment, *settings, **options):
     ids=lambda path: path.stem,
 )
 def test_every_shipped_experiment_builds(path):
-    configs = plan(str(path), *["--data.table=captions.csv"] * (path.stem == "table")).configs
+    configs = plan(str(path), *["--data.table=captions.csv"] * (path.stem in ("table", "finetune"))).configs
     stages = [stage_from(config).module.stage for config in configs.values()]
     assert stages == ["mle", "discriminator", "semantic", "test", "gan", "test"]
 

@@ -1,0 +1,60 @@
+"""The model folders that a run hands to its user: its result, and the model that fine-tuning began from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from divcap.errors import DivcapError
+from divcap.messages import tell
+from divcap.models.caption_model import CaptionModel
+from divcap.models.storage import load_model, save_model
+from divcap.models.weights import weights_digest
+from experiments.runs import STARTING, Run, open_run, read_validation
+from experiments.verdict import verdict_on
+
+
+def keep_starting_model(model: CaptionModel, root: Path, styles: Sequence[str]) -> None:
+    """A copy, so that the run can be moved. It writes a style that it lacks as it does its default."""
+    if set(styles) - set(model.styles):
+        facts = model.training_facts
+        model = model.with_vocabulary(model.vocabulary, model.frequencies, [*model.styles, *styles])
+        model.training_facts = facts
+    _save_once(model, root / STARTING / "model", None)
+
+
+def publish_model(folder: Path) -> None:
+    """`model/`: the tested generator, with the decoding that was tested and the scores on its card.
+    After fine-tuning that did not help, that generator is the starting one."""
+    run = open_run(folder)
+    start, verdict = run.start, verdict_on(run)
+    if start and read_validation(start.folder) and not read_validation(folder):
+        tell(f"{folder}: no model is exported until it is validated. Repeat the command that made the run")
+    elif start and verdict and verdict.keeps_start:
+        _save_once(load_model(start.folder / "model"), folder / "model", _measured(start))
+    else:
+        model = load_model(folder / "gan" / "model")
+        try:
+            model.decode_with(run.results["decoding"])
+        except (KeyError, TypeError, DivcapError) as error:
+            raise DivcapError(f"{folder / 'results.json'}: damaged ({error})") from error
+        if start and (earlier := load_model(start.folder / "model")).decoding.method == model.decoding.method:
+            model.other_options = earlier.other_options
+        model.frequencies = model.frequencies.pruned()
+        _save_once(model, folder / "model", _measured(run))
+
+
+def _measured(run: Run) -> dict[str, Any]:
+    try:
+        place = f"{run.data_label}, {run.results['split']} split, {run.results['clips']} clips"
+    except KeyError as error:
+        raise DivcapError(f"{run.folder / 'results.json'}: damaged ({error})") from error
+    return {"measured on": place} | run.scores
+
+
+def _save_once(model: CaptionModel, folder: Path, scores: dict[str, Any] | None) -> None:
+    if not folder.exists():
+        save_model(model, folder, scores)
+        return
+    earlier = load_model(folder)
+    if (weights_digest(earlier), earlier.decoding) != (weights_digest(model), model.decoding):
+        raise DivcapError(f"{folder}: is not the model that was tested; move it and run again")

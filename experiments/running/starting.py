@@ -1,0 +1,51 @@
+"""What a run adds when `init_from` names a model to fine-tune."""
+
+from dataclasses import asdict, replace
+
+from callbacks.tracking import Tracker
+from datamodules.identity import record_trained_sounds
+from divcap.messages import tell
+from divcap.models.caption_model import CaptionModel
+from divcap.models.storage import open_model
+from experiments.config.files import Config, literal_path
+from experiments.config.overrides import apply
+from experiments.publishing import keep_starting_model
+from experiments.ranks import first_rank_does
+from experiments.running.planning import Plan
+from experiments.running.stage_cli import make_test
+from experiments.running.validation import validate_result
+from experiments.runs import STARTING
+from experiments.systems import describe_training
+from lightning_modules.architecture import model_to_fine_tune
+
+
+def starting_model(plan: Plan, init_from: str | None) -> CaptionModel | None:
+    if init_from and (plan.root / "mle" / "results.json").is_file() and not (plan.root / STARTING).is_dir():
+        tell(f"{plan.root}: was tested without its starting model, and stays so. A new folder compares them")
+        return None
+    return open_model(model_to_fine_tune(init_from)) if init_from else None
+
+
+def keeps_decoding(model: CaptionModel, plan: Plan, gan: Config) -> bool:
+    """Plain beams would waste the noise that adversarial steps train for."""
+    wasted = model.decoding.method == "beam" and describe_training(gan, plan.folder) != "MLE"
+    return not (plan.sets_noise or wasted)
+
+
+def with_decoding_of(model: CaptionModel, plan: Plan) -> Plan:
+    """The test's own options change it."""
+    given = plan.configs["test"]["model"]["init_args"].get("decoding") or {}
+    kept = asdict(model.decoding.changed(given, model.other_options))
+    changes = [("test.model.decoding", None), ("test.model.decoding", kept)]
+    return replace(plan, configs=apply(plan.configs, changes))
+
+
+def score_starting_model(model: CaptionModel, plan: Plan, tracker: Tracker) -> None:
+    folder, trained = plan.root / STARTING, str(plan.root / "mle" / "model")
+    generator = [("model.generator", literal_path(folder / "model"))]
+    stage = make_test(plan.configs["mle_test"], folder, generator)
+    first_rank_does(stage.trainer, lambda: keep_starting_model(model, plan.root, stage.data.styles))
+    # Its later tests then leave out the same clips as the result's.
+    first_rank_does(stage.trainer, lambda: record_trained_sounds(folder, [], stage.data.cache_dir, trained))
+    stage.test(tracker, name=STARTING, shared=plan.folder != plan.root)
+    validate_result(plan, make_test(plan.configs["mle_test"], folder, generator))
