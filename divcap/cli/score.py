@@ -1,26 +1,28 @@
-"""`divcap score`: predictions against human captions, and against another system's."""
+"""`divcap score`: predictions against human captions, and against other systems'."""
 
 import argparse
 import json
 import math
-from dataclasses import replace
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from divcap.errors import DivcapError, name_some
 from divcap.files.outputs import FORCE_HELP, Output
 from divcap.messages import warn
 from divcap.metrics import score_captions, score_clips
-from divcap.metrics.bootstrap import Difference, compare, compare_means
+from divcap.metrics.bootstrap import compare, compare_means
+from divcap.metrics.comparison import Comparison, Scored
 from divcap.metrics.corpus import Captions
-from divcap.metrics.display import format_comparison, format_scores
+from divcap.metrics.display import format_scores
 from divcap.metrics.external.full import FULL_METRICS, score_full, unavailable_metrics
+from divcap.metrics.saving import check_table_name, write_scores
 from divcap.metrics.tokenizer import TOKENIZERS, Tokenizer, tokenizer_for
-from divcap.tables import CaptionedClip, ColumnChoice, read_captions
-from divcap.tables.matching import match_predictions, select_split, splits_of, with_named_folders
-from divcap.tables.predictions import read_prediction_table, write_csv
+from divcap.tables import CaptionedClip, ColumnChoice
+from divcap.tables.matching import line_up, read_references
+from divcap.tables.predictions import system_names, write_csv
 
 
 class _Once(argparse.Action):
@@ -40,9 +42,24 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.register("action", None, _Once)
     add = parser.add_argument
-    add("predictions", type=Path, metavar="PREDICTIONS", help="file_name,caption_predicted; the best first")
+    add(
+        "predictions",
+        nargs="+",
+        type=Path,
+        metavar="PREDICTIONS",
+        help="file_name,caption_predicted; the best first. Further files are compared with the first",
+    )
     add("--references", type=Path, required=True, metavar="TABLE", help="human captions: CSV, JSON or YAML")
-    add("--json", action="store_true", help="print one flat JSON object")
+    add("--json", action="store_true", help="print one flat JSON object, or a list for several PREDICTIONS")
+    add(
+        "-o",
+        "--out",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="also write the table as .csv, .json, .md or .tex; may be repeated",
+    )
     add("--overlap", action="store_true", help="score the clips that all tables have, and leave out the rest")
     add("--split", metavar="NAME", help="use only this split of the references")
     add("--per-clip", type=Path, metavar="FILE", help="also write each clip's scores as CSV")
@@ -62,87 +79,84 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: list[str]) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
-    if (options.against_name_column or options.against_caption_column) and not options.against:
-        parser.error("--against-name-column and --against-caption-column need --against")
-    paths = [options.predictions, *([options.against] if options.against else [])]
-    output = options.per_clip and Output(options.per_clip, "score", options.force)
-    if output:
+    _refuse_conflicts(parser, options)
+    paths = [*options.predictions, *([options.against] if options.against else [])]
+    tables = [Output(path, "score", options.force) for path in options.out]
+    per_clip = [Output(options.per_clip, "score", options.force)] if options.per_clip else []
+    for output in tables:
+        check_table_name(output.path)
+    for output in (*tables, *per_clip):
         output.check([*paths, options.references])
-    elif options.force:
-        parser.error("--force needs --per-clip FILE")
-    clips, systems = _line_up(paths, options)
+    clips, systems = _line_up(options)
     references: Captions = [clip.captions for clip in clips]
     tokenizer = tokenizer_for(references, *systems, name=options.tokenizer or "ptb")
     for path, system in zip(paths, systems, strict=True):
         _warn_of_wrong_column(path, system, references, tokenizer)
 
     scores = [score_captions(system, references, tokenizer=tokenizer) for system in systems]
-    differences = compare(systems[0], systems[1], references, tokenizer=tokenizer) if options.against else {}
-    if len(clips) == 1:
+    if len(clips) == 1 == len(systems):
         warn("CIDEr-D is 0 for a single clip: it weighs words by how rare they are among the clips")
+    base = 1 if options.against else 0
+    intervals = [
+        {} if number == base else compare(system, systems[base], references, tokenizer=tokenizer)
+        for number, system in enumerate(systems)
+    ]
     full_clips = _add_full(scores, systems, references, tokenizer) if options.full else [{}] * len(systems)
-    if options.against:
-        # METEOR's corpus score is not the mean of its clips.
-        means = [{key: each[key] for key in each if key != "meteor"} for each in full_clips]
-        differences |= compare_means(means[0], means[1])
-    if output:
-        per_clip = score_clips(systems[0], references, tokenizer=tokenizer) | full_clips[0]
-        with output.replacing():
-            _write_clips(output.path, clips, per_clip)
+    # METEOR's corpus score is not the mean of its clips.
+    means = [{key: each[key] for key in each if key != "meteor"} for each in full_clips]
+    for number in set(range(len(systems))) - {base}:
+        intervals[number] |= compare_means(means[number], means[base])
+    scored = list(map(Scored, system_names(paths), scores, intervals))
+    comparison = Comparison(
+        scored, scored[base], f"{system_names([options.references])[0]}, {len(clips)} clips"
+    )
 
-    if options.json:
-        print(
-            json.dumps(_flat(scores[0], scores[1], differences) if options.against else scores[0], indent=2)
-        )
-    elif options.against:
-        print(format_comparison(_labels(*paths), scores[0], scores[1], differences))
+    for output in per_clip:
+        own = [
+            (each.name, score_clips(system, references, tokenizer=tokenizer) | full)
+            for each, system, full, _ in zip(scored, systems, full_clips, options.predictions, strict=False)
+        ]
+        with output.replacing():
+            _write_clips(output.path, clips, own)
+    for output in tables:
+        with output.replacing():
+            write_scores(output.path, comparison.records(), [comparison.for_a_paper()])
+    if len(scored) == 1:
+        print(json.dumps(scores[0], indent=2) if options.json else format_scores(scores[0]))
+    elif options.json:
+        print(json.dumps(_flat(*scored) if options.against else comparison.records(), indent=2))
     else:
-        print(format_scores(scores[0]))
+        print(comparison.for_a_terminal())
     return 0
 
 
-def _choices(options: argparse.Namespace) -> tuple[ColumnChoice, ColumnChoice, ColumnChoice]:
-    """For the references, the predictions and the other predictions."""
-    name, caption = options.name_column, options.caption_column
-    other = options.against_name_column or name, options.against_caption_column or caption
-    humans = options.reference_name_column, options.reference_caption_column
-    return (
-        ColumnChoice(*humans, "--reference-{}-column", warn),
-        ColumnChoice(name, caption, "--{}-column", warn),
-        ColumnChoice(*other, "--against-{}-column", warn),
-    )
+def _refuse_conflicts(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    if (options.against_name_column or options.against_caption_column) and not options.against:
+        parser.error("--against-name-column and --against-caption-column need --against")
+    if options.against and len(options.predictions) > 1:
+        parser.error("several PREDICTIONS are compared with the first: put OTHER there, with no --against")
+    written = [*options.out, *([options.per_clip] if options.per_clip else [])]
+    if options.force and not written:
+        parser.error("--force needs --per-clip FILE or -o FILE")
+    for paths in (options.predictions, written):
+        places = [os.path.realpath(path) for path in paths]
+        if twice := [path for path, place in zip(paths, places, strict=True) if places.count(place) > 1]:
+            parser.error(f"{twice[0]} is named twice")
 
 
-def _line_up(paths: list[Path], options: argparse.Namespace) -> tuple[list[CaptionedClip], list[Captions]]:
-    """The clips to score, in the references' order, and each system's captions for them."""
-    table, (humans, *choices) = options.references, _choices(options)
-    if options.predictions.resolve() == table.resolve():
-        humans, choices[0] = (replace(choice, by_position=True) for choice in (humans, choices[0]))
-    clips = with_named_folders(read_captions(table, humans))
-    if options.split is not None:
-        clips = select_split(clips, options.split, table)
-    matches = []
-    for path, choice in zip(paths, choices, strict=False):
-        predictions = read_prediction_table(path, choice)
-        if predictions.joined:
-            warn(f"{path}: joined the time windows of {name_some(predictions.joined)}, in order of time")
-        matches.append(match := match_predictions(predictions, clips, path))
-        if not (gaps := match.describe_gaps()):
-            continue
-        if not match.captions:
-            remedy = match.describe_prefix() or choice.offer("name")
-            raise DivcapError(f"{path}: no file name is also in {table}: {gaps}{remedy}")
-        if not options.overlap:
-            splits = splits_of(clips)
-            choose = f"Choose one of {', '.join(splits)} with --split, or pass" if len(splits) > 1 else "Pass"
-            raise DivcapError(
-                f"{path}: does not match {table}: {gaps}. {choose} --overlap to score the clips in both"
-            )
-        warn(f"{path}: left out: {gaps}")
-    shared = [clip for clip in clips if all(clip.file_name in match.captions for match in matches)]
-    if not shared:
-        raise DivcapError(f"{paths[0]}: has no clip in common with {paths[-1]}")
-    return shared, [[match.captions[clip.file_name] for clip in shared] for match in matches]
+def _line_up(options: argparse.Namespace) -> tuple[list[CaptionedClip], Sequence[Captions]]:
+    table, name, caption = options.references, options.name_column, options.caption_column
+    own = [path.resolve() == table.resolve() for path in options.predictions]
+    files = [
+        (path, ColumnChoice(name, caption, "--{}-column", warn, by_position))
+        for path, by_position in zip(options.predictions, own, strict=True)
+    ]
+    if options.against:
+        other = options.against_name_column or name, options.against_caption_column or caption
+        files.append((options.against, ColumnChoice(*other, "--against-{}-column", warn)))
+    columns = options.reference_name_column, options.reference_caption_column
+    humans = ColumnChoice(*columns, "--reference-{}-column", warn, any(own))
+    return line_up(files, read_references(table, humans, options.split), table, overlap=options.overlap)
 
 
 def _warn_of_wrong_column(path: Path, system: Captions, references: Captions, tokenizer: Tokenizer) -> None:
@@ -158,7 +172,7 @@ def _warn_of_wrong_column(path: Path, system: Captions, references: Captions, to
 
 
 def _add_full(
-    scores: list[dict[str, float]], systems: list[Captions], references: Captions, tokenizer: Tokenizer
+    scores: list[dict[str, float]], systems: Sequence[Captions], references: Captions, tokenizer: Tokenizer
 ) -> list[dict[str, np.ndarray]]:
     """Add the slow metrics to each system's scores, and return their per-clip values."""
     unavailable = unavailable_metrics()
@@ -174,24 +188,21 @@ def _add_full(
     return per_clip
 
 
-def _write_clips(path: Path, clips: list[CaptionedClip], scores: dict[str, np.ndarray]) -> None:
-    columns = [
-        ["" if math.isnan(value) else value for value in column.tolist()] for column in scores.values()
-    ]
-    write_csv(path, ["file_name", *scores], zip([clip.file_name for clip in clips], *columns, strict=True))
+def _write_clips(
+    path: Path, clips: list[CaptionedClip], systems: list[tuple[str, dict[str, np.ndarray]]]
+) -> None:
+    """Several systems' rows follow each other, and a first column tells them apart."""
+    keys = list(dict.fromkeys(key for _, scores in systems for key in scores))
+    absent = np.full(len(clips), math.nan)
+    rows: list[list[object]] = [["system", "file_name", *keys]]
+    for name, scores in systems:
+        for clip, *values in zip(clips, *(scores.get(key, absent).tolist() for key in keys), strict=True):
+            rows.append([name, clip.file_name, *("" if math.isnan(value) else value for value in values)])
+    header: Any
+    header, *rows = (row[len(systems) == 1 :] for row in rows)
+    write_csv(path, header, rows)
 
 
-def _flat(
-    first: dict[str, float], second: dict[str, float], intervals: dict[str, Difference]
-) -> dict[str, float]:
-    flat = first | {f"{key}_against": value for key, value in second.items()}
-    for key in filter(second.__contains__, first):
-        flat[f"{key}_difference"] = first[key] - second[key]
-        if key in intervals:
-            flat |= {f"{key}_low": intervals[key].low, f"{key}_high": intervals[key].high}
-    return flat
-
-
-def _labels(first: Path, second: Path) -> tuple[str, str]:
-    """Every run calls its file predictions.csv, so the names alone may not tell two apart."""
-    return (first.name, second.name) if first.name != second.name else (str(first), str(second))
+def _flat(system: Scored, other: Scored) -> dict[str, float]:
+    against = {f"{key}_against": value for key, value in other.scores.items()}
+    return system.scores | against | system.differences_from(other)

@@ -8,9 +8,11 @@ from os.path import commonprefix
 from pathlib import Path
 
 from divcap.errors import DivcapError, name_some
-from divcap.tables.captions import CaptionedClip
+from divcap.messages import warn
+from divcap.tables.captions import CaptionedClip, read_captions
+from divcap.tables.columns import ColumnChoice
 from divcap.tables.names import match_names
-from divcap.tables.predictions import Predictions
+from divcap.tables.predictions import Predictions, read_prediction_table
 from divcap.tables.splits import split_folders, split_named, splits_by_folder
 
 
@@ -89,3 +91,40 @@ def match_predictions(predictions: Predictions, clips: Sequence[CaptionedClip], 
             )
     captions = {found: predictions.captions[name] for found, name in spellings.items()}
     return Match(captions, [clip.file_name for clip in clips if clip.file_name not in captions], unknown)
+
+
+def read_references(table: Path, choice: ColumnChoice, split: str | None) -> list[CaptionedClip]:
+    clips = with_named_folders(read_captions(table, choice))
+    return clips if split is None else select_split(clips, split, table)
+
+
+def read_whole_predictions(path: Path, choice: ColumnChoice) -> Predictions:
+    predictions = read_prediction_table(path, choice)
+    if predictions.joined:
+        warn(f"{path}: joined the time windows of {name_some(predictions.joined)}, in order of time")
+    return predictions
+
+
+def line_up(
+    files: Sequence[tuple[Path, ColumnChoice]], clips: Sequence[CaptionedClip], table: Path, *, overlap: bool
+) -> tuple[list[CaptionedClip], list[list[list[str]]]]:
+    """The clips to score, in the order of their `table`, and each file's captions for them."""
+    shared, matches = list(clips), []
+    for path, choice in files:
+        matches.append(match := match_predictions(read_whole_predictions(path, choice), clips, path))
+        if not (gaps := match.describe_gaps()):
+            continue
+        if not match.captions:
+            remedy = match.describe_prefix() or choice.offer("name")
+            raise DivcapError(f"{path}: no file name is also in {table}: {gaps}{remedy}")
+        if not overlap:
+            splits = splits_of(clips)
+            choose = f"Choose one of {', '.join(splits)} with --split, or pass" if len(splits) > 1 else "Pass"
+            raise DivcapError(
+                f"{path}: does not match {table}: {gaps}. {choose} --overlap to score the clips in both"
+            )
+        warn(f"{path}: left out: {gaps}")
+        if not (shared := [clip for clip in shared if clip.file_name in match.captions]):
+            earlier = " and ".join(str(each) for each, _ in files[: len(matches) - 1])
+            raise DivcapError(f"{path}: has no clip in common with {earlier}")
+    return shared, [[match.captions[clip.file_name] for clip in shared] for match in matches]

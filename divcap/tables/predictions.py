@@ -62,6 +62,13 @@ def _times(row: Row) -> tuple[float, float]:
         ) from error
 
 
+def system_names(paths: Sequence[Path]) -> list[str]:
+    """Every run calls its file predictions.csv, so a name that two files have gives way to their paths."""
+    names = [path.name for path in paths]
+    told_apart = (path.name if names.count(path.name) == 1 else str(path) for path in paths)
+    return [name.encode(errors="backslashreplace").decode() for name in told_apart]
+
+
 def write_predictions(path: Path, predictions: Mapping[str, Sequence[str]]) -> None:
     rows = ((name, caption) for name, captions in predictions.items() for caption in captions)
     write_csv(path, ("file_name", "caption_predicted"), rows)

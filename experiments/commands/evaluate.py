@@ -46,11 +46,12 @@ def main(arguments: list[str]) -> int:
     options, settings = parse_with_overrides(parser, arguments)
     if options.force and not options.out:
         parser.error("--force needs -o FILE")
+    from divcap.metrics.saving import check_table_name
     from experiments.config.files import literal_path
     from experiments.config.overrides import parse_overrides
     from experiments.evaluation import evaluate, trained_runs
     from experiments.report.summary import score_table
-    from experiments.report.tables import check_table_name, plain_table, write_table
+    from experiments.report.tables import plain_table, write_table
     from experiments.runs import open_run
     from experiments.seeds import group_by_seed
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from divcap.metrics.display import format_table
+from divcap.metrics.display import format_table, shown_keys
 from experiments.report.gain import gain_notes
-from experiments.report.tables import shown_keys, tested_on
+from experiments.report.tables import tested_on
 from experiments.runs import Run, open_run
 from experiments.verdict import verdict_on
 

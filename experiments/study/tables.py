@@ -9,11 +9,11 @@ import yaml
 from datamodules.clips import Clip
 from divcap.files.atomic import write_bytes, write_json, write_text
 from divcap.metrics.external.full import JUDGE_METRICS
+from divcap.text.grids import markdown_text
 from experiments.config.files import PRETRAINING
 from experiments.config.settings import read_stage_config
 from experiments.report.paper import TABLE_1, TABLE_2
 from experiments.report.plots import figure_bytes, trade_off_figure
-from experiments.report.tables import markdown_text
 from experiments.runs import open_run, read_run_config, result_options
 from experiments.study.plan import CONTROLS, Study
 from experiments.study.scores import (

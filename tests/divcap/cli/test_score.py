@@ -18,6 +18,7 @@ from tests.support.random_captions import random_clips
 
 NAMES = ["café.wav", " spaced.wav", *(f"{number}.wav" for number in range(6))]
 HUMANS, OURS, THEIRS = random_clips(0, 8), random_clips(1, 8, (1, 3)), random_clips(2, 8, (1, 1))
+THIRD, THIRD_NAME = random_clips(3, 8, (2, 2)), "=a_b&c.csv"
 
 
 def save(path, captions, names=NAMES):
@@ -41,8 +42,8 @@ def score(tmp_path, monkeypatch, capsys):
     save("ours.csv", OURS)
     save("theirs.csv", THEIRS)
 
-    def score(*arguments, status=0):
-        assert main(["score", "ours.csv", "--references", "humans.csv", *arguments]) == status
+    def score(*arguments, others=(), status=0):
+        assert main(["score", "ours.csv", *others, "--references", "humans.csv", *arguments]) == status
         out, err = capsys.readouterr()
         assert bool(out) != bool(status)
         return json.loads(out) if out and "--json" in arguments else out, err
@@ -159,6 +160,80 @@ def test_two_systems_are_compared_on_the_clips_that_both_have(score):
     assert flat["cider_d_against"] == score_captions(THEIRS[2:6], HUMANS[2:6])["cider_d"]
     save("theirs.csv", THEIRS[6:], NAMES[6:])
     assert "no clip in common" in score("--against", "theirs.csv", "--overlap", status=1)[1]
+
+
+@pytest.fixture
+def three(score):
+    """The other files, for a comparison of three systems."""
+    save(THIRD_NAME, THIRD)
+    return ["theirs.csv", THIRD_NAME]
+
+
+def test_several_systems_are_each_compared_with_the_first(score, three):
+    records = score("--json", others=three)[0]
+    assert [record["system"] for record in records] == ["ours.csv", *three]
+    assert records[0] == {"system": "ours.csv", "tested_on": "humans.csv, 8 clips"} | score("--json")[0]
+    lines = {line.split()[0]: line for line in score(others=three)[0].splitlines()}
+    for record, system in zip(records[1:], (THEIRS, THIRD), strict=True):
+        paired = compare(system, OURS, HUMANS)["cider_d"]
+        found = [record[f"cider_d{end}"] for end in ("", "_difference", "_low", "_high")]
+        own = score_captions(system, HUMANS)["cider_d"]
+        assert found == pytest.approx([own, paired.difference, paired.low, paired.high])
+        cells = f"{own:.4f} {paired.difference:+.4f} [{paired.low:+.4f}, {paired.high:+.4f}]"
+        assert cells in " ".join(lines["cider_d"].split())
+    assert ["mbleu_4_low" in record for record in records] == [False, False, True]
+
+
+def test_the_table_is_written_in_every_form(score, three):
+    outputs = [f"-ot.{suffix}" for suffix in ("csv", "json", "md", "tex")]
+    records = score("--json", *outputs, others=three)[0]
+    assert json.loads(Path("t.json").read_text()) == records
+    rows = list(csv.DictReader(Path("t.csv").read_text().splitlines()))
+    assert rows[2]["system"] == f"'{THIRD_NAME}" and rows[0]["cider_d_low"] == ""
+    assert float(rows[2]["cider_d_low"]) == records[2]["cider_d_low"]
+    markdown, latex = (Path(name).read_text(encoding="utf-8") for name in ("t.md", "t.tex"))
+    bounds = f"{records[2]['cider_d_low']:+.3f}, {records[2]['cider_d_high']:+.3f}"
+    assert bounds in markdown.splitlines()[-1] and bounds in latex.splitlines()[-3]
+    assert "Differences are from ours.csv" in markdown
+    assert r"| =a\_b&c.csv |" in markdown and r"=a\_b\&c.csv &" in latex
+
+
+def test_one_system_or_a_pair_is_written_too(score):
+    expected = score("--json", "-o", "t.json")[0]
+    assert json.loads(Path("t.json").read_text())[0].items() >= expected.items()
+    flat = score("--json", "-o", "t.json", "--against", "theirs.csv")[0]
+    ours, theirs = json.loads(Path("t.json").read_text())
+    assert ours["cider_d_low"] == flat["cider_d_low"] and "cider_d_low" not in theirs
+
+
+def test_several_systems_share_their_clips_and_the_per_clip_file(score, three):
+    save(THIRD_NAME, THIRD[2:], NAMES[2:])
+    assert f"{THIRD_NAME}: does not match" in score(others=three, status=1)[1]
+    records = score("--overlap", "--json", "--per-clip", "clips.csv", others=three)[0]
+    assert records[0]["cider_d"] == score_captions(OURS[2:], HUMANS[2:])["cider_d"]
+    theirs = [row for row in clip_rows() if row["system"] == "theirs.csv"]
+    assert [float(row["cider_d"]) for row in theirs] == list(score_clips(THEIRS[2:], HUMANS[2:])["cider_d"])
+    assert len(clip_rows()) == 18 and {row["mbleu_4"] for row in theirs} == {""}
+
+
+@pytest.mark.parametrize(("target", "cause"), [("theirs.csv", "reads this file"), ("t.txt", "end the name")])
+def test_a_table_that_cannot_be_written_is_refused_first(score, three, target, cause):
+    assert cause in score("-o", "t.md", "-o", target, others=three, status=1)[1]
+    assert not Path("t.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("others", "flags", "cause"),
+    [
+        (["./ours.csv"], [], "named twice"),
+        ([], ["-o", "t.csv", "--per-clip", "t.csv"], "named twice"),
+        (["theirs.csv"], ["--against", "theirs.csv"], "compared with the first"),
+    ],
+)
+def test_files_that_conflict_are_refused(score, capsys, others, flags, cause):
+    with pytest.raises(SystemExit, match="2"):
+        score(*flags, others=others)
+    assert cause in capsys.readouterr().err
 
 
 def test_an_unavailable_metric_is_absent_and_explained(score, tmp_path, monkeypatch):

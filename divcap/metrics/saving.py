@@ -1,0 +1,34 @@
+"""Systems' scores as a file, in the forms that papers and programs take."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from divcap.errors import DivcapError
+from divcap.files.atomic import write_json, write_text
+from divcap.tables.predictions import write_csv
+from divcap.text.grids import Grid, latex_table, markdown_table
+
+_SUFFIXES = (".csv", ".json", ".md", ".tex")
+
+
+def check_table_name(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise DivcapError(f"{path}: end the name in one of {', '.join(_SUFFIXES)}")
+
+
+def write_scores(
+    path: Path,
+    records: Sequence[Mapping[str, object]],
+    tables: Iterable[tuple[str, Grid]],
+    first_columns: Sequence[str] = (),
+) -> None:
+    """The suffix chooses the form. CSV and JSON get the `records`, and the others the titled `tables`."""
+    check_table_name(path)
+    if (suffix := path.suffix.lower()) in (".md", ".tex"):
+        form = markdown_table if suffix == ".md" else latex_table
+        write_text(path, "\n\n".join(form(*table) for table in tables) + "\n")
+    elif suffix == ".json":
+        write_json(path, records)
+    else:
+        keys = list(dict.fromkeys([*first_columns, *(key for record in records for key in record)]))
+        write_csv(path, keys, ([record.get(key) for key in keys] for record in records))
