@@ -38,6 +38,8 @@ VALIDATION_VERSION = 1
 VALIDATION = "test/validation.json"
 """Beside the settings that it was decoded with, and superseded with them."""
 GAIN = "gain_over_noise"
+PREDICTED = ColumnChoice(caption="caption_predicted")
+"""The column of a run's captions. It is named, because a poor model's may not look like any."""
 UNTUNED = "Starting model"
 """What tables call the training of the model that fine-tuning began from."""
 _ROLES = ("mle", CONTROL, STARTING)
@@ -72,8 +74,12 @@ class Run:
 
     @cached_property
     def predictions(self) -> dict[str, list[str]]:
-        # Named, because a poor model's captions may not look like any.
-        return read_predictions(self.folder / "predictions.csv", ColumnChoice(caption="caption_predicted"))
+        return read_predictions(self.folder / "predictions.csv", PREDICTED)
+
+    @property
+    def is_result(self) -> bool:
+        """As opposed to a baseline, a control or a further test."""
+        return (self.folder / "gan").is_dir()
 
     @property
     def start(self) -> "Run | None":
@@ -93,7 +99,7 @@ class Run:
         """The MLE model under this run's decoding. With no adversarial step, that is the run itself."""
         if (self.folder / CONTROL / "results.json").is_file():
             return open_run(self.folder / CONTROL)
-        return self if self.training == "MLE" and (self.folder / "gan").is_dir() else None
+        return self if self.training == "MLE" and self.is_result else None
 
     @property
     def varies_by_noise(self) -> bool:

@@ -14,7 +14,7 @@ class Verdict:
 
 def verdict_on(run: Run) -> Verdict | None:
     """None unless the run is the result of fine-tuning."""
-    if (start := run.start) is None or not (run.folder / "gan").is_dir():
+    if (start := run.start) is None or not run.is_result:
         return None
     before, after = read_validation(start.folder), read_validation(run.folder)
     old, new = before.get("scores", {}), after.get("scores", {})

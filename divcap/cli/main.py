@@ -27,7 +27,7 @@ COMMANDS = {
     "predict": ("experiments.commands.lightning", "write one stage's predictions (LightningCLI)"),
     "data": ("experiments.commands.data", "download Clotho and the pretrained weights"),
     "check": ("experiments.commands.check", "report on a data set before training"),
-    "report": ("experiments.commands.report", "write an HTML page about runs"),
+    "report": ("experiments.commands.report", "write an HTML page about runs and predictions"),
     "serve": ("divcap.cli.serve", "try a model in the browser"),
     "doctor": ("experiments.commands.doctor", "report what is installed and what is missing"),
     "install-metrics": ("divcap.cli.install_metrics", "fetch what `score --full` needs"),

@@ -25,7 +25,7 @@ Panels = dict[str, dict[str, Curve]]
 
 def plotted_scores(section: Section) -> dict[str, dict[str, float]]:
     """Without the references, where they lie so far above a sweep that they would flatten it."""
-    systems = {name: section.scores[name] for name in section.systems}
+    systems = {name: section.scores[name] for name in section.predictions}
     heights = [scores[Y] for scores in systems.values() if Y in scores]
     references = section.scores.get(REFERENCES, {}).get(Y, -np.inf)
     far = len(heights) > _ROWS_OF_A_RUN and references - max(heights) > np.ptp(heights)
@@ -40,7 +40,7 @@ def trade_offs(section: Section, *, key: bool) -> dict[str, Figure]:
     return {
         x: trade_off_figure(scores, x, title=title, note=note, deviations=section.deviations, key=key)
         for x, title in TRADE_OFFS.items()
-        if any({x, Y} <= section.scores[name].keys() for name in section.systems)
+        if any({x, Y} <= section.scores[name].keys() for name in section.predictions)
     }
 
 

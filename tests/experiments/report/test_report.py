@@ -13,13 +13,12 @@ import yaml
 from datamodules.clips import Clip
 from divcap.cli.main import main
 from divcap.errors import DivcapError
-from divcap.metrics.display import format_score
+from divcap.metrics.display import COLUMNS, format_score
 from divcap.tables.predictions import write_csv
 from experiments.report import write_report
 from experiments.report.figures import curve_panels, trade_offs
 from experiments.report.media import embed_recording, spectrogram_figure
 from experiments.report.sections import read_sections
-from experiments.report.wording import COLUMNS
 from experiments.runs import Run, open_run
 from tests.support.browser import PHONE, lowest_contrast, open_browser, open_page, scrolls_sideways
 
@@ -102,7 +101,8 @@ def test_systems_have_their_true_names_and_a_control(browser, tiny_run, tiny_rep
         assert "synthetic" in page.locator("h2").inner_text()
         assert "synthesised" in page.locator(".note").inner_text()
         headings, *rows = table(page)
-        names = ["MLE beams", "MLE noise σ=2 (control)", "C-GAN, λ=1 noise σ=2", "References"]
+        noise = "noise σ=2, no repeats"
+        names = ["MLE beams", f"MLE {noise} (control)", f"C-GAN, λ=1 {noise}", "References"]
         assert [row[0] for row in rows] == names
         keys = {heading: key for key, (heading, _) in COLUMNS.items()}
         for row, each in zip(rows, [run.baseline, run.control, run], strict=False):
@@ -127,7 +127,8 @@ def test_an_example_shows_every_systems_captions_and_plays(browser, tiny_run, ti
     with open_page(browser, tiny_report) as page:
         assert page.locator(".plots img").count() == 2
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.locator("audio").count() == page.get_by_alt_text("spectrogram").count() == len(clips)
+        shown = page.locator(".examples")
+        assert shown.locator("audio").count() == shown.get_by_alt_text("spectrogram").count() == len(clips)
         example = page.locator("article").last
         name = example.locator("h4").first.inner_text()
         shown = [column.locator("li").all_text_contents() for column in example.locator("ol").all()]
@@ -227,7 +228,7 @@ def test_selection_from_mle_is_not_called_a_gan(add_run, tmp_path):
 def test_a_run_of_the_first_format_says_that_it_has_no_control(tmp_path, monkeypatch):
     monkeypatch.chdir(sample := shutil.copytree(V1, tmp_path / "sample"))
     assert "“C-GAN, λ=1; noise σ=1” has no control" in (page := report(tmp_path, sample / "run"))
-    assert page.count("<audio") == page.count("<article") == page.count("<h4>References") > 0
+    assert page.count("<audio") == page.count("<article") == page.count("<h4>References") - 1 > 0
 
 
 def test_tags_are_shown_as_a_proxy_and_users_text_stays_text(browser, add_run, tmp_path):
@@ -236,7 +237,7 @@ def test_tags_are_shown_as_a_proxy_and_users_text_stays_text(browser, add_run, t
     with open_page(browser, (tmp_path / "report.html").as_uri()) as page:
         assert "proxy" in page.locator(".note").first.inner_text()
         assert page.locator(".tags li").all_inner_texts() == ["dog", MARKUP]
-        assert page.locator("h4").first.inner_text() == MARKUP and MARKUP in table(page)[1][0]
+        assert page.locator("article h4").first.inner_text() == MARKUP and MARKUP in table(page)[1][0]
         assert page.locator("img, audio").count() == 2  # One plot and one curve.
 
 

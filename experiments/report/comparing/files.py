@@ -1,0 +1,68 @@
+"""Files of predictions, lined up with a run's test clips or with a table of references."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from datamodules.clips import Clip
+from datamodules.locating import locate_audio
+from divcap.errors import DivcapError
+from divcap.messages import warn
+from divcap.tables import CaptionedClip, ColumnChoice
+from divcap.tables.columns import USUAL_COLUMNS
+from divcap.tables.matching import line_up, match_predictions, read_references, read_whole_predictions
+
+ByClip = dict[str, list[str]]
+"""A system's captions, by the clip's name."""
+
+
+@dataclass(frozen=True)
+class ReferenceTable:
+    """Human captions to score every system against, in place of the runs' own test clips."""
+
+    path: Path
+    audio: Path | None = None
+    """By default, the table's folder."""
+    split: str | None = None
+    overlap: bool = False
+    columns: ColumnChoice = USUAL_COLUMNS
+
+    def line_up(
+        self, files: Sequence[tuple[Path, ColumnChoice]], known: Sequence[Clip]
+    ) -> tuple[list[Clip], list[ByClip]]:
+        """The clips, and each file's captions. A clip with no sound in the folder has that of `known`."""
+        listed = read_references(self.path, self.columns, self.split)
+        rows, systems = line_up(files, listed, self.path, overlap=self.overlap)
+        names = [row.file_name for row in rows]
+        found = locate_audio(names, self.audio or self.path.parent)
+        if self.audio and not found:
+            raise DivcapError(f"{self.audio}: holds none of the sounds that {self.path} names")
+        sources: Mapping[str, Path | tuple[str, ...]] = {
+            clip.file_name: clip.source for clip in known
+        } | found
+        clips = [Clip(row.file_name, row.captions, sources.get(row.file_name, ())) for row in rows]
+        return clips, [dict(zip(names, system, strict=True)) for system in systems]
+
+
+def on_test_clips(path: Path, columns: ColumnChoice, tests: Sequence[Sequence[Clip]]) -> dict[int, ByClip]:
+    """The file's captions for each list of test clips that it covers, by the list's place."""
+    predictions = read_whole_predictions(path, columns)
+    matches = {
+        place: match_predictions(predictions, [CaptionedClip(c.file_name, c.captions) for c in clips], path)
+        for place, clips in enumerate(tests)
+        if clips
+    }
+    if not matches:
+        raise DivcapError(f"{path}: there are no reference captions to score it by. Pass --references TABLE")
+    whole = {place: match for place, match in matches.items() if not match.missing}
+    if not whole:
+        best = max(matches.values(), key=lambda match: len(match.captions))
+        remedy = ". Pass --references TABLE and --overlap to score every system on the clips that all have"
+        raise DivcapError(
+            f"{path}: does not cover a run's test clips: {best.describe_gaps()}"
+            + (remedy if best.captions else best.describe_prefix() or columns.offer("name"))
+        )
+    for match in whole.values():
+        if match.unknown:
+            warn(f"{path}: left out: {match.describe_gaps()}")
+    return {place: match.captions for place, match in whole.items()}

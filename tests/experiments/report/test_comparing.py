@@ -1,0 +1,116 @@
+"""Files of predictions in a report, and what sets its systems apart."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from datamodules.clips import Clip
+from divcap.cli.main import main
+from divcap.errors import DivcapError
+from divcap.metrics import score_captions
+from divcap.tables import write_predictions
+from divcap.tables.predictions import write_csv
+from experiments.report.comparing.extremes import ClipScores
+from experiments.report.comparing.files import ReferenceTable
+from experiments.report.comparing.repeats import Repeats, most_repeated
+from experiments.report.sections import read_sections
+from experiments.runs import open_run
+from tests.support.sounds import tone, write_sound
+
+HUMANS = {"dog": "a dog barks twice", "rain": "heavy rain falls down", "bell": "one bell rings out"}
+OURS = {"dog": ["a dog barks twice"], "rain": ["heavy traffic"], "bell": ["<b>wind</b>"]}
+THEIRS = {"dog": ["a dog howls"], "rain": ["heavy rain falls down"], "bell": ["silence"]}
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_csv(Path("humans.csv"), ("file_name", "caption"), HUMANS.items())
+    write_predictions(Path("ours.csv"), OURS)
+    write_predictions(Path("theirs.csv"), THEIRS)
+
+
+def test_clips_are_ranked_by_the_first_caption():
+    clips = [Clip(name, (caption,), ()) for name, caption in HUMANS.items()]
+    scores = ClipScores(clips, {"ours": OURS | {"bell": ["wind", HUMANS["bell"]]}, "theirs": THEIRS})
+    assert scores.worst("ours") == ["bell", "rain", "dog"]
+    assert scores.furthest_ahead("ours", "theirs") == ["dog"]
+    assert scores.furthest_ahead("theirs", "ours") == ["rain"]
+
+
+def test_repeats_are_counted_by_caption_and_phrases_do_not_overlap():
+    clips = [["A dog barks.", "rain falls in the far distance"], ["a dog barks", "cars in the far distance"]]
+    clips.append(["bells in the far distance and in the far distance"])
+    phrases = [("in the far distance", 3), ("a dog barks", 2)]
+    assert most_repeated(clips) == Repeats(5, [("a dog barks", 2)], phrases)
+    assert most_repeated([["rain falls on a roof"]]) == Repeats(1, [], [])
+
+
+def test_files_alone_make_a_page_with_the_sounds_that_there_are(monkeypatch):
+    write_sound(Path("sounds/dog.wav"), tone(0.2))
+    monkeypatch.setattr("experiments.report.page.MOST_EXTRA_PLAYERS", 2)
+    assert main(["report", "ours.csv", "theirs.csv", "--references=humans.csv", "--audio=sounds"]) == 0
+    page = Path("report.html").read_text(encoding="utf-8")
+    [differences], worst = (
+        re.findall(f'(?s)<details class="{kind}".*?</details>', page) for kind in ("differences", "worst")
+    )
+    ours_ahead, theirs_ahead = re.findall("(?s)<article>.*?</article>", differences)
+    assert "<h4>dog</h4>" in ours_ahead and "<audio" in ours_ahead and "a dog howls" in ours_ahead
+    assert "<h4>rain</h4>" in theirs_ahead and "<audio" not in theirs_ahead
+    assert re.findall(r"<h4>([a-z]+)</h4>", worst[1]) == ["bell", "dog", "rain"]
+    assert "<audio" in worst[0] and "to keep the page small" in worst[1]
+    assert "&lt;b&gt;wind" in page and "<b>" not in page
+    assert "never heard" not in page and "Training after MLE" not in page
+
+
+@pytest.fixture
+def tested(tiny_run):
+    """A run's test clips, and another system's captions for them and for one more."""
+    clips = open_run(tiny_run).test_clips()
+    captions = {Path(clip.file_name).stem: [clip.captions[0]] for clip in clips}
+    write_predictions(Path("other.csv"), captions | {"stray": ["a dog barks"]})
+    return clips
+
+
+def test_a_file_is_scored_on_a_runs_test_clips_and_set_against_its_result(tiny_run, tested, capsys):
+    [alone], [section] = read_sections([tiny_run]), read_sections([Path("other.csv"), tiny_run])
+    expected = score_captions([clip.captions[:1] for clip in tested], [clip.captions for clip in tested])
+    assert section.scores == alone.scores | {"other.csv": expected}
+    assert alone.pairs == [("MLE; beams", open_run(tiny_run).system)]
+    assert section.pairs == [(open_run(tiny_run).system, "other.csv")]
+    assert "other.csv: left out: no reference for 1 of 8 clips ('stray')" in capsys.readouterr().err
+
+
+def test_a_file_that_lacks_clips_needs_references_on_which_the_runs_are_scored_again(tiny_run, tested):
+    write_predictions(Path("part.csv"), {clip.file_name: ["a bell rings"] for clip in tested[:3]})
+    with pytest.raises(DivcapError, match=r"part\.csv: does not cover .* 4 of 7 clips .* --overlap"):
+        read_sections([tiny_run, Path("part.csv")])
+    write_csv(Path("new.csv"), ("file_name", "caption"), [(c.file_name, c.captions[1]) for c in tested])
+    [section] = read_sections([tiny_run, Path("part.csv")], ReferenceTable(Path("new.csv"), overlap=True))
+    run, clips = open_run(tiny_run), tested[:3]
+    expected = score_captions([run.predictions[c.file_name] for c in clips], [c.captions[1:2] for c in clips])
+    assert section.scores[run.system] == expected
+    assert [clip.source for clip in section.clips] == [clip.source for clip in clips]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "ours.csv: there are no reference captions to score it by"),
+        (["absent.csv"], "absent.csv: no such run folder or file"),
+        (["--references=humans.csv", "--audio=."], "holds none of the sounds"),
+        (["--references=humans.csv", "--split=test"], "names no splits"),
+        (["--references=humans.csv", "--caption-column=words"], "words"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(capsys, arguments, cause):
+    assert main(["report", "ours.csv", *arguments]) == 1
+    assert cause in capsys.readouterr().err and not Path("report.html").exists()
+
+
+@pytest.mark.parametrize("flag", ["--overlap", "--audio=.", "--split=test", "--name-column=x"])
+def test_a_flag_with_nothing_to_act_on_is_refused(capsys, flag):
+    with pytest.raises(SystemExit, match="2"):
+        main(["report", ".", flag])
+    assert "need" in capsys.readouterr().err.splitlines()[-1]
