@@ -132,8 +132,9 @@ class CaptionModel(nn.Module):
         architecture: dict[str, Any] = {**self.architecture, **(changes or {}), "styles": styles}
         grown = CaptionModel(vocabulary, frequencies, **architecture)
         grown.decoding, grown.other_options = self.decoding, dict(self.other_options)
-        if self.semantic is not None and getattr(self.decoding, "semantic_weight", 0):
-            grown.semantic = SemanticEvaluator(len(vocabulary), grown.encoder.width, **self.semantic.options)
+        if self.semantic is not None and getattr(self.decoding, "semantic_weight", None):
+            options: dict[str, Any] = self.semantic.options
+            grown.semantic = SemanticEvaluator(len(vocabulary), grown.encoder.width, **options)
         known = self.vocabulary.output_size
         ours = self.state_dict()
         with torch.no_grad():

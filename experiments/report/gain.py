@@ -6,7 +6,8 @@ from experiments.runs import UNTUNED, Run
 
 
 def _why_no_gain(run: Run) -> str | None:
-    if run.gain_over_noise is not None or (run.training in ("MLE", UNTUNED) and run.control is None):
+    is_baseline_or_tuned = run.training in ("MLE", UNTUNED) and (run.control is None or run.start is not None)
+    if run.gain_over_noise is not None or is_baseline_or_tuned:
         return None
     if "mbleu_4" not in run.scores:
         return "one caption a clip has no mBLEU-4"

@@ -1,6 +1,6 @@
 """Files of predictions, lined up with a run's test clips or with a table of references."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,14 +34,20 @@ class ReferenceTable:
         listed = read_references(self.path, self.columns, self.split)
         rows, systems = line_up(files, listed, self.path, overlap=self.overlap)
         names = [row.file_name for row in rows]
-        found = locate_audio(names, self.audio or self.path.parent)
-        if self.audio and not found:
-            raise DivcapError(f"{self.audio}: holds none of the sounds that {self.path} names")
-        sources: Mapping[str, Path | tuple[str, ...]] = {
-            clip.file_name: clip.source for clip in known
-        } | found
+        sources = {clip.file_name: clip.source for clip in known} | self._sounds(names)
         clips = [Clip(row.file_name, row.captions, sources.get(row.file_name, ())) for row in rows]
         return clips, [dict(zip(names, system, strict=True)) for system in systems]
+
+    def _sounds(self, names: Sequence[str]) -> dict[str, Path]:
+        if self.audio:
+            if not (found := locate_audio(names, self.audio)):
+                raise DivcapError(f"{self.audio}: holds none of the sounds that {self.path} names")
+            return found
+        try:
+            return locate_audio(names, self.path.parent)
+        except DivcapError as error:  # Clotho's splits lie beside its tables, and share some names.
+            warn(f"the sounds beside {self.path} are left out. Name their folder with --audio: {error}")
+            return {}
 
 
 def on_test_clips(path: Path, columns: ColumnChoice, tests: Sequence[Sequence[Clip]]) -> dict[int, ByClip]:

@@ -64,6 +64,13 @@ def test_files_alone_make_a_page_with_the_sounds_that_there_are(monkeypatch):
     assert "never heard" not in page and "Training after MLE" not in page
 
 
+def test_sounds_beside_the_table_that_cannot_be_told_apart_are_left_out(capsys):
+    for split in ("validation", "evaluation"):
+        write_sound(Path(split, "dog.wav"), tone(0.2))
+    [section] = read_sections([Path("ours.csv")], ReferenceTable(Path("humans.csv")))
+    assert not any(clip.source for clip in section.clips) and "--audio" in capsys.readouterr().err
+
+
 @pytest.fixture
 def tested(tiny_run):
     """A run's test clips, and another system's captions for them and for one more."""
