@@ -68,7 +68,7 @@ def measure(key: str, workload: Workload, repeats: int) -> dict[str, float]:
 
 
 def table(results: dict[str, dict[str, float]]) -> str:
-    lines = [f"{'':14}{'divcap':>12}{'spread':>8}{'baseline':>12}{'spread':>8}{'ratio':>9}{'target':>8}"]
+    lines = [f"{'':16}{'divcap':>12}{'spread':>8}{'baseline':>12}{'spread':>8}{'ratio':>9}{'target':>8}"]
     notes = ["", "Times are medians. A spread is the range over the median."]
     for key, result in results.items():
         sides = (
@@ -76,7 +76,7 @@ def table(results: dict[str, dict[str, float]]) -> str:
             for side in ("divcap", "baseline")
         )
         target = f"{TARGETS[key]:7}×{'  missed' * (result['ratio'] < TARGETS[key])}" if key in TARGETS else ""
-        lines.append(f"{key:14}{''.join(sides)}{result['ratio']:8.1f}×{target}")
+        lines.append(f"{key:16}{''.join(sides)}{result['ratio']:8.1f}×{target}")
         if seconds := result.get("with_adapter_s"):
             notes.append(
                 f"With the encoder's two linear layers on divcap's side alone, {key} takes "

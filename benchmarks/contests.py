@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import baseline
+from benchmarks.language_model import language_models
 from benchmarks.plain_models import PlainCnn, PlainGenerator
 from benchmarks.workload import BEAM_SIZE, Workload, generate_captions
 from divcap.audio.frontend import MELS
@@ -23,6 +24,7 @@ from divcap.models.generator import Generator, join_captions
 from divcap.rewards.interfaces import EncodedBatch
 from divcap.rewards.language import CiderReward
 from divcap.rewards.policy import policy_loss
+from divcap.text.vocabulary import EOS
 
 _LEARNING_RATE = 1e-7
 """So small that every repeat decodes the captions whose lengths were checked."""
@@ -117,6 +119,22 @@ def batched_beam(workload: Workload) -> Contest:
     return Contest(beam_search(workload).divcap, plain_search)
 
 
+def cached_decoding(workload: Workload) -> Contest:
+    """Greedy captions from a pretrained decoder that reads five frames, against transformers' `generate`."""
+    (generator, theirs), clips = language_models(workload), workload.size.batch
+    batch = workload.batch(clips)
+    with torch.no_grad():
+        memory = generator.join_without_noise(batch.frames[:, :5], batch.padding[:, :5], 1)
+        start = theirs.get_input_embeddings().weight[EOS].expand(clips, 1, -1)
+        prefix = torch.cat([memory.frames + memory.offsets[:, 0], start], dim=1)
+    mask, steps = prefix.new_ones(prefix.shape[:2], dtype=torch.long), generator.max_tokens
+    options = {"min_new_tokens": steps, "max_new_tokens": steps, "do_sample": False, "pad_token_id": EOS}
+    return Contest(
+        lambda: rollout.greedy(generator, memory)[:, 0],
+        lambda: theirs.generate(inputs_embeds=prefix, attention_mask=mask, **options),
+    )
+
+
 def cider_reward(workload: Workload) -> Contest:
     """A sample and a greedy caption for each clip of a batch."""
     clips = workload.size.batch
@@ -173,7 +191,8 @@ def _calibrate(network: Cnn10, log_mels: Tensor) -> None:
 
 
 CONTESTS = {
-    each.__name__: each for each in (scst_step, beam_search, batched_beam, cider_reward, score_set, encoder)
+    each.__name__: each
+    for each in (scst_step, beam_search, batched_beam, cached_decoding, cider_reward, score_set, encoder)
 }
-TARGETS = {"beam_search": 30, "cider_reward": 30, "score_set": 10, "encoder": 2}
+TARGETS = {"beam_search": 30, "cached_decoding": 1, "cider_reward": 30, "score_set": 10, "encoder": 2}
 """The ratios to reach on two CPU cores."""

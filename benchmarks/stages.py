@@ -19,7 +19,7 @@ from experiments.running.stage_cli import make_stage
 
 _WARM_UP_STEPS = 3
 _PARTS = {
-    "forward": ("_cross_entropy", "model.generator.likelihood", "model.generator.join"),
+    "forward": ("_cross_entropy", "model.generator.token_likelihood", "model.generator.join"),
     "rollout": ("roll_out",),
     "discriminator": ("rewards.verdicts",),
     "rewards": ("rewards.forward",),

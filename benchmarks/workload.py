@@ -37,6 +37,8 @@ class Size:
     width: int = 128
     feed_forward: int = 2048
     max_tokens: int = 30
+    pieces: int = 50_257
+    language_width: int = 768
     fit_steps: int = 200
 
 

@@ -78,9 +78,10 @@ def _load_plugins() -> None:
 
 
 _BUILT_IN_ENCODERS = ("classes", "yamnet", "panns", "tags", "precomputed", "huggingface.encoder")
+_BUILT_IN_DECODERS = ("transformer", "gru", "huggingface.decoder")
 TAGGERS = Registry("tagger", ("divcap.listening.taggers",))
 ENCODERS = Registry("encoder", tuple(f"divcap.models.encoders.{name}" for name in _BUILT_IN_ENCODERS))
-DECODERS = Registry("decoder", ("divcap.models.decoders.transformer", "divcap.models.decoders.gru"))
+DECODERS = Registry("decoder", tuple(f"divcap.models.decoders.{name}" for name in _BUILT_IN_DECODERS))
 REWARDS = Registry(
     "reward", tuple(f"divcap.rewards.{name}" for name in ("language", "pretrained", "critics"))
 )

@@ -8,7 +8,9 @@ import torch
 
 from divcap.captioner import BUILT_IN_MODEL, find_model
 from divcap.errors import DivcapError
+from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
+from divcap.models.generator import real_tokens
 from divcap.models.interfaces import TrainingData
 from divcap.registry import ENCODERS
 
@@ -35,6 +37,24 @@ def new_architecture(given: Mapping[str, Any]) -> dict[str, Any]:
         if part in given and "name" not in given[part]
     }
     return DEFAULT_ARCHITECTURE | dict(given) | nameless
+
+
+def fit_to_pieces(model: CaptionModel, captions: torch.Tensor, given: Mapping[str, Any], label: str) -> None:
+    """What can only be settled once a pretrained decoder is there. `max_tokens` counts its pieces."""
+    generator = model.generator
+    tied = not model.architecture["decoder"].get("own_head")
+    if given.get("tie_embeddings", tied) != tied:
+        raise DivcapError(
+            f"this decoder was pretrained with tie_embeddings {str(tied).lower()}; "
+            "set model.tie_embeddings to that, or to null"
+        )
+    model.architecture["tie_embeddings"] = tied
+    lengths = real_tokens(generator.tokens(captions)).sum(dim=-1)
+    if "max_tokens" not in given:
+        generator.limit_to(max(generator.max_tokens, int(lengths.max())))
+        model.architecture["max_tokens"] = generator.max_tokens
+    elif cut := int((lengths > generator.max_tokens).sum()):
+        tell(f"{label}: {cut:,} captions are cut to {generator.max_tokens} pieces in training")
 
 
 def fine_tuned_architecture(

@@ -78,7 +78,7 @@ class DiscriminatorModule(TrainingModule):
         generator = self.model.generator
         memory = generator.join_without_noise(clips.frames, clips.padding, 1)
         uniforms = torch.rand(len(clips.frames), 1, generator.max_tokens)
-        return self.critic.loss(clips, *sample_and_greedy(generator, memory, uniforms))
+        return self.critic.loss(clips, *map(generator.words, sample_and_greedy(generator, memory, uniforms)))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
         verdict = self._judge(self.encode_for_training(batch))

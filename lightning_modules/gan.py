@@ -39,6 +39,8 @@ class GANCaptionModule(TrainingModule):
         sigma: The standard deviation of z.
         lambda_: λ in r = λ(n + s) + (1 − λ)c.
         critic_learning_rate: The critics' peak learning rate; `learning_rate` is the generator's.
+        decoder_learning_rate: The decoder's own peak rate. By default it is `learning_rate`, or a tenth of
+            that for a pretrained decoder that is trained whole.
         reward_weights: Weights that replace or add to those of λ. A null drops the reward.
         reward_options: Each reward's options, such as `{{naturalness: {{fakes: [sampled, greedy]}}}}`.
         noise_per_step: Draw z for every word rather than once per caption.
@@ -60,6 +62,7 @@ class GANCaptionModule(TrainingModule):
         sigma: float = 1.0,
         lambda_: float = 1.0,
         critic_learning_rate: float = 1e-4,
+        decoder_learning_rate: float | None = None,
         reward_weights: dict[str, float | None] | None = None,
         reward_options: dict[str, dict[str, Any]] | None = None,
         noise_per_step: bool = False,
@@ -90,6 +93,7 @@ class GANCaptionModule(TrainingModule):
         require_range("noise_modes", noise_modes, 0, draws)  # A mode that is never drawn is never trained.
         require_range("temperature", temperature, 0.01)
         self.learning_rates.append(critic_learning_rate)
+        self.give_rates(decoder=decoder_learning_rate)
         self.generator_folder, self.discriminator_folder = generator, discriminator
         self.reward_options = reward_options or {}
         if self.reward_weights.get("distinctness") and draws < 2:
@@ -135,7 +139,8 @@ class GANCaptionModule(TrainingModule):
         generator, clips = self.model.generator, self.encode_for_training(batch)
         noise, uniforms = self.draw(len(clips.frames))
         memory = generator.join(clips.frames, clips.padding, noise)
-        sampled, greedy = self.roll_out(memory, uniforms)
+        tokens, greedy_tokens = self.roll_out(memory, uniforms)
+        sampled, greedy = generator.words(tokens), generator.words(greedy_tokens)
         clips = replace(clips, greedy=greedy)
 
         # Equation 5: the discriminator learns to tell human captions from these.
@@ -149,7 +154,7 @@ class GANCaptionModule(TrainingModule):
         self.require_finite({f"{name} reward": rewards[name] + baselines[name] for name in rewards})
 
         # Equation 4: ∇ = (r(sample) − r(baseline)) ∇ log p(sample).
-        likelihood = generator.likelihood(sampled, memory, self.temperature)
+        likelihood = generator.token_likelihood(tokens, memory, self.temperature)
         loss = policy_loss(likelihood.log_probability, rewards["total"] - baselines["total"])
         self.update(loss, GENERATOR)
 

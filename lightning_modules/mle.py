@@ -26,6 +26,7 @@ from lightning_modules.architecture import (
     DEFAULT_ARCHITECTURE,
     PRETRAINED_ENCODER,
     fine_tuned_architecture,
+    fit_to_pieces,
     model_to_fine_tune,
     new_architecture,
 )
@@ -53,6 +54,9 @@ class MLECaptionModule(TrainingModule):
         label_smoothing: Of the cross-entropy.
         clip_smoothing: The share of a content word's target that goes to the other words used for its clip.
         rarity_boost: Raises each word's logit by this many times its inverse document frequency.
+        decoder_learning_rate: The decoder's own peak rate. By default it is `learning_rate`, or a tenth of
+            that for a pretrained decoder that is trained whole.
+        encoder_learning_rate: The encoder's own peak rate, if it is not frozen.
         init_from: A model to fine-tune: `builtin`, a folder, a checkpoint or a Hugging Face `owner/name`.
             It gains the new words, and keeps its decoding, styles and architecture. Of the last, only
             `max_tokens`, dropout and SpecAugment can be changed.
@@ -75,6 +79,8 @@ class MLECaptionModule(TrainingModule):
         label_smoothing: float = 0.1,
         clip_smoothing: float = 0.0,
         rarity_boost: float = 0.0,
+        decoder_learning_rate: float | None = None,
+        encoder_learning_rate: float | None = None,
         init_from: str | None = None,
         learning_rate: float = 1e-3,
         schedule: Schedule = "constant",
@@ -113,6 +119,7 @@ class MLECaptionModule(TrainingModule):
         self.clip_share = clip_smoothing
         self.clip_smoothing: ClipSmoothing | None = None
         self.rarity_boost = rarity_boost
+        self.give_rates(decoder=decoder_learning_rate, encoder=encoder_learning_rate)
 
     def prepare_data(self) -> None:
         if not self.init_from and not hasattr(self, "model"):
@@ -174,11 +181,16 @@ class MLECaptionModule(TrainingModule):
             start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
         else:
             model = CaptionModel.initial(data, vocabulary, frequencies, **architecture, styles=data.styles)
-            if isinstance(output := model.generator.output, TiedOutput):
-                output.start_from_counts(tokens[real_tokens(tokens)].bincount(minlength=len(vocabulary)))
-            output.bias.data += self.boost
+            if not model.generator.pieces:
+                if isinstance(output := model.generator.output, TiedOutput):
+                    output.start_from_counts(tokens[real_tokens(tokens)].bincount(minlength=len(vocabulary)))
+                output.bias.data += self.boost
             random = self.architecture["encoder"].get("weights") == "random"
             start = "random encoder weights" if random else PRETRAINED_ENCODER
+        if model.generator.pieces:
+            if self.rarity_boost:
+                raise DivcapError("model.rarity_boost needs a decoder that writes words, and not pieces")
+            fit_to_pieces(model, tokens, self.given, data.label)
         terms = "; ".join(
             filter(None, [data.terms, earlier.training_facts.get("terms") if earlier else None])
         )
@@ -202,7 +214,7 @@ class MLECaptionModule(TrainingModule):
     ) -> tuple[Tensor, Tensor]:
         generator = self.model.generator
         memory = generator.join_without_noise(clips.frames, clips.padding, clips.captions.shape[1])
-        boost = self.boost.to(self.device)
+        boost = self.boost.to(self.device) if self.rarity_boost else None
         return generator.cross_entropy(clips.captions, memory, label_smoothing, related, boost)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:

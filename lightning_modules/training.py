@@ -1,9 +1,9 @@
 """Manual optimization with what the Trainer then refuses to do: schedules, clipping and accumulation."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -43,6 +43,16 @@ class Optimization:
         require_range("accumulate_grad_batches", self.accumulate_grad_batches, 1)
 
 
+class _Group(NamedTuple):
+    """Weights that an optimizer treats alike."""
+
+    part: str | None
+    decays: bool
+
+
+_PLAIN_GROUPS = [_Group(None, True), _Group(None, False)]
+
+
 class TrainingModule(StageModule):
     """A stage that trains."""
 
@@ -62,6 +72,14 @@ class TrainingModule(StageModule):
         self.learning_rates = [optimization.learning_rate]
         """One for each optimizer."""
         self.frame_masking, self.frame_dropout = frame_masking, frame_dropout
+        self._part_rates: dict[str, float] = {}
+        self._groups: dict[int, list[_Group]] = {}
+
+    def give_rates(self, **parts: float | None) -> None:
+        """Peak rates of the `encoder` and the `decoder`, in place of their optimizer's."""
+        self._part_rates = {part: rate for part, rate in parts.items() if rate is not None}
+        for part, rate in self._part_rates.items():
+            require_range(f"{part}_learning_rate", rate, 0)
 
     def trained_parts(self) -> list[nn.Module]:
         """One for each optimizer. The first one's updates are the Trainer's steps."""
@@ -87,13 +105,29 @@ class TrainingModule(StageModule):
         # A fused optimizer unscales inside its step, too late for clipping.
         fused = self.device.type in ("cpu", "cuda") and not self._scales_gradients
         optimizers: list[Optimizer] = []
-        for part in self.trained_parts():
-            groups: list[list[Tensor]] = [[], []]
+        owners = self._parts_with_rates()
+        for part, rate in zip(self.trained_parts(), self.learning_rates, strict=False):
+            groups: dict[_Group, list[Tensor]] = {kind: [] for kind in _PLAIN_GROUPS}
             for name, parameter in part.named_parameters():
-                groups[parameter.ndim < 2 or name.endswith("noise_weight")].append(parameter)
-            rate = self.learning_rates[len(optimizers)]
-            optimizers.append(AdamW([{"params": group} for group in groups], rate, fused=fused))
+                decays = parameter.ndim > 1 and not name.endswith("noise_weight")
+                groups.setdefault(_Group(owners.get(parameter), decays), []).append(parameter)
+            self._groups[len(optimizers)] = list(groups)
+            optimizers.append(AdamW([{"params": group} for group in groups.values()], rate, fused=fused))
         return optimizers
+
+    def _parts_with_rates(self) -> dict[Tensor, str]:
+        """The weights of each part that has a rate of its own."""
+        parts = {"encoder": self.model.encoder, "decoder": self.model.generator.decoder}
+        for name in self._part_rates:
+            if not any(each.requires_grad for each in parts[name].parameters()):
+                raise DivcapError(f"model.{name}_learning_rate is given, and the {name} is frozen")
+        scaled = ["decoder"] * (self.model.generator.decoder.rate_scale != 1)
+        return {each: name for name in (*self._part_rates, *scaled) for each in parts[name].parameters()}
+
+    def _peak_rate(self, part: str | None, optimizer_rate: float) -> float:
+        if part is None:
+            return optimizer_rate
+        return self._part_rates.get(part, optimizer_rate * self.model.generator.decoder.rate_scale)
 
     @property
     def _scales_gradients(self) -> bool:
@@ -129,20 +163,26 @@ class TrainingModule(StageModule):
         self._set_rates()
 
     def on_train_start(self) -> None:
-        for optimizer in self.trainer.optimizers:  # Now, so that the options beat a checkpoint's.
-            for group, decay in zip(
-                optimizer.param_groups, (self.optimization.weight_decay, 0.0), strict=False
-            ):
-                group["weight_decay"] = decay
+        for group, kind, _ in self._own_groups():  # Now, so that the options beat a checkpoint's.
+            group["weight_decay"] = self.optimization.weight_decay * kind.decays
         self._set_rates()
+
+    def _own_groups(self) -> Iterator[tuple[dict[str, Any], _Group, float]]:
+        """With their optimizer's peak rate. Any further groups are a callback's."""
+        for index, (optimizer, rate) in enumerate(
+            zip(self.trainer.optimizers, self.learning_rates, strict=False)
+        ):
+            for group, kind in zip(
+                optimizer.param_groups, self._groups.get(index, _PLAIN_GROUPS), strict=False
+            ):
+                yield group, kind, rate
 
     def _set_rates(self) -> None:
         """Before the batch that they are for, where callbacks look for them."""
-        for optimizer, peak in zip(self.trainer.optimizers, self.learning_rates, strict=False):
-            for group in optimizer.param_groups[:2]:  # Any others are a callback's.
-                rate, before = peak * self.rate_factor(), group.get("scheduled_lr")
-                if rate != before:  # A callback's change to the rate stays, as a factor on the schedule.
-                    group.update(lr=rate * (group["lr"] / before if before else 1), scheduled_lr=rate)
+        for group, kind, peak in self._own_groups():
+            rate, before = self._peak_rate(kind.part, peak) * self.rate_factor(), group.get("scheduled_lr")
+            if rate != before:  # A callback's change to the rate stays, as a factor on the schedule.
+                group.update(lr=rate * (group["lr"] / before if before else 1), scheduled_lr=rate)
 
     def logged(self, values: Values) -> Values:
         """Log a training step's values, and give them back without their gradients."""

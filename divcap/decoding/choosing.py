@@ -17,7 +17,7 @@ from divcap.models.decoding_options import Select
 from divcap.models.flaw_critic import flaw_chances
 from divcap.models.interfaces import Memory
 from divcap.text.flaws import before_repeat, broken_captions, repeats_stem, word_counts
-from divcap.text.vocabulary import Vocabulary
+from divcap.text.vocabulary import EOS, Vocabulary
 
 _MORE_ATTEMPTS = 5
 _DRAWS_FOR_A_GAP = 10
@@ -41,14 +41,16 @@ def select(clips: Clips, memory: Memory, options: Select) -> Tensor:
         tokens, merit, allowed = _enough(clips[one], alone, candidates, options)
         said = tokens[:, : word_counts(tokens).max() + 1]
         sets.append(tokens[select_set(said, merit, allowed, options.captions, options.diversity)])
-    return torch.from_numpy(np.stack(sets))
+    return clips.model.generator.tokens(torch.from_numpy(np.stack(sets)))
 
 
 def _sampled(clips: Clips, memory: Memory, uniforms: Tensor, options: Select) -> list[_Candidates]:
     model, frequencies, vocabulary = clips.model, clips.model.frequencies, clips.model.vocabulary
     # Here `distinct` refuses whole candidates, so no sample is forced to go on with an unlikely word.
     filters = clips.filters(replace(options, distinct=False))
-    pools, likelihoods = sample_candidates(model.generator, memory, uniforms, options, filters)
+    written, likelihoods = sample_candidates(model.generator, memory, uniforms, options, filters)
+    pools = model.generator.words(written)
+    pools = pools.masked_fill(pools == vocabulary.unknown, EOS)  # A last word that max_tokens cut short.
     merits = options.likelihood_weight * likelihoods.clamp(min=-1e3).double().cpu().numpy()
     for merit, pool in zip(merits, pools.cpu().numpy(), strict=True):
         merit += consensus(pool, frequencies)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from divcap.decoding.filters import LogitFilter, filters_for
 from divcap.decoding.noise import around_modes
+from divcap.decoding.spelling import Spelling
 from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import Decoding
 from divcap.models.interfaces import Cue, Memory
@@ -29,7 +30,15 @@ class Clips:
         return replace(self, frames=frames, padding=padding, digests=self.digests[part], cues=cues)
 
     def filters(self, options: Decoding) -> list[LogitFilter]:
-        return filters_for(self.model, options, self.cues, self.frames.device)
+        device, pieces = self.frames.device, self.model.generator.pieces
+        filters = filters_for(self.model, options, self.cues, device)
+        if pieces is None:
+            return filters
+        # Selection compares its candidates as words, so they keep to the vocabulary even with no filter.
+        kinds = {each.bans for each in filters} or ({True} if options.method == "select" else set())
+        return [
+            Spelling(pieces, [f for f in filters if f.bans == bans], bans, device) for bans in sorted(kinds)
+        ]
 
     def memory(self, options: Decoding) -> Memory:
         """The frames joined with each draw of z."""

@@ -80,7 +80,9 @@ def generate(
     for start in range(0, len(frames), step):
         part = clips[start : start + step]
         tokens = _METHODS[options.method](part, part.memory(options), options)
-        captions += [list(map(model.vocabulary.decode, clip)) for clip in tokens[:, :wanted].tolist()]
+        captions += [
+            list(map(model.generator.tokenizer.decode, clip)) for clip in tokens[:, :wanted].tolist()
+        ]
     return captions
 
 
@@ -101,12 +103,12 @@ def _ranked(
 ) -> Tensor:
     """Likelihoods under different z favour repetition, so by default they only break ties in agreement."""
     if per_token is None:
-        totals = model.generator.likelihood(captions, memory).log_probability
+        totals = model.generator.token_likelihood(captions, memory).log_probability
         per_token = totals / real_tokens(captions).sum(dim=-1)
     captions = _best_first(captions, per_token)
     if options.order == "likelihood" or captions.shape[1] == 1:
         return captions
-    sets = captions.cpu().numpy()
+    sets = model.generator.words(captions).cpu().numpy()
     agreement = np.stack([consensus(each, model.frequencies) for each in sets])
     merit = agreement - 100 * broken_captions(sets, model.vocabulary)
     return _best_first(captions, torch.from_numpy(merit).float().to(captions.device))

@@ -25,6 +25,15 @@ def _with_defaults(registry: Registry, spec: Mapping[str, Any]) -> dict[str, Any
     return {"name": spec["name"], **defaults, **spec}
 
 
+def _initial(
+    registry: Registry, spec: Mapping[str, Any], *arguments: Any
+) -> tuple[dict[str, Any], dict[str, Tensor] | None]:
+    options = dict(spec)
+    name = options.pop("name", None)
+    options, pretrained = registry.find(name).initial(*arguments, **options)
+    return {"name": name, **options}, pretrained
+
+
 def encoder_plugins(spec: Mapping[str, Any]) -> dict[str, str]:
     tagger = spec.get("tagger") if spec.get("name") == "classes" else None
     of_tagger = TAGGERS.fingerprint(tagger.get("name")) if tagger else {}
@@ -90,15 +99,19 @@ class CaptionModel(nn.Module):
         frequencies: DocumentFrequencies,
         *,
         encoder: Mapping[str, Any],
+        decoder: Mapping[str, Any],
         **architecture: Any,
     ) -> "CaptionModel":
-        """A model to train, with its encoder's pretrained weights in place."""
-        options = dict(encoder)
-        name = options.pop("name", None)
-        options, pretrained = ENCODERS.find(name).initial(data, **options)
-        model = cls(vocabulary, frequencies, encoder={"name": name, **options}, **architecture)
-        if pretrained is not None:
-            load_strictly(model.encoder, pretrained, encoder.get("weights", f"the pretrained {name}"))
+        """A model to train, with its pretrained weights in place."""
+        for_encoder, encoder_weights = _initial(ENCODERS, encoder, data)
+        for_decoder, decoder_weights = _initial(DECODERS, decoder, data, vocabulary)
+        model = cls(vocabulary, frequencies, encoder=for_encoder, decoder=for_decoder, **architecture)
+        for part, spec, weights in (
+            (model.encoder, encoder, encoder_weights),
+            (model.generator.decoder, decoder, decoder_weights),
+        ):
+            if weights is not None:
+                load_strictly(part, weights, spec.get("weights", f"the pretrained {spec['name']}"))
         return model
 
     def decode_with(self, given: Mapping[str, Any]) -> None:

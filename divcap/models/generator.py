@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from divcap.errors import DivcapError
 from divcap.models.interfaces import Decoder, Memory
-from divcap.models.output import OutputLayer, TiedOutput, WordShares, word_losses
+from divcap.models.output import OutputLayer, TiedOutput, WordShares, on_first_pieces, word_losses
 from divcap.registry import DECODERS
 from divcap.text.vocabulary import EOS, Vocabulary
 
@@ -52,10 +52,11 @@ class Generator(nn.Module):
         tie_embeddings: bool = False,
     ) -> None:
         super().__init__()
-        if not isinstance(max_tokens, int) or not 1 <= max_tokens <= 1000:
-            raise DivcapError(f"max_tokens is {max_tokens!r}, and must be from 1 to 1000")
-        self.start_token, self.noise_width, self.max_tokens = vocabulary.start, noise_width, max_tokens
         self.decoder: Decoder = DECODERS.build(decoder, len(vocabulary))
+        self.pieces = self.decoder.pieces(vocabulary)
+        self.tokenizer = self.pieces or vocabulary
+        self.start_token, self.noise_width = self.tokenizer.start, noise_width
+        self.limit_to(max_tokens)
         width = self.decoder.width
         self.adapter = nn.Sequential(
             nn.Linear(frame_width, frame_width),
@@ -71,10 +72,25 @@ class Generator(nn.Module):
         self.join_bias = joined.bias
         if tie_embeddings and self.decoder.embedding.embedding_dim != width:
             raise DivcapError("tie_embeddings needs a decoder whose embeddings are as wide as its states")
-        words = vocabulary.output_size
+        tied, tokens = tie_embeddings or self.pieces, self.tokenizer.output_size
         self.output: OutputLayer = (
-            TiedOutput(self.decoder.embedding, words) if tie_embeddings else nn.Linear(width, words)
+            TiedOutput(self.decoder.embedding, tokens) if tied else nn.Linear(width, tokens)
         )
+
+    def limit_to(self, max_tokens: int) -> None:
+        most = min(1000, self.decoder.most_tokens)
+        if not isinstance(max_tokens, int) or not 1 <= max_tokens <= most:
+            why = ", which is what the decoder's context holds beside the frames" * (most < 1000)
+            raise DivcapError(f"max_tokens is {max_tokens!r}, and must be from 1 to {most}{why}")
+        self.max_tokens = max_tokens
+
+    def words(self, tokens: Tensor) -> Tensor:
+        """What it wrote, as the word ids that critics, rewards and metrics read."""
+        return tokens.new_tensor(self.pieces.to_words(tokens.cpu().numpy())) if self.pieces else tokens
+
+    def tokens(self, words: Tensor) -> Tensor:
+        """Word ids, as it would write them."""
+        return words.new_tensor(self.pieces.from_words(words.cpu().numpy())) if self.pieces else words
 
     def draw_noise(
         self, clips: int, captions: int, *, per_step: bool, rng: torch.Generator | None = None
@@ -102,6 +118,13 @@ class Generator(nn.Module):
         return self.output(self.states(captions, real, memory)).float()
 
     def likelihood(self, captions: Tensor, memory: Memory, temperature: float = 1.0) -> Likelihood:
+        """Of captions in words. One outside the vocabulary counts as the rarest word in it."""
+        if self.pieces:
+            known = captions.clamp(max=self.pieces.vocabulary.unknown - 1)
+            captions = self.tokens(known)[..., : self.max_tokens]
+        return self.token_likelihood(captions, memory, temperature)
+
+    def token_likelihood(self, captions: Tensor, memory: Memory, temperature: float = 1.0) -> Likelihood:
         real = real_tokens(captions)
         states = self.states(captions, real, memory)
         losses, entropy = word_losses(states, self.output, captions[real], temperature=temperature)
@@ -117,6 +140,9 @@ class Generator(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The summed loss on human captions, and how many tokens it covers. Skips empty rows and <unk>.
         `related` is (clips, captions, tokens, words): other words that take shares of each target."""
+        if self.pieces:
+            words, captions = captions, self.tokens(captions)[..., : self.max_tokens]
+            related = related and on_first_pieces(related, words, self.pieces, captions.shape[-1])
         real = real_tokens(captions) & (captions[..., :1] != EOS)
         targets = captions[real]
         known = targets != self.output.out_features

@@ -8,6 +8,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypedDict
 import torch
 from torch import Tensor, nn
 
+from divcap.text.pieces import Pieces
+from divcap.text.vocabulary import Vocabulary
+
 
 class Heard(TypedDict):
     label: str
@@ -22,7 +25,7 @@ class Cue(NamedTuple):
 
 
 class TrainingData(Protocol):
-    """What an encoder may ask about the data when training starts."""
+    """What an encoder or a decoder may ask about the data when training starts."""
 
     def training_sources(self) -> Sequence[Any]:
         """Each training clip's path, or its tags."""
@@ -121,6 +124,21 @@ class Decoder(nn.Module):
 
     width: int
     embedding: nn.Embedding
+    most_tokens = 1000
+    """The longest caption that its context holds."""
+    rate_scale = 1.0
+    """Its learning rate, as a share of the stage's."""
+
+    @classmethod
+    def initial(
+        cls, data: TrainingData, vocabulary: Vocabulary, **options: Any
+    ) -> tuple[dict[str, Any], dict[str, Tensor] | None]:
+        """Turn a config's options into the constructor's, and give the pretrained weights, if any."""
+        return options, None
+
+    def pieces(self, vocabulary: Vocabulary) -> Pieces | None:
+        """Its own tokens, if they are not the words. `embedding` is then the output layer's weights."""
+        return None
 
     def forward(self, tokens: Tensor, real: Tensor, memory: Memory) -> Tensor:
         """(clips, captions, steps) -> (real tokens, width): the states where `real` is true, in order."""

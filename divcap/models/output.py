@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from divcap.text.pieces import Pieces
+
 _ENTROPY_STRIDE = 8
 """The entropy is only logged, so every eighth token is enough."""
 
@@ -41,6 +43,18 @@ class WordShares(NamedTuple):
 
     words: Tensor
     shares: Tensor
+
+
+def on_first_pieces(related: WordShares, captions: Tensor, pieces: Pieces, width: int) -> WordShares:
+    """From the words of `captions` to their first `width` tokens: a word's share goes to its first piece."""
+    firsts = captions.new_tensor([spelling[0] for spelling in pieces.spellings])
+    places = captions.new_tensor(pieces.places(captions.cpu().numpy())).clamp(max=width)
+    shape, places = (*captions.shape[:-1], width + 1, related.words.shape[-1]), places[..., None]
+    moved = (
+        each.new_zeros(shape).scatter_(-2, places.expand_as(each), each)[..., :width, :]
+        for each in (firsts[related.words], related.shares)
+    )
+    return WordShares(*moved)
 
 
 def _expected(table: Tensor, words: Tensor, shares: Tensor, smoothing: float) -> Tensor:

@@ -68,7 +68,7 @@ def describe(model: CaptionModel) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "other_decoding_options": model.other_options,
         "training": model.training_facts,
         "ngram_clips": model.frequencies.clips,
-        "tokenizer": "words",
+        "tokenizer": "pieces" if model.generator.pieces else "words",
         "vocabulary": model.vocabulary.words,
     }
     ngrams = {
@@ -96,7 +96,7 @@ def _frequencies(tensors: dict[str, Tensor], clips: int, path: Path) -> Document
 
 
 def _build(description: dict[str, Any], ngrams: dict[str, Tensor], origin: Path) -> CaptionModel:
-    if description["tokenizer"] != "words":
+    if description["tokenizer"] not in ("words", "pieces"):
         raise DivcapError(f"unknown tokenizer {description['tokenizer']!r}")
     if not all(isinstance(word, str) for word in description["vocabulary"]):
         raise ValueError("the vocabulary is not a list of words")

@@ -53,7 +53,8 @@ class ConsensusReward(Reward):
         for batch in training_clips():
             memory = generator.join_without_noise(batch.frames, batch.padding, self.drawn.shape[1])
             uniforms = torch.rand(len(batch.frames), *self.drawn.shape[1:])
-            captions = sample_candidates(generator, memory, uniforms, self.sampling)[0].cpu().numpy()
+            written, _ = sample_candidates(generator, memory, uniforms, self.sampling)
+            captions = generator.words(written).cpu().numpy()
             self.drawn[batch.clip_ids.cpu().numpy(), :, : captions.shape[-1]] = captions
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ def model_card(description: Mapping[str, Any], scores: Mapping[str, Any] | None)
     reads, command = _READS[description["input"]]
     facts = {
         "encoder": " ".join(filter(None, map(architecture["encoder"].get, ("name", "model")))),
-        "decoder": architecture["decoder"]["name"],
+        "decoder": " ".join(filter(None, map(architecture["decoder"].get, ("name", "model")))),
         "words": len(description["vocabulary"]),
         **description["training"],
     }
@@ -42,6 +42,6 @@ def model_card(description: Mapping[str, Any], scores: Mapping[str, Any] | None)
         sections.append(f"## Scores\n\n{_table(scores)}")
     sections.append(
         "## Limits\n\nIt knows only the sounds and words of its training data, and it can name sounds that "
-        "are not there. The terms of that data and of any pretrained encoder apply to these weights."
+        "are not there. The terms of that data and of any pretrained part apply to these weights."
     )
     return "\n\n".join(sections) + "\n"

@@ -14,7 +14,8 @@ from divcap.errors import DivcapError
 # The batch is the whole split, so pycocoevalcap counts the same n-gram frequencies.
 SMALL = Size(
     words=40, training_clips=8, scored_clips=8, batch=8, beam_clips=3, frames=33, encoder_width=4,
-    clip_seconds=1.0, width=32, feed_forward=32, max_tokens=22, fit_steps=100,
+    clip_seconds=1.0, width=32, feed_forward=32, max_tokens=22, fit_steps=100, pieces=90,
+    language_width=24,
 )  # fmt: skip
 
 
@@ -39,6 +40,12 @@ def test_both_sides_find_the_same_beams(workload, key):
     found = contest.divcap()
     assert found == contest.baseline()
     assert [len(set(captions)) for captions in found] == [5, 5, 5]
+
+
+def test_both_sides_write_the_same_pieces(workload):
+    contest = CONTESTS["cached_decoding"](workload)
+    found = contest.divcap()
+    assert torch.equal(found, contest.baseline()) and len(found.unique()) > 5
 
 
 def test_a_model_that_has_not_learnt_to_stop_is_refused():
@@ -79,6 +86,7 @@ def test_every_contest_and_every_stage_is_timed(workload, monkeypatch, capsys):
         "scst_step",
         "beam_search",
         "batched_beam",
+        "cached_decoding",
         "cider_reward",
         "score_set",
         "encoder",

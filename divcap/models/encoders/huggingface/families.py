@@ -11,21 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from divcap.errors import DivcapError
+from divcap.files.hub import architecture_options, import_hf
 
 _WINDOWS_AT_ONCE = {"cpu": 1, "cuda": 32}
 """A window is already a thousand tokens, so on a CPU more of them only cost memory."""
-_NOT_ARCHITECTURE = ("id2label", "label2id", "architectures", "dtype", "torch_dtype", "return_dict")
-
-
-def import_transformers() -> Any:
-    try:
-        import transformers
-    except ImportError as error:
-        raise DivcapError(
-            "Hugging Face encoders need transformers: install divcap with its `hf` extra, as in "
-            f"pip install '.[hf]' ({error})"
-        ) from error
-    return transformers
 
 
 class Family:
@@ -60,19 +49,15 @@ class Family:
 
     @classmethod
     def model_class(cls) -> Any:
-        return getattr(import_transformers(), f"{cls.prefix}Model")
+        return getattr(import_hf(), f"{cls.prefix}Model")
 
     @classmethod
     def extractor_class(cls) -> Any:
-        return getattr(import_transformers(), f"{cls.extractor_prefix}FeatureExtractor")
+        return getattr(import_hf(), f"{cls.extractor_prefix}FeatureExtractor")
 
     @classmethod
     def config_options(cls, config: Mapping[str, Any]) -> dict[str, Any]:
-        """Only the architecture's own settings, with defaults spelled out: others can name paths and code."""
-        defaults = cls.model_class().config_class().to_dict()
-        own = [key for key in defaults if not key.startswith("_") and key not in _NOT_ARCHITECTURE]
-        options = {key: config.get(key, defaults[key]) for key in own}
-        return {**options, **cls.forced, "model_type": defaults["model_type"]}
+        return architecture_options(cls.model_class().config_class, config) | cls.forced
 
     @classmethod
     def configuration(cls, config: Mapping[str, Any]) -> Any:

@@ -1,0 +1,78 @@
+"""Reading a Hugging Face model from the hub or a folder, without running any code that it names."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from divcap.errors import DivcapError, name_some
+
+_NOT_ARCHITECTURE = ("id2label", "label2id", "architectures", "dtype", "torch_dtype", "return_dict")
+
+
+def import_hf(package: str = "transformers") -> Any:
+    try:
+        return import_module(package)
+    except ImportError as error:
+        raise DivcapError(
+            f"Hugging Face models need {package}: install divcap with its `hf` extra, as in "
+            f"pip install '.[hf]' ({error})"
+        ) from error
+
+
+def architecture_options(config_class: Any, config: Mapping[str, Any]) -> dict[str, Any]:
+    """Only the architecture's own settings, with defaults spelled out: others can name paths and code."""
+    defaults = config_class().to_dict()
+    own = [key for key in defaults if not key.startswith("_") and key not in _NOT_ARCHITECTURE]
+    return {key: config.get(key, defaults[key]) for key in own} | {"model_type": defaults["model_type"]}
+
+
+@contextmanager
+def reading_model(name: str, kind: str, needed: Sequence[Sequence[str]]) -> Iterator[tuple[str, str | None]]:
+    """Yield what to give `from_pretrained`, and the name on the hub if it is not a folder. A folder must
+    have one file of each `needed` group. Whatever then fails is blamed on `name`."""
+    logging, folder = import_hf().logging, Path(name).expanduser()
+    local = folder.is_dir()
+    # A mistyped local path must not be sent to the hub.
+    if not local and (not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or folder.parent.exists()):
+        raise DivcapError(f"{name}: no such model folder. A model on the hub is named owner/name")
+    for files in needed:
+        if local and not any((folder / file).is_file() for file in files):
+            raise DivcapError(f"{name}: not a Hugging Face {kind} model's folder: it has no {files[0]}")
+    # Otherwise transformers asks a hub service to convert a repository that has no safetensors.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # Hides the report on the parts that are left behind.
+    try:
+        yield (str(folder), None) if local else (name, name)
+    except DivcapError as error:
+        raise DivcapError(f"{name}: {error}") from error
+    except Exception as error:  # The hub client's and transformers' errors share no base class.
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        place = "cannot be read" if local else "no such folder, and the Hugging Face hub did not give it"
+        raise DivcapError(f"{name}: {place} ({cause})") from error
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+def load_pretrained(model_class: Any, source: str, config: Any, used: str = "", **options: Any) -> Any:
+    """In float32. transformers would leave a weight that the files lack as it was drawn; one whose name
+    starts with `used` is refused."""
+    model, findings = model_class.from_pretrained(
+        source,
+        config=config,
+        dtype="float32",
+        weights_only=True,
+        ignore_mismatched_sizes=True,  # Reported below, with the names.
+        output_loading_info=True,
+        **options,
+    )
+    faults = [*findings["missing_keys"], *(mismatch[0] for mismatch in findings["mismatched_keys"])]
+    if untrained := sorted(key for key in faults if key.startswith(used)):
+        raise DivcapError(
+            f"weights that its config calls for are absent or of another shape: {name_some(untrained, 3)}"
+        )
+    return model
