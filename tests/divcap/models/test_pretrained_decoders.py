@@ -182,6 +182,15 @@ def test_a_stored_model_needs_nothing_of_its_origin(hub, kind, train, tmp_path):
     )
 
 
+def test_an_older_config_is_read_as_transformers_reads_it(hub, tmp_path):
+    folder = shutil.copytree(hub["llama"][0], tmp_path / "origin")
+    config = json.loads((folder / "config.json").read_text())
+    del config["head_dim"], config["rope_parameters"]
+    (folder / "config.json").write_text(json.dumps(config | {"rope_theta": 123.0}))
+    read = model_of(folder).generator.decoder.network.config
+    assert (read.head_dim, read.rope_parameters["rope_theta"]) == (8, 123)
+
+
 def test_code_that_a_repository_names_is_not_run(hub, tmp_path):
     folder = shutil.copytree(hub["gpt2"][0], tmp_path / "origin")
     (folder / "remote.py").write_text("raise SystemExit('ran')")

@@ -40,7 +40,8 @@ def read_pretrained(name: str, words: Sequence[str] | None) -> tuple[dict[str, A
     with reading_model(name, "language", _FILES) as (source, on_hub), torch.random.fork_rng(devices=[]):
         found = transformers.PretrainedConfig.get_config_dict(source)[0]
         config_class, causal = _config_class(found.get("model_type")), found["model_type"] in CAUSAL
-        options = architecture_options(config_class, found)
+        # The class derives some settings from others, and knows their older names.
+        options = architecture_options(config_class, config_class.from_dict(dict(found)).to_dict())
         tied = {"tie_word_embeddings": found.get("tie_word_embeddings", options["tie_word_embeddings"])}
         path = transformers.utils.cached_file(source, "tokenizer.json")
         tokenizer = import_hf("tokenizers").Tokenizer.from_file(path)
