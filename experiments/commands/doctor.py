@@ -22,7 +22,7 @@ _REQUIRED = (
     *("torch", "torchaudio", "lightning", "torchmetrics", "jsonargparse", "omegaconf", "wandb"),
     *("pycocoevalcap", "librosa", "soundfile", "av", "numpy"),
 )
-_EXTRAS = {"transformers": "hf", "starlette": "serve", "uvicorn": "serve"}
+_EXTRAS = {"transformers": "hf", "peft": "hf", "starlette": "serve", "uvicorn": "serve"}
 # These hold compiled code, which can be installed and still not load.
 _IMPORTED = ("torch", "torchaudio", "soundfile", "av")
 
