@@ -8,7 +8,7 @@ versions:
   torchaudio: 2.11.1
   lightning: 2.6.6
   numpy: 2.4.6
-commit: 06a14b4491ec
+commit: 5468a6b26166
 pretrained: .
 stages:
   mle:
@@ -78,6 +78,8 @@ stages:
         label_smoothing: 0.1
         clip_smoothing: 0.0
         rarity_boost: 0.0
+        decoder_learning_rate: null
+        encoder_learning_rate: null
         init_from: null
         learning_rate: 0.03
         schedule: cosine
@@ -89,7 +91,6 @@ stages:
         frame_dropout: 0.0
         decoding: null
         metrics: null
-        method_version: 2
     data:
       class_path: TableDataModule
       init_args:
@@ -196,7 +197,6 @@ stages:
         frame_dropout: 0.0
         decoding: null
         metrics: null
-        method_version: 2
     data:
       class_path: TableDataModule
       init_args:
@@ -301,7 +301,6 @@ stages:
         frame_dropout: 0.0
         decoding: null
         metrics: null
-        method_version: 2
     data:
       class_path: TableDataModule
       init_args:
@@ -396,7 +395,6 @@ stages:
         generator: run/mle/model
         decoding: null
         metrics: null
-        method_version: 2
     data:
       class_path: TableDataModule
       init_args:
@@ -492,8 +490,8 @@ stages:
         discriminator: run/discriminator/model
         sigma: 2.0
         lambda_: 1.0
-        learning_rate: 0.0002
         critic_learning_rate: 0.003
+        decoder_learning_rate: null
         reward_weights: null
         reward_options:
           naturalness:
@@ -504,6 +502,7 @@ stages:
         draws: 1
         baseline: greedy
         temperature: 0.6
+        learning_rate: 0.0002
         schedule: cosine
         warmup_epochs: 0.0
         weight_decay: 0.0
@@ -516,7 +515,6 @@ stages:
           distinct: true
           skip_duplicates: true
         metrics: null
-        method_version: 2
     data:
       class_path: TableDataModule
       init_args:
@@ -611,7 +609,6 @@ stages:
         generator: run/gan/model
         decoding: null
         metrics: null
-        method_version: 2
     data:
       class_path: TableDataModule
       init_args:

@@ -60,7 +60,6 @@ model:
     frame_dropout: 0.0
     decoding: null
     metrics: null
-    method_version: 2
 data:
   class_path: TableDataModule
   init_args:

@@ -49,8 +49,8 @@ model:
     discriminator: run/discriminator/model
     sigma: 2.0
     lambda_: 1.0
-    learning_rate: 0.0002
     critic_learning_rate: 0.003
+    decoder_learning_rate: null
     reward_weights: null
     reward_options:
       naturalness:
@@ -61,6 +61,7 @@ model:
     draws: 1
     baseline: greedy
     temperature: 0.6
+    learning_rate: 0.0002
     schedule: cosine
     warmup_epochs: 0.0
     weight_decay: 0.0
@@ -73,7 +74,6 @@ model:
       distinct: true
       skip_duplicates: true
     metrics: null
-    method_version: 2
 data:
   class_path: TableDataModule
   init_args:

@@ -64,6 +64,8 @@ model:
     label_smoothing: 0.1
     clip_smoothing: 0.0
     rarity_boost: 0.0
+    decoder_learning_rate: null
+    encoder_learning_rate: null
     init_from: null
     learning_rate: 0.03
     schedule: cosine
@@ -75,7 +77,6 @@ model:
     frame_dropout: 0.0
     decoding: null
     metrics: null
-    method_version: 2
 data:
   class_path: TableDataModule
   init_args:

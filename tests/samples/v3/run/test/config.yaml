@@ -48,7 +48,6 @@ model:
     generator: run/gan/model
     decoding: null
     metrics: null
-    method_version: 2
 data:
   class_path: TableDataModule
   init_args:

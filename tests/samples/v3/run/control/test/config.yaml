@@ -49,33 +49,19 @@ model:
     decoding:
       method: noise
       captions: 5
-      beam_size: 5
-      block_repeats: true
+      set_size: 5
       sigma: 2.0
+      noise_per_clip: true
       noise_per_step: false
       noise_modes: 0
-      temperature: 0.7
-      top_k: 0
-      top_p: 1.0
-      beam_penalty: 0.5
-      candidates: 128
-      diversity: 0.5
-      semantic_weight: 0.0
-      set_size: 5
-      order: agreement
-      noise_per_clip: true
-      steering: 0.0
-      heard_weight: 0.0
-      gist_weight: 0.0
-      likelihood_weight: 0.0
-      rarity_weight: 0.4
-      min_p: 0.0001
+      block_repeats: true
       distinct: true
-      flaw_weight: 0.0
       rarity_boost: 0.0
+      steering: 0.0
+      order: agreement
+      beam_size: 5
       skip_duplicates: true
     metrics: null
-    method_version: 2
 data:
   class_path: TableDataModule
   init_args:

@@ -4,13 +4,6 @@ decoding:
   distinct: true
   skip_duplicates: true
 metrics: null
-method_version: 2
-learning_rate: 0.0002
-schedule: cosine
-warmup_epochs: 0.0
-weight_decay: 0.0
-gradient_clip_val: 2.0
-accumulate_grad_batches: 1
 frame_masking: true
 frame_dropout: 0.15
 generator: run/semantic/model
@@ -18,6 +11,7 @@ discriminator: run/discriminator/model
 sigma: 2.0
 lambda_: 1.0
 critic_learning_rate: 0.003
+decoder_learning_rate: null
 reward_weights: null
 reward_options:
   naturalness:
@@ -28,3 +22,9 @@ noise_modes: 0
 draws: 1
 baseline: greedy
 temperature: 0.6
+learning_rate: 0.0002
+schedule: cosine
+warmup_epochs: 0.0
+weight_decay: 0.0
+gradient_clip_val: 2.0
+accumulate_grad_batches: 1

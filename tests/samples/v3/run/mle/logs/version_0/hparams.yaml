@@ -1,13 +1,6 @@
 seed: 0
 decoding: null
 metrics: null
-method_version: 2
-learning_rate: 0.03
-schedule: cosine
-warmup_epochs: 1.0
-weight_decay: 0.0
-gradient_clip_val: 2.0
-accumulate_grad_batches: 1
 frame_masking: true
 frame_dropout: 0.0
 encoder:
@@ -29,4 +22,12 @@ min_word_count: 1
 label_smoothing: 0.1
 clip_smoothing: 0.0
 rarity_boost: 0.0
+decoder_learning_rate: null
+encoder_learning_rate: null
 init_from: null
+learning_rate: 0.03
+schedule: cosine
+warmup_epochs: 1.0
+weight_decay: 0.0
+gradient_clip_val: 2.0
+accumulate_grad_batches: 1

@@ -1,5 +1,4 @@
 seed: 0
 decoding: null
 metrics: null
-method_version: 2
 generator: run/mle/model
