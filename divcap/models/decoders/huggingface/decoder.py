@@ -73,7 +73,7 @@ class HuggingFaceDecoder(Decoder):
     ) -> None:
         super().__init__()
         _check(train, lora_rank=lora_rank, max_frames=max_frames)
-        self.network: Any = build_network(config, len(pieces) + 3)
+        self.network = build_network(config, len(pieces) + 3)
         self._tokenizer, self._kept = import_hf("tokenizers").Tokenizer.from_str(tokenizer), pieces
         self.width, self.causal = self.network.config.hidden_size, config["model_type"] in CAUSAL
         self.own_head = nn.Embedding(len(pieces) + 3, self.width) if own_head else None

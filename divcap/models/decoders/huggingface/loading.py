@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from divcap.errors import DivcapError
 from divcap.files.hub import architecture_options, import_hf, load_pretrained, reading_model
@@ -24,7 +24,7 @@ def _config_class(model_type: object) -> Any:
     return import_hf().CONFIG_MAPPING[model_type]
 
 
-def build_network(config: Mapping[str, Any], tokens: int) -> nn.Module:
+def build_network(config: Mapping[str, Any], tokens: int) -> Any:
     """The layers that write, with no output layer and no text encoder."""
     config_class = _config_class(config.get("model_type"))
     options = architecture_options(config_class, config) | {"vocab_size": tokens}
