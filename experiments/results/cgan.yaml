@@ -10,13 +10,15 @@ mle:
     encoder: {name: tags}
     decoder: {name: transformer, feed_forward: 512, dropout: 0.1}
     freeze_encoder: false
-    noise_width: 64
-    max_tokens: 30
+    noise_width: null
+    max_tokens: null
     tie_embeddings: true
     min_word_count: 1
     label_smoothing: 0.05
     clip_smoothing: 0.2
     rarity_boost: 0.0
+    decoder_learning_rate: null
+    encoder_learning_rate: null
     learning_rate: 0.003
     schedule: cosine
     warmup_epochs: 0.5
@@ -61,15 +63,14 @@ semantic:
     enable_autolog_hparams: true}
   model: {class_path: SemanticEvaluatorModule, width: 128, dropout: 0.2, learning_rate: 0.001,
     schedule: constant, warmup_epochs: 0.0, weight_decay: 0.0, gradient_clip_val: 2.0,
-    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null,
-    }
+    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null}
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null}
   checkpoints: {monitor: val/loss, mode: min, export: best}
 gan:
   seed_everything: 0
-  trainer: {fast_dev_run: false, max_epochs: 3, max_steps: -1, overfit_batches: 0.0,
+  trainer: {fast_dev_run: false, max_epochs: 4, max_steps: -1, overfit_batches: 0.0,
     check_val_every_n_epoch: 1, accumulate_grad_batches: 1, inference_mode: true,
     use_distributed_sampler: false, barebones: false, sync_batchnorm: false, reload_dataloaders_every_n_epochs: 0,
     enable_autolog_hparams: true}
@@ -77,29 +78,30 @@ gan:
     class_path: GANCaptionModule
     sigma: 2.0
     lambda_: 1.0
-    learning_rate: 7.0e-05
     critic_learning_rate: 0.003
+    decoder_learning_rate: null
     reward_weights: null
     reward_options:
       naturalness:
-        fakes: [greedy]
+        fakes: [sampled]
     noise_per_step: false
     noise_modes: 0
     draws: 1
     baseline: greedy
-    temperature: 1.0
-    schedule: constant
+    temperature: 0.6
+    learning_rate: 0.0002
+    schedule: cosine
     warmup_epochs: 0.0
     weight_decay: 0.0
     gradient_clip_val: 2.0
     accumulate_grad_batches: 1
     frame_masking: true
-    frame_dropout: 0.0
-    decoding: null
+    frame_dropout: 0.15
+    decoding: {block_repeats: true, distinct: true, skip_duplicates: true}
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null}
-  checkpoints: {monitor: val/cider_d_mean, mode: max, export: last}
+  checkpoints: {monitor: val/diverse_cider, mode: max, export: last}
 test:
   seed_everything: 0
   trainer: {fast_dev_run: false, max_steps: -1, overfit_batches: 0.0, check_val_every_n_epoch: 1,

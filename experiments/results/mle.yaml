@@ -10,13 +10,15 @@ mle:
     encoder: {name: tags}
     decoder: {name: transformer, feed_forward: 512, dropout: 0.1}
     freeze_encoder: false
-    noise_width: 64
-    max_tokens: 30
+    noise_width: null
+    max_tokens: null
     tie_embeddings: true
     min_word_count: 1
     label_smoothing: 0.05
     clip_smoothing: 0.2
     rarity_boost: 0.0
+    decoder_learning_rate: null
+    encoder_learning_rate: null
     learning_rate: 0.003
     schedule: cosine
     warmup_epochs: 0.5
@@ -61,8 +63,7 @@ semantic:
     enable_autolog_hparams: true}
   model: {class_path: SemanticEvaluatorModule, width: 128, dropout: 0.2, learning_rate: 0.001,
     schedule: constant, warmup_epochs: 0.0, weight_decay: 0.0, gradient_clip_val: 2.0,
-    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null,
-    }
+    accumulate_grad_batches: 1, frame_masking: true, frame_dropout: 0.0, decoding: null}
   data: {class_path: ClothoDataModule, input: tags, train_split: development, validation_split: validation,
     test_split: evaluation, batch_size: 32, epoch_unit: clips, merge_splits: true,
     validation_clips: null}
