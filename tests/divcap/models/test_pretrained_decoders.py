@@ -182,6 +182,16 @@ def test_a_stored_model_needs_nothing_of_its_origin(hub, kind, train, tmp_path):
     )
 
 
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_dropout_replaces_every_rate_of_the_models_own(hub, kind):
+    def varies(dropout):
+        generator = model_of(hub[kind][0], dropout=dropout).generator.train()
+        tokens, memory = torch.tensor([[[1, 2, EOS]]]), random_memory(generator, (5,), 1)
+        return not torch.equal(*(generator.logits(tokens, real_tokens(tokens), memory) for _ in range(2)))
+
+    assert varies(0.5) and not varies(0)
+
+
 def test_an_older_config_is_read_as_transformers_reads_it(hub, tmp_path):
     folder = shutil.copytree(hub["llama"][0], tmp_path / "origin")
     config = json.loads((folder / "config.json").read_text())

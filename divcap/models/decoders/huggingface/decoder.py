@@ -19,7 +19,7 @@ from divcap.text.vocabulary import Vocabulary
 
 _RATE_SCALES = {"whole": 0.1, "lora": 1.0, "frozen": 1.0}
 """Pretrained weights learn more slowly than new ones, or they lose what they knew."""
-_OPTIONS = ("model", "train", "lora_rank", "max_frames", "restrict_output")
+_OPTIONS = ("model", "train", "lora_rank", "max_frames", "restrict_output", "dropout")
 
 
 @dataclass
@@ -70,10 +70,11 @@ class HuggingFaceDecoder(Decoder):
         lora_rank: int = 8,
         max_frames: int = 32,
         restrict_output: bool = False,
+        dropout: float | None = None,
     ) -> None:
         super().__init__()
         _check(train, lora_rank=lora_rank, max_frames=max_frames)
-        self.network = build_network(config, len(pieces) + 3)
+        self.network = build_network(config, len(pieces) + 3, dropout)
         self._tokenizer, self._kept = import_hf("tokenizers").Tokenizer.from_str(tokenizer), pieces
         self.width, self.causal = self.network.config.hidden_size, config["model_type"] in CAUSAL
         self.own_head = nn.Embedding(len(pieces) + 3, self.width) if own_head else None

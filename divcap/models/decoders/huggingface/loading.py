@@ -24,12 +24,16 @@ def _config_class(model_type: object) -> Any:
     return import_hf().CONFIG_MAPPING[model_type]
 
 
-def build_network(config: Mapping[str, Any], tokens: int) -> Any:
-    """The layers that write, with no output layer and no text encoder."""
+def build_network(config: Mapping[str, Any], tokens: int, dropout: float | None = None) -> Any:
+    """The layers that write, with no output layer and no text encoder. `dropout` replaces their rates."""
     config_class = _config_class(config.get("model_type"))
     options = architecture_options(config_class, config) | {"vocab_size": tokens}
     options |= dict.fromkeys(key for key in options if key.endswith("_token_id"))
     options |= {key: value for key, value in _FORCED.items() if key in options}
+    if dropout is not None:
+        if not isinstance(dropout, int | float) or not 0 <= dropout < 1:
+            raise DivcapError(f"the decoder's dropout is {dropout!r}, and must be from 0 to under 1")
+        options |= {key: float(dropout) for key in options if "dropout" in key or key.endswith("_pdrop")}
     network = import_hf().AutoModel.from_config(config_class(**options))
     return network.decoder if config["model_type"] in ENCODER_DECODER else network
 
