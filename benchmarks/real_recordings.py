@@ -75,6 +75,7 @@ def score_captioned(
     )
     figures: Figures = {
         "recordings": len(clips),
+        "words": round(float(np.mean([len(caption.split()) for caption in firsts[0]])), 1),
         "similarity": interval(similarity[0]),
         "similarity_shuffled": interval(similarity[1:].mean(axis=0)),
         "cider_d": interval(cider[0]),

@@ -24,3 +24,5 @@ class Clip:
     weight: float = 1.0
     """How often an epoch visits it."""
     data_set: str = ""
+    is_copy: bool = False
+    """Another clip has its captions, so their n-grams are not counted again."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from os import PathLike
@@ -14,9 +14,11 @@ import torch
 from torch import Tensor
 
 from divcap.audio.reading import MAX_CLIP_SECONDS, Sound, read_windows
+from divcap.audio.spans import Span, read_spans
 from divcap.decoding.methods import generate
 from divcap.errors import DivcapError
 from divcap.kernels.workers import map_ahead
+from divcap.listening.hearing import ROOM_TONE, SILENCE
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import Decoding
@@ -24,9 +26,10 @@ from divcap.models.encoders.classes import ClassEncoder
 from divcap.models.encoders.precomputed import read_frames
 from divcap.models.encoders.tags import TagEncoder
 from divcap.models.inputs import Content, content_digest, prepare_content, read_content
-from divcap.models.interfaces import Cue, Heard, pad_clips, padding_mask
+from divcap.models.interfaces import Evidence, Heard, pad_clips, padding_mask
 from divcap.models.storage import MODEL_FILES, open_model
 from divcap.models.weights import weights_digest
+from divcap.text.subtitles import same_sound
 
 Source = str | PathLike[str] | np.ndarray | torch.Tensor | Sequence[str]
 
@@ -35,15 +38,20 @@ _KINDS = {"audio": "audio", "tags": "tags", "frames": "precomputed frames (.npy)
 
 BUILT_IN_MODEL = Path(__file__).with_name("builtin")
 CLIPS_IN_A_BATCH = 16
+_REPEAT_SECONDS, _SURE_OF_BACKGROUND = 3.0, 0.6
 
 
 class Captions(list[str]):
     """A clip's captions, the best first."""
 
-    def __init__(self, captions: Iterable[str] = (), heard: Iterable[Heard] = ()) -> None:
+    def __init__(
+        self, captions: Iterable[str] = (), heard: Iterable[Heard] = (), confidence: float | None = None
+    ) -> None:
         super().__init__(captions)
         self.heard = list(heard)
         """The classes that the model heard, the strongest first. Empty if its encoder names none."""
+        self.confidence = confidence and round(confidence, 3)
+        """The chance that the first caption names the main sound. None if the model is not calibrated."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class TimedCaptions:
     end: float
     captions: list[str]
     heard: list[Heard] = field(default_factory=list)
+    confidence: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,13 @@ class _Request:
     options: Decoding
     seed: int
     style_id: int
+
+
+def _is_room_tone(captions: Captions, span: Span) -> bool:
+    strongest = [each["label"] for each in captions.heard[:2]]
+    doubtful = captions.confidence is not None and captions.confidence < _SURE_OF_BACKGROUND
+    sounds_like_it = not ROOM_TONE.isdisjoint(strongest)
+    return strongest == [SILENCE] or (span.steady and sounds_like_it) or (span.background and doubtful)
 
 
 def kind_of_file(path: Path) -> str:
@@ -210,7 +226,30 @@ class Captioner:
         windows = read_windows(Path(path), self.window_seconds if window is None else window)
         for start, sound in islice(windows, skip, None):
             captions = self._caption([self._prepare(sound)], request)[0]
-            yield TimedCaptions(start, start + sound.seconds, captions, captions.heard)
+            yield TimedCaptions(start, start + sound.seconds, captions, captions.heard, captions.confidence)
+
+    def caption_events(self, path: str | PathLike[str], **options: Any) -> Iterator[TimedCaptions]:
+        """Caption each event of a recording of any length, with `caption`'s options. Repeats of a sound are
+        one event, and silence and room tone are none."""
+        self.require("audio")
+        request, last = self._request(**options), None
+        for span, sound in read_spans(Path(path)):
+            captions = self._caption([self._prepare(sound)], request)[0]
+            if _is_room_tone(captions, span):
+                continue
+            event = TimedCaptions(span.start, span.end, captions, captions.heard, captions.confidence)
+            if (
+                last
+                and span.start - last.end <= _REPEAT_SECONDS
+                and same_sound(last.captions[0], captions[0])
+            ):
+                surer = max(last, event, key=lambda each: each.confidence or 0)
+                event = replace(surer, start=last.start, end=span.end)
+            elif last:
+                yield last
+            last = event
+        if last:
+            yield last
 
     def check(self, **options: Any) -> None:
         """Raise what is wrong with these options or with the model, before any clip is blamed for it."""
@@ -284,15 +323,17 @@ class Captioner:
 
     @torch.inference_mode()
     def _caption(self, clips: Sequence[tuple[Tensor, str]], request: _Request) -> list[Captions]:
-        model, encoded, cues = self._model, [], list[list[Cue]]()
+        model, encoded, evidence = self._model, [], list[Evidence]()
         for prepared, _ in clips:  # One at a time, so that a long clip does not pad the others' inputs.
             inputs, lengths = pad_clips([prepared])
             frames, padding = model.encoder(inputs.to(self._device), lengths.to(self._device))
             encoded.append(frames[0, ~padding[0]])
-            cues += model.encoder.cues(inputs.to(self._device)) or ()
+            evidence += model.encoder.evidence(inputs.to(self._device)) or ()
         frames, lengths = pad_clips(encoded)
-        frames = model.in_style(frames, [request.style_id])
+        frames = model.in_style(frames, styles := [request.style_id] * len(clips))
         padding = padding_mask(lengths.to(self._device), frames.shape[1])
         digests = [digest for _, digest in clips]
-        captions = generate(model, frames, padding, digests, request.options, request.seed, cues)
-        return list(map(Captions, captions, (model.encoder.heard(prepared) for prepared, _ in clips)))
+        captions = generate(model, frames, padding, digests, request.options, request.seed, evidence, styles)
+        heard = (model.encoder.heard(prepared) for prepared, _ in clips)
+        confidences = [each.confidence for each in evidence] or [None] * len(clips)
+        return list(map(Captions, captions, heard, confidences))

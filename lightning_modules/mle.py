@@ -161,7 +161,8 @@ class MLECaptionModule(TrainingModule):
         for warning in caption_warnings(_texts(data), max_tokens):
             tell(f"{data.label}: {warning}")
         tokens, owners = encode_captions(data.clips("train"), vocabulary, max_tokens)
-        frequencies = DocumentFrequencies.of(tokens, owners)
+        counted = np.array([not clip.is_copy for clip in data.clips("train")])[owners]
+        frequencies = DocumentFrequencies.of(tokens[counted], owners[counted])
         if self.clip_share:
             self.clip_smoothing = ClipSmoothing(tokens, owners, vocabulary.output_size, self.clip_share)
         rarity = frequencies.rarity(np.arange(vocabulary.output_size))
@@ -196,7 +197,7 @@ class MLECaptionModule(TrainingModule):
         )
         model.training_facts = {
             "data": data.label,
-            "training clips": len(data.clips("train")),
+            "training clips": sum(not clip.is_copy for clip in data.clips("train")),
             "started from": start,
             "encoder in training": "trained" if self.trains_encoder else "frozen",
             "method": "maximum likelihood",

@@ -25,7 +25,7 @@ from divcap.listening.phrases import naming_stems
 from divcap.models.caption_model import CaptionModel, architecture_plugins
 from divcap.models.decoding_options import Decoding, likeliest_method
 from divcap.models.encoders.classes import ClassEncoder
-from divcap.models.inputs import gives_cues
+from divcap.models.inputs import gives_evidence
 from divcap.models.interfaces import padding_mask
 from divcap.models.storage import describe, model_in_checkpoint, open_model, save_model
 from divcap.models.weights import load_strictly, read_checkpoint
@@ -135,8 +135,8 @@ class StageModule(LightningModule):
     def _take_decoding(self) -> None:
         with _naming_decoding():
             self.model.decode_with(self._decoding)
-            for name in ("steering", "heard_weight"):
-                if self._decoding.get(name) and not gives_cues(self.model.encoder):
+            for name in ("steering", "heard_weight", "guesses"):
+                if self._decoding.get(name) and not gives_evidence(self.model.encoder):
                     raise DivcapError(f"{name} needs an encoder that gives cues, such as `classes`")
 
     def reseed(self, *purpose: int | str) -> None:
@@ -158,9 +158,16 @@ class StageModule(LightningModule):
 
     def caption(self, clips: EncodedBatch, batch: Batch) -> Values:
         model = self.model
-        cues = None if batch.encoded else model.encoder.cues(batch.inputs)
+        evidence = None if batch.encoded else model.encoder.evidence(batch.inputs)
         captions = generate(
-            model, clips.frames, clips.padding, batch.digests, model.decoding, self.seed, cues
+            model,
+            clips.frames,
+            clips.padding,
+            batch.digests,
+            model.decoding,
+            self.seed,
+            evidence,
+            batch.styles,
         )
         return {"captions": captions}
 

@@ -4,10 +4,12 @@ data:
   class_path: MixedDataModule
   validation_clips: 200
   sets:
-    - {data: audiocaps_labels, style: audiocaps, weight: 0.8}
+    - {data: audiocaps_labels, style: audiocaps, weight: 0.45, drop_details: true, also_by_caption: true}
     - data: clotho_labels
       style: clotho
-      weight: 1.5
+      weight: 0.8
+      drop_details: true
+      also_by_caption: true
       # Only the development split is trained on, so no recording that is evaluated on is among its clips.
       # These come from the same Freesound uploads as clips of ESC-10.
       leave_out:
@@ -34,13 +36,18 @@ data:
         - campfire_01.wav
         - Wind and Sprinkling Rain.wav
         - EXT_RainInPuddle.wav
-    - {data: templates, style: audiocaps, name: templates, rounds: 8, weight: 0.4}
-    - {data: templates, style: clotho, name: clotho_templates, rounds: 8, weight: 0.15, template_seed: 1}
+    # Templates teach the words of the classes that people seldom describe.
+    - {data: templates, style: audiocaps, name: templates, rounds: 8, rarer_than: 200, weight: 0.5}
+    - {data: templates, style: clotho, name: clotho_templates, rounds: 8, rarer_than: 200, weight: 0.2, template_seed: 1}
 mle:
   trainer: {max_epochs: 7, check_val_every_n_epoch: 7}
   data: {batch_size: 96}
   model:
-    encoder: {name: classes}
+    encoder:
+      name: classes
+      supported_stems: true
+      # From `python -m benchmarks.listening DATA --model FOLDER --calibrate`. Training does not use it.
+      calibration: {bias: 0.25, log_weight: 1.29, best_score: 2.75}
     decoder: {feed_forward: 512, dropout: 0.0}
     freeze_encoder: false
     tie_embeddings: true
@@ -60,14 +67,3 @@ semantic:
   trainer: {max_epochs: 2}
   data: {epoch_unit: pairs, batch_size: 128}
   model: {learning_rate: 3.0e-3, schedule: cosine, dropout: 0.0}
-gan:
-  trainer: {max_epochs: 1, limit_train_batches: 450, num_sanity_val_steps: 0}
-  data: {epoch_unit: pairs}
-  model:
-    learning_rate: 7.0e-5
-    schedule: constant
-    temperature: 1.0
-    frame_dropout: 0.0
-    decoding: {distinct: false, skip_duplicates: false}
-    reward_options:
-      naturalness: {fakes: [greedy]}

@@ -1,24 +1,21 @@
-# The built-in model. A short adversarial stage, held to the pretrained generator's grammar, and then five
-# captions selected from samples that are steered towards what the tagger heard.
+# The built-in model: five captions selected from the MLE generator's samples, which are steered towards what the
+# tagger heard. Adversarial training gained nothing under selection, so that stage only passes the generator on.
 gan:
-  model:
-    sigma: 0.0
-    lambda_: 0.7
-    temperature: 0.8
-    learning_rate: 4.0e-5
-    reward_weights: {fluency: 0.5, anchor: 0.02}
+  trainer: {max_epochs: 0, num_sanity_val_steps: 0}
+  model: {sigma: 0.0}
 test:
   model:
     decoding:
       method: select
-      candidates: 96
-      temperature: 0.9
+      candidates: 48
+      temperature: 0.8
       min_p: 0.02
       distinct: true
       diversity: 0.83
-      steering: 3.3
-      heard_weight: 10.0
-      gist_weight: 10.0
-      likelihood_weight: 0.3
-      flaw_weight: 4.0
+      guesses: 4
+      steering: 2.0
+      heard_weight: 8.0
+      gist_weight: 4.0
+      likelihood_weight: 0.05
+      flaw_weight: 3.0
       rarity_weight: 0.0

@@ -12,15 +12,6 @@ _UNSAID = ("Silence", "Battle cry", "Male singing", "Female singing", "Funny mus
 """Silence has captions of its own, and YAMNet lacks the others."""
 
 
-def _music_entry(name: str, ancestors: list[str]) -> tuple[list[str], str]:
-    """Instruments and genres are said by their names."""
-    word = re.sub(r" \(.*|,.*", "", name).lower()
-    if "Musical instrument" in ancestors:
-        thing = f"{'an' if word[0] in 'aeio' else 'a'} {word}"
-        return [f"{thing}/play", f"someone/play {thing}"], re.escape(word)
-    return [f"{word.removesuffix(' music')} music/play"], ""
-
-
 class Lexicon:
     def __init__(self, ontology: Ontology) -> None:
         written = written_phrases()
@@ -29,7 +20,8 @@ class Lexicon:
         for name in ontology.names.values():
             if name in _UNSAID:
                 continue
-            entry = written.get(name.partition(",")[0]) or _music_entry(name, ontology.ancestors(name))
+            genre = [f"{name.lower().removesuffix(' music')} music/play"], ""
+            entry = written.get(name.partition(",")[0], genre)
             self.phrases[name] = entry[0]
             if entry[1]:
                 self._patterns[name] = [re.compile(f" (?:{part})") for part in entry[1].split("&")]

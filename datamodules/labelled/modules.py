@@ -1,6 +1,7 @@
 """Data modules whose clips are AudioSet labels. A label that is given again is that much more prominent."""
 
 import csv
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from datamodules.download import catalog
 from datamodules.download.fetching import fetch_audiocaps, fetch_clotho, fetch_ontology
 from datamodules.download.layout import clotho_table, labels_table
 from datamodules.identity import identities
+from datamodules.labelled.details import by_caption, without_details
 from datamodules.labelled.lexicon import Lexicon
 from datamodules.labelled.ontology import Ontology, read_ontology
 from datamodules.labelled.order import grounded
@@ -27,13 +29,23 @@ class LabelledDataModule(CaptionDataModule):
 
     Args:
         leave_out: Clips, by name, that are not trained on.
+        drop_details: Take out of the training captions what labels cannot say, such as a speaker's age.
+        also_by_caption: Train on each caption again, as a clear clip of the classes that it names. That
+            teaches a model to name all that it is given, and nothing more.
     """
 
     input_kind = "labels"
 
-    def __init__(self, *, leave_out: list[str] | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        leave_out: list[str] | None = None,
+        drop_details: bool = False,
+        also_by_caption: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self._left_out = set(leave_out or ())
+        self._left_out, self._plain, self._by_caption = set(leave_out or ()), drop_details, also_by_caption
 
     def fetch(self) -> None:
         if self.download:
@@ -67,7 +79,21 @@ class LabelledDataModule(CaptionDataModule):
             labels = (*clip.source * 2, *(name for _ in clip.captions for name in next(named)))
             if labels and not (split == "train" and clip.file_name in self._left_out):
                 result.append(Clip(clip.file_name, clip.captions, labels))
-        return grounded(result, lexicon) if split == "train" else result
+        if split != "train":
+            return result
+        result = grounded(list(map(without_details, result)) if self._plain else result, lexicon)
+        return result + by_caption(result, lexicon) if self._by_caption else result
+
+
+def _audiocaps_labels(path: Path, ontology: Ontology) -> dict[str, tuple[str, ...]]:
+    names = ontology.names
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = [(row["youtube_id"], row["mids"].split(";")) for row in csv.DictReader(file)]
+        # To AudioSet's raters a pause is silence, and every captioned clip has sound.
+        return {clip: tuple(names[mid] for mid in mids if names[mid] != SILENCE) for clip, mids in rows}
+    except (KeyError, ValueError, AttributeError) as error:
+        raise DivcapError(f"{path}: damaged ({error!r}); delete it to make it again") from error
 
 
 class AudioCapsLabelDataModule(LabelledDataModule):
@@ -83,14 +109,7 @@ class AudioCapsLabelDataModule(LabelledDataModule):
 
     def labelled(self, split: Split) -> list[Clip]:
         name = "val" if split == "validation" else split
-        path, names = labels_table(self.root, name), self.ontology.names
-        try:
-            with path.open(encoding="utf-8-sig", newline="") as file:
-                rows = [(row["youtube_id"], row["mids"].split(";")) for row in csv.DictReader(file)]
-            # To AudioSet's raters a pause is silence, and every captioned clip has sound.
-            labels = {clip: tuple(names[mid] for mid in mids if names[mid] != SILENCE) for clip, mids in rows}
-        except (KeyError, ValueError, AttributeError) as error:
-            raise DivcapError(f"{path}: damaged ({error!r}); delete it to make it again") from error
+        labels = _audiocaps_labels(labels_table(self.root, name), self.ontology)
         table = read_captions(self.root / "audiocaps" / catalog.AUDIOCAPS[name].name)
         return [Clip(row.file_name, row.captions, labels.get(row.file_name, ())) for row in table]
 
@@ -118,18 +137,31 @@ class TemplateDataModule(LabelledDataModule):
     Args:
         rounds: A round has four captions for each class.
         template_seed: Seeds the choice of wordings and of pairs.
+        rarer_than: Leave a class to people's wording if this many of AudioCaps' training clips have it.
     """
 
     label = "templates (model-written)"
 
-    def __init__(self, *, rounds: int = 3, template_seed: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, *, rounds: int = 3, template_seed: int = 0, rarer_than: int | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self._rounds, self._seed = rounds, template_seed
+        self._rounds, self._seed, self._rarer_than = rounds, template_seed, rarer_than
+
+    def fetch(self) -> None:
+        super().fetch()
+        if self.download and self._rarer_than:
+            fetch_audiocaps(self.root, mirror=self.mirror)
 
     def read_split(self, split: Split) -> list[Clip]:
-        return (
-            template_clips(self.lexicon, self.ontology, self._rounds, self._seed) if split == "train" else []
-        )
+        if split != "train":
+            return []
+        ontology, common = self.ontology, set()
+        if self._rarer_than:
+            labels = _audiocaps_labels(labels_table(self.root, "train"), ontology).values()
+            counts = Counter(name for each in labels for name in each)
+            common = {name for name, count in counts.items() if count >= self._rarer_than}
+        return template_clips(self.lexicon, ontology, self._rounds, self._seed, common)
 
 
 class LabelTableDataModule(LabelledDataModule):

@@ -13,7 +13,9 @@ _NEXT = re.compile(r" (?:and |which is |that is |is |are )?(followed by|then|bef
 
 def _without_order(text: str) -> str | None:
     """None if the caption cannot be said without it."""
-    plain = {"followed by": " along with ", "then": " and ", "after which": " and "}
+    # "Talking and laughter", but "a man talks with laughter".
+    beside = " and " if "ing " in text.partition("followed by")[0] else " with "
+    plain = {"followed by": beside, "then": " and ", "after which": " and "}
     text = _NEXT.sub(lambda match: plain.get(match[1], match[0]), text)
     return None if ORDER_WORDS.intersection(text.split()) else text
 

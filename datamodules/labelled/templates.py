@@ -1,6 +1,7 @@
 """Templated captions for every class, because people's captions miss the rare ones and nearly all music."""
 
 import re
+from collections.abc import Collection
 from random import Random
 
 from datamodules.clips import Clip
@@ -49,9 +50,12 @@ def forms(phrase: str) -> dict[str, str]:
     }
 
 
-def template_clips(lexicon: Lexicon, ontology: Ontology, rounds: int, seed: int) -> list[Clip]:
-    """In each round every class is said twice alone, once with another, and once before or after another.
-    They are all heard clearly: what a faint, rare class really is, only people's captions can teach."""
+def template_clips(
+    lexicon: Lexicon, ontology: Ontology, rounds: int, seed: int, common: Collection[str] = ()
+) -> list[Clip]:
+    """In each round every class but the `common` ones is said twice alone, once with another, and once before
+    or after another. They are all heard clearly: what a faint, rare class really is, only people's captions
+    can teach."""
     random, names = Random(seed), list(lexicon.phrases)
     clips: list[tuple[Labels, tuple[str, ...]]] = []
 
@@ -73,7 +77,7 @@ def template_clips(lexicon: Lexicon, ontology: Ontology, rounds: int, seed: int)
     sounds = [name for name in names if "Music" not in ontology.ancestors(name) and "side, " not in name]
     for _ in range(rounds):
         clips += [(Labels([SILENCE], clear=True), _SILENT)] * 6
-        for name in [*names, *["Music"] * 30, *["Clicking"] * 5]:
+        for name in [*(each for each in names if each not in common), *["Music"] * 30, *["Clicking"] * 5]:
             clips.append((Labels([name], clear=True), (alone(name), alone(name))))
             pair = [name, other_than(name, _COMPANY if random.random() < 0.7 else sounds)]
             random.shuffle(pair)

@@ -24,6 +24,9 @@ _ONLY_THIS_FILE = {
 # Runs of frames that state no true length. A recorder may start and stop them inside a frame.
 _BARE_STREAMS = ("aac", "ac3", "amr", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts")
 _MOST_CUT_PACKETS = 3
+_DEFAULT = av.stream.Disposition.default
+_JITTER, _LONGEST_BROADCAST_GAP = 0.05, 10
+"""In seconds. A broadcast's clock that jumps further was set anew, and players go straight on."""
 _ESTIMATED = "Estimating duration"
 _LOG_LOCK = threading.Lock()
 
@@ -47,14 +50,15 @@ def _listening(*phrases: str) -> Iterator[list[str]]:
 
 @contextmanager
 def _sound_track(path: Path, to_the_end: bool = False) -> Iterator[av.AudioStream]:
-    """The first one that can be decoded. An error of FFmpeg's in the block means damage."""
+    """The default one, or else the first, of those that can be decoded. An error of FFmpeg's in the block
+    means damage."""
     options = _ONLY_THIS_FILE | ({"ignore_length": "1"} if to_the_end else {})
     try:
         container = av.open(f"file:{path.absolute()}", "r", container_options=options, **_ANY_TAGS)
     except av.FFmpegError as error:
         raise NotSoundError(f"{path}: not a sound file, or damaged") from error
     with container:
-        for track in container.streams.audio:
+        for track in sorted(container.streams.audio, key=lambda each: not each.disposition & _DEFAULT):
             if (codec := track.codec_context) and codec.sample_rate and codec.layout.nb_channels:
                 break
         else:
@@ -101,9 +105,12 @@ def measure_mp3(path: Path) -> tuple[float, bool, bool]:
     return seconds, not estimated, len(forms) > 1
 
 
-def decode(path: Path, block_samples: int, to_the_end: bool) -> Iterator[np.ndarray]:
-    """Float32 blocks shaped (frames, channels). `to_the_end` ignores the length that a WAV states."""
-    blocks = _blocks(path, block_samples, to_the_end)
+def decode(
+    path: Path, block_samples: int, to_the_end: bool, on_the_clock: bool = False
+) -> Iterator[np.ndarray]:
+    """Float32 blocks shaped (frames, channels). `to_the_end` ignores the length that a WAV states.
+    `on_the_clock` gives silence where the track has yet to start, and in its gaps."""
+    blocks = _blocks(path, block_samples, to_the_end, on_the_clock)
     while True:
         with _listening("partial file", "ended prematurely") as faults:
             block = next(blocks, None)
@@ -114,18 +121,40 @@ def decode(path: Path, block_samples: int, to_the_end: bool) -> Iterator[np.ndar
         yield block
 
 
-def _blocks(path: Path, block_samples: int, to_the_end: bool) -> Iterator[np.ndarray]:
+def _blocks(path: Path, block_samples: int, to_the_end: bool, on_the_clock: bool) -> Iterator[np.ndarray]:
     with _sound_track(path, to_the_end) as track:
         layout, rate = track.codec_context.layout, track.codec_context.sample_rate
-        channels = layout.nb_channels
+        channels, filled = layout.nb_channels, 0
+        size, frames = block_samples // channels, _frames(path, track, to_the_end)
+        timed = _with_gaps(frames, track) if on_the_clock else ((0.0, frame) for frame in frames)
         # The parts of a joined file may differ in form, and a resampler takes only one.
-        frames = _frames(path, track, to_the_end)
-        for _, run in groupby(
-            frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)
+        for (gaps, *_), run in groupby(
+            timed, lambda pair: (pair[0], pair[1].format.name, pair[1].layout.name, pair[1].sample_rate)
         ):
-            resampler = av.AudioResampler("flt", layout, rate, frame_size=block_samples // channels)
-            for frame in chain(run, [None]):  # None flushes it.
+            while (missing := min(size, round(gaps * rate) - filled)) > 0:
+                filled += missing
+                yield np.zeros((missing, channels), np.float32)
+            resampler = av.AudioResampler("flt", layout, rate, frame_size=size)
+            for frame in chain((frame for _, frame in run), [None]):  # None flushes it.
                 yield from (block.to_ndarray().reshape(-1, channels) for block in resampler.resample(frame))
+
+
+def _with_gaps(
+    frames: Iterator[av.AudioFrame], track: av.AudioStream
+) -> Iterator[tuple[float, av.AudioFrame]]:
+    """Each frame, with the seconds for which the track has been missing so far."""
+    container = track.container
+    assert isinstance(container, av.container.InputContainer)
+    broadcast = container.format.name in _BARE_STREAMS
+    expected, gaps, begun = (container.start_time or 0) / av.time_base, 0.0, False
+    for frame in frames:
+        late = 0 if frame.time is None else frame.time - expected
+        if abs(late) > _JITTER:
+            expected += late
+            if late > 0 and not (broadcast and begun and late > _LONGEST_BROADCAST_GAP):
+                gaps += late
+        expected, begun = expected + frame.samples / frame.sample_rate, True
+        yield gaps, frame
 
 
 def _frames(path: Path, track: av.AudioStream, to_the_end: bool) -> Iterator[av.AudioFrame]:

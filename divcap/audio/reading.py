@@ -38,12 +38,13 @@ def read_sound(path: Path) -> Sound:
 
 
 def read_windows(path: Path, seconds: float) -> Generator[tuple[float, Sound], None, None]:
-    """Consecutive windows with their start times, in memory that does not grow with the recording.
+    """Consecutive windows with their start times on the container's clock, in memory that does not grow
+    with the recording.
 
     A remainder under a quarter of a window is too short to describe, and joins the window before it.
     """
     check_window(seconds)
-    stream = open_stream(Path(path))
+    stream = open_stream(Path(path), on_the_clock=True)
     size = max(1, round(seconds * stream.rate))
     enough = size + math.ceil(size / 4)
     parts, length, start = [], 0, 0

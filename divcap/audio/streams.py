@@ -43,8 +43,9 @@ class _SoundFile(soundfile.SoundFile):
         return False
 
 
-def open_stream(path: Path) -> Stream:
-    """Read the header. The content decides the format, not the suffix."""
+def open_stream(path: Path, *, on_the_clock: bool = False) -> Stream:
+    """Read the header. The content decides the format, not the suffix. `on_the_clock` keeps to a player's
+    times, with silence where a video's sound track starts late or has a gap."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -66,7 +67,9 @@ def open_stream(path: Path) -> Stream:
         from divcap.audio.libav import decode, probe
 
         to_the_end = fit == "unfinished"
-        stream = Stream(*probe(path, to_the_end), partial(decode, path, _BLOCK_SAMPLES, to_the_end))
+        stream = Stream(
+            *probe(path, to_the_end), partial(decode, path, _BLOCK_SAMPLES, to_the_end, on_the_clock)
+        )
     check_rate(stream.rate, path)
     return stream
 

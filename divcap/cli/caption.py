@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from divcap import __version__
-from divcap.cli.caption_formats import FORMATS, SUBTITLES, Entry, pieces
+from divcap.cli.caption_formats import CATALOG, FORMATS, SUBTITLES, Entry, pieces
 from divcap.cli.coverage import check_nothing_lost, note_covered
 from divcap.cli.files import CLIP_SECONDS, Files, bar_hidden, caption_tags, warn_if_empty
 from divcap.cli.progress import DRAFT, Progress, resumable, unfinished_folder
@@ -39,12 +39,21 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0, metavar="S", help="the same seed gives the same captions (default: 0)")
     add("--sigma", type=float, help="the noise's standard deviation (default: the model's)")
     add("--diversity", type=float, metavar="0..1", help="sample many captions and select a set this varied")
-    add("--window", type=float, metavar="SECONDS", help="cut every recording into windows of this length")
+    add(
+        "--window",
+        type=float,
+        metavar="SECONDS",
+        help="cut every recording into windows of this length, in subtitles too",
+    )
     add("--device", default="cpu", help="cpu, cuda, cuda:1 or mps (default: cpu)")
     add("-o", "--output", type=Path, metavar="FILE", help="write here; the suffix chooses the format")
     add("--force", action="store_true", help=FORCE_HELP)
     form = parser.add_mutually_exclusive_group()
-    form.add_argument("--format", choices=list(FORMATS.values()), help="(default: text)")
+    form.add_argument(
+        "--format",
+        choices=[*FORMATS.values(), CATALOG],
+        help="a catalog is a CSV with one row for each file (default: text)",
+    )
     form.add_argument("--json", dest="format", action="store_const", const="json", help="--format json")
     return parser
 
@@ -75,7 +84,10 @@ def main(arguments: list[str]) -> int:
     elif options.force:
         parser.error("--force needs -o FILE")
     form = options.format or _format_of(options.output)
-    n = 1 if options.n is None and form in SUBTITLES else options.n
+    if form == CATALOG and options.n not in (None, 1):
+        parser.error("a catalog has one caption for each file; for more, use --format csv")
+    n = 1 if options.n is None and form in (*SUBTITLES, CATALOG) else options.n
+    by_event = form in SUBTITLES and options.window is None
     dials = {"n": n, **{key: getattr(options, key) for key in ("seed", "sigma", "diversity", "style")}}
     with _without_garbage_collection():
         from divcap.audio.reading import check_window
@@ -102,19 +114,20 @@ def main(arguments: list[str]) -> int:
         tagged.append(entry)
 
     def entries(progress: Progress) -> Iterator[Entry]:
-        return chain(tagged, files.caption(inputs, options.window, dials, progress))
+        return chain(tagged, files.caption(inputs, options.window, dials, progress, by_event=by_event))
 
     write = partial(pieces, form=form, timed=any(each.timed for each in inputs))
     if output is None:
         _print(write(entries(Progress())), form)
     else:
         check_nothing_lost(output.path, files.failed, files.absent)
-        settings = (__version__, captioner.identity(), dials, options.window, timed, options.device)
+        settings = (__version__, captioner.identity(), dials, options.window, timed, by_event, options.device)
         with resumable(output.path.resolve(), repr(settings)) as progress:
             rest = entries(progress)
-            if first := next(rest, None):
-                _save(write(chain([first], rest)), output, files)
-        if first is None:
+            first = list(islice(rest, 1))
+            if captioned := bool(first or files.done):  # A quiet recording has no events.
+                _save(write(chain(first, rest)), output, files)
+        if not captioned:
             raise DivcapError(f"{output.path}: not written, because nothing could be captioned")
     if summary := files.summary():
         print(summary, file=sys.stderr)

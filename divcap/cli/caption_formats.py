@@ -2,14 +2,22 @@
 
 import html
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from divcap.tables.delimited import csv_line
 
+if TYPE_CHECKING:
+    from divcap.models.interfaces import Heard
+
 FORMATS = {".txt": "text", ".json": "json", ".csv": "csv", ".srt": "srt", ".vtt": "vtt"}
 """By the output file's suffix."""
-SUBTITLES = ("srt", "vtt")
+SUBTITLES, CATALOG = ("srt", "vtt"), "catalog"
+DOUBTFUL = 0.5
+"""Under this confidence, the first caption is more likely wrong than right."""
+_CATALOGUED_CLASSES = 5
 
 
 @dataclass(frozen=True)
@@ -19,14 +27,21 @@ class Entry:
     """The file's name as a table of references would give it."""
     captions: list[str]
     times: tuple[float, float] | None = None
-    heard: Sequence[Mapping[str, object]] = ()
+    heard: Sequence["Heard"] = ()
+    confidence: float | None = None
+    seconds: float | None = None
+    """Of the whole file."""
+
+    @property
+    def doubtful(self) -> bool:
+        return self.confidence is not None and self.confidence < DOUBTFUL
 
 
 def pieces(entries: Iterable[Entry], form: str, *, timed: bool) -> Iterator[str]:
     """`timed` says whether any entry will have times."""
     if form == "csv":
         return _csv(entries, timed)
-    return {"text": _text, "json": _json, "srt": _srt, "vtt": _vtt}[form](entries)
+    return {"text": _text, "json": _json, CATALOG: _catalog, "srt": _srt, "vtt": _vtt}[form](entries)
 
 
 def timestamp(seconds: float, decimal_mark: str = ".") -> str:
@@ -37,7 +52,8 @@ def timestamp(seconds: float, decimal_mark: str = ".") -> str:
 def _text(entries: Iterable[Entry]) -> Iterator[str]:
     for entry in entries:
         times = f"  {timestamp(entry.times[0])} - {timestamp(entry.times[1])}" if entry.times else ""
-        yield f"{entry.file}{times}\n" + "".join(f"  {caption}\n" for caption in entry.captions)
+        doubt = f"  (doubtful: confidence {entry.confidence:.2f})" if entry.doubtful else ""
+        yield f"{entry.file}{times}{doubt}\n" + "".join(f"  {caption}\n" for caption in entry.captions)
 
 
 def _json(entries: Iterable[Entry]) -> Iterator[str]:
@@ -45,6 +61,7 @@ def _json(entries: Iterable[Entry]) -> Iterator[str]:
     for entry in entries:
         times = {"start": round(entry.times[0], 3), "end": round(entry.times[1], 3)} if entry.times else {}
         value = {"file": entry.file, **times, "captions": entry.captions}
+        value |= {} if entry.confidence is None else {"confidence": entry.confidence}
         value |= {"heard": entry.heard} if entry.heard else {}
         yield f"{opening}  {json.dumps(value, ensure_ascii=False)}"
         opening = ",\n"
@@ -57,6 +74,23 @@ def _csv(entries: Iterable[Entry], timed: bool) -> Iterator[str]:
         times = [f"{time:.3f}" for time in entry.times] if entry.times else ["", ""] if timed else []
         for caption in entry.captions:
             yield csv_line([entry.table_name, caption, *times])
+
+
+def _catalog(entries: Iterable[Entry]) -> Iterator[str]:
+    """A long recording is described by its surest window, and has the classes of them all."""
+    yield csv_line(["file_name", "caption", "confidence", "heard", "seconds"])
+    for _, run in groupby(entries, lambda entry: entry.file):
+        windows = list(run)
+        sounding = [each for each in windows if [h["label"] for h in each.heard] != ["Silence"]] or windows
+        best = max(sounding, key=lambda each: each.confidence or 0)
+        heard = sorted(
+            (each for window in sounding for each in window.heard), key=lambda each: -each["score"]
+        )
+        labels = list(dict.fromkeys(each["label"] for each in heard))[:_CATALOGUED_CLASSES]
+        confidence, seconds = (
+            "" if each is None else f"{each:.3f}" for each in (best.confidence, best.seconds)
+        )
+        yield csv_line([best.table_name, best.captions[0], confidence, "; ".join(labels), seconds])
 
 
 def _srt(entries: Iterable[Entry]) -> Iterator[str]:

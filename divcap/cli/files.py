@@ -16,6 +16,7 @@ from divcap.cli.progress import Progress, unfinished_folder
 from divcap.errors import DivcapError, NotSoundError, name_some
 from divcap.files.suffixes import AUDIO_SUFFIXES
 from divcap.messages import warn
+from divcap.text.subtitles import subtitle
 
 if TYPE_CHECKING:
     from divcap.captioner import Captioner
@@ -128,7 +129,13 @@ class Files:
         return text
 
     def caption(
-        self, inputs: list[_Input], window: float | None, dials: dict[str, Any], progress: Progress
+        self,
+        inputs: list[_Input],
+        window: float | None,
+        dials: dict[str, Any],
+        progress: Progress,
+        *,
+        by_event: bool = False,
     ) -> Iterator[Entry]:
         from divcap.captioner import CLIPS_IN_A_BATCH as SIZE
 
@@ -143,28 +150,49 @@ class Files:
         fresh = self.captioner.caption_each((each.path for each in left), **dials)
 
         def results(each: _Input) -> Iterator[Any]:
+            if by_event:
+                for event in self.captioner.caption_events(each.path, **dials):
+                    yield (
+                        list(map(subtitle, event.captions)),
+                        event.heard,
+                        event.confidence,
+                        (event.start, event.end),
+                    )
+                return
             key = keys[each]
             earlier = [] if each in left else progress.results(key)
             yield from earlier
             if each.timed:
                 windows = self.captioner.caption_windows(each.path, window=window, skip=len(earlier), **dials)
                 for number, part in enumerate(windows, len(earlier)):
-                    progress.keep(key, number, result := (part.captions, part.heard, (part.start, part.end)))
+                    progress.keep(
+                        key,
+                        number,
+                        result := (part.captions, part.heard, part.confidence, (part.start, part.end)),
+                    )
                     yield result
             elif each in left:
                 if isinstance(captions := next(fresh), DivcapError):
                     raise captions
-                progress.keep(key, 0, whole := (captions, captions.heard, None))
+                progress.keep(key, 0, whole := (captions, captions.heard, captions.confidence, None))
                 yield whole
 
         with _progress(len(inputs)) as bar, closing(fresh):
             for finished, each in enumerate(inputs):
                 try:
-                    for captions, heard, times in results(each):
+                    for captions, heard, confidence, times in results(each):
                         # A long recording moves the bar by a share of one file.
                         bar.update(finished + (min(times[1] / each.seconds, 1) if times else 1) - bar.n)
                         warn_if_empty(each.path, captions)
-                        yield Entry(str(each.path), each.table_name, captions, times and tuple(times), heard)
+                        yield Entry(
+                            str(each.path),
+                            each.table_name,
+                            captions,
+                            times and tuple(times),
+                            heard,
+                            confidence,
+                            each.seconds or None,
+                        )
                     self.done.append(each.path)
                 except DivcapError as error:
                     self._fail(each.path, error)

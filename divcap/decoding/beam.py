@@ -16,7 +16,7 @@ from divcap.text.vocabulary import EOS
 def beam_search(
     generator: Generator, memory: Memory, beam_size: int, filters: Sequence[LogitFilter] = ()
 ) -> tuple[Tensor, Tensor]:
-    """One search for each z: (clips, draws, beams, tokens) and each caption's log-probability per token,
+    """One search for each z: (clips, draws, beams, tokens) and each caption's log-probability per word,
     best first.
 
     Each step keeps the `beam_size` likeliest continuations and sets aside those that end. A search stops
@@ -31,6 +31,9 @@ def beam_search(
     ended_count = torch.zeros_like(searches)
     totals = ended_scores[:, 0].clone()
     totals[:, 0] = 0
+    # Per piece, a search would favour long words, whose later pieces are all but certain.
+    begins_word = generator.pieces and torch.tensor(generator.pieces.begins_word, device=device)
+    lengths = torch.zeros_like(totals)
     latest = torch.full((totals.numel(),), generator.start_token, device=device)
     cache = generator.decoder.start(memory.repeat(beam_size), limit)
     prefixes = Prefixes.empty(clips, len(latest), device)
@@ -42,7 +45,8 @@ def beam_search(
         chosen, parent = options.view(len(searches), -1).gather(1, best), best // gains.shape[1]
         ended = ((chosen == EOS) | (step == limit - 1)) & totals.isfinite()
         words[searches, step], parents[searches, step] = chosen, parent
-        ended_scores[searches, step] = (totals / (step + 1)).masked_fill(~ended, -torch.inf)
+        lengths = lengths.gather(1, parent) + (1 if begins_word is None else begins_word[chosen])
+        ended_scores[searches, step] = (totals / lengths.clamp(min=1)).masked_fill(~ended, -torch.inf)
         ended_count = ended_count + ended.sum(dim=1)
         running = ended_count < beam_size
         totals = totals.masked_fill(ended | ~running[:, None], -torch.inf)
@@ -50,8 +54,8 @@ def beam_search(
         if device.type == "cpu" and not running.all():  # Elsewhere, asking would stall the device.
             if not running.any():
                 break
-            searches, ended_count, totals, chosen, rows = (
-                each[running] for each in (searches, ended_count, totals, chosen, rows)
+            searches, ended_count, totals, lengths, chosen, rows = (
+                each[running] for each in (searches, ended_count, totals, lengths, chosen, rows)
             )
         cache, latest = generator.decoder.select(cache, rows.flatten()), chosen.flatten()
         if filters:

@@ -10,8 +10,7 @@ from torch.nn import functional as F
 
 from divcap.decoding.candidates import sample_candidates
 from divcap.decoding.clips import Clips
-from divcap.decoding.filters import Steering
-from divcap.decoding.selection import consensus, gist, select_set, wording_bonus
+from divcap.decoding.selection import consensus, gist, named_strengths, select_set, wording_bonus
 from divcap.errors import DivcapError
 from divcap.models.decoding_options import Select
 from divcap.models.flaw_critic import flaw_chances
@@ -40,7 +39,13 @@ def select(clips: Clips, memory: Memory, options: Select) -> Tensor:
         alone = Memory(memory.frames[one], memory.padding[one], memory.offsets[one])
         tokens, merit, allowed = _enough(clips[one], alone, candidates, options)
         said = tokens[:, : word_counts(tokens).max() + 1]
-        sets.append(tokens[select_set(said, merit, allowed, options.captions, options.diversity)])
+        cues = clips.evidence[number].cues if clips.evidence else ()
+        heard = options.heard_weight * named_strengths(said, cues, clips.model.vocabulary)
+        # The first should name all that was heard. The others, as people do, need only name the main sound.
+        main, rest = heard[:, :1].sum(axis=1), heard[:, 1:].sum(axis=1)
+        sets.append(
+            tokens[select_set(said, merit + main, allowed, options.captions, options.diversity, rest)]
+        )
     return clips.model.generator.tokens(torch.from_numpy(np.stack(sets)))
 
 
@@ -56,9 +61,6 @@ def _sampled(clips: Clips, memory: Memory, uniforms: Tensor, options: Select) ->
         merit += consensus(pool, frequencies)
         merit += wording_bonus(pool, frequencies, options.diversity, options.rarity_weight)
         merit += options.gist_weight and options.gist_weight * gist(pool, vocabulary, frequencies)
-    if options.heard_weight and clips.cues:
-        named = Steering(clips.cues, vocabulary, 0, pools.device).named_strength(pools)
-        merits += options.heard_weight * named.cpu().numpy()
     if options.semantic_weight:
         if model.semantic is None:
             raise DivcapError("semantic_weight needs a semantic evaluator, and this model has none")

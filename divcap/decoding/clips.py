@@ -12,7 +12,7 @@ from divcap.decoding.noise import around_modes
 from divcap.decoding.spelling import Spelling
 from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import Decoding
-from divcap.models.interfaces import Cue, Memory
+from divcap.models.interfaces import Evidence, Memory, pad_clips
 from divcap.seeding import derive_seed
 
 
@@ -22,16 +22,25 @@ class Clips:
     frames: Tensor
     padding: Tensor
     digests: Sequence[str]
-    cues: Sequence[Sequence[Cue]] | None
+    evidence: Sequence[Evidence] | None
     seed: int
 
+    def described_by(self, prepared: Sequence[Tensor], styles: Sequence[int] | None) -> "Clips":
+        """With the frames of these prepared clips in place of its own."""
+        frames, padding = self.model.encoder(*(each.to(self.frames.device) for each in pad_clips(prepared)))
+        return replace(self, frames=self.model.in_style(frames, styles), padding=padding)
+
     def __getitem__(self, part: slice) -> "Clips":
-        frames, padding, cues = self.frames[part], self.padding[part], self.cues and self.cues[part]
-        return replace(self, frames=frames, padding=padding, digests=self.digests[part], cues=cues)
+        frames, padding, evidence = (
+            self.frames[part],
+            self.padding[part],
+            self.evidence and self.evidence[part],
+        )
+        return replace(self, frames=frames, padding=padding, digests=self.digests[part], evidence=evidence)
 
     def filters(self, options: Decoding) -> list[LogitFilter]:
         device, pieces = self.frames.device, self.model.generator.pieces
-        filters = filters_for(self.model, options, self.cues, device)
+        filters = filters_for(self.model, options, self.evidence, device)
         if pieces is None:
             return filters
         # Selection compares its candidates as words, so they keep to the vocabulary even with no filter.

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import Decoding
-from divcap.models.interfaces import Cue
+from divcap.models.interfaces import Cue, Evidence
 from divcap.text.vocabulary import EOS, Vocabulary
 
 _MOST_WORDS_FOR_A_CUE = 16
@@ -68,6 +68,21 @@ class NoRepeatedStem(LogitFilter):
         logits.scatter_add_(1, said, torch.where(said == EOS, 0.0, -torch.inf))
 
 
+class NothingUnheard(LogitFilter):
+    """Bans the words of each clip's unheard stems."""
+
+    bans = True
+
+    def __init__(self, clips: Sequence[frozenset[str]], vocabulary: Vocabulary, device: torch.device) -> None:
+        table, ids = np.zeros((len(clips), vocabulary.output_size), np.float32), vocabulary.ids_by_stem
+        for row, stems in zip(table, clips, strict=True):
+            row[[word for stem in stems for word in ids.get(stem, ())]] = -np.inf
+        self.table = torch.from_numpy(table).to(device)
+
+    def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
+        logits += self.table[prefixes.clips]
+
+
 class RarityBoost(LogitFilter):
     """Adds `weight` times its inverse document frequency to each word's logit."""
 
@@ -106,14 +121,9 @@ class Steering(LogitFilter):
         logits.scatter_add_(1, words.flatten(1), (forces[..., None] * (words != EOS)).flatten(1))
         logits[:, EOS] -= forces.amax(dim=1)
 
-    def named_strength(self, captions: Tensor) -> Tensor:
-        """(clips, captions, tokens) -> the summed strength of the cues that each caption names."""
-        clips = torch.arange(len(captions), device=captions.device)[:, None, None]
-        return (self.names[clips, captions].any(dim=2) * self.strengths[:, None]).sum(dim=2)
-
 
 def filters_for(
-    model: CaptionModel, options: Decoding, cues: Sequence[Sequence[Cue]] | None, device: torch.device
+    model: CaptionModel, options: Decoding, evidence: Sequence[Evidence] | None, device: torch.device
 ) -> list[LogitFilter]:
     filters: list[LogitFilter] = []
     if options.block_repeats:
@@ -122,6 +132,8 @@ def filters_for(
         filters.append(NoRepeatedStem(model.vocabulary, device))
     if options.rarity_boost:
         filters.append(RarityBoost(model, options.rarity_boost, device))
-    if options.steering and cues:
-        filters.append(Steering(cues, model.vocabulary, options.steering, device))
+    if evidence and options.steering:
+        filters.append(Steering([each.cues for each in evidence], model.vocabulary, options.steering, device))
+    if evidence and any(each.unheard for each in evidence):
+        filters.append(NothingUnheard([each.unheard for each in evidence], model.vocabulary, device))
     return filters

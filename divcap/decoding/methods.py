@@ -13,11 +13,12 @@ from divcap.decoding import rollout
 from divcap.decoding.beam import beam_search
 from divcap.decoding.choosing import select
 from divcap.decoding.clips import Clips
+from divcap.decoding.guessing import with_guesses
 from divcap.decoding.selection import consensus
 from divcap.models.caption_model import CaptionModel
-from divcap.models.decoding_options import Beam, Decoding, DiverseBeam, Greedy, Noise, Ranking, Sample
+from divcap.models.decoding_options import Beam, Decoding, DiverseBeam, Greedy, Noise, Ranking, Sample, Select
 from divcap.models.generator import real_tokens
-from divcap.models.interfaces import Cue, Memory
+from divcap.models.interfaces import Evidence, Memory
 from divcap.text.flaws import broken_captions
 
 _ROWS_AT_ONCE = {"cpu": 640, "cuda": 16_384}
@@ -69,10 +70,13 @@ def generate(
     digests: Sequence[str],
     options: Decoding,
     seed: int,
-    cues: Sequence[Sequence[Cue]] | None = None,
+    evidence: Sequence[Evidence] | None = None,
+    styles: Sequence[int] | None = None,
 ) -> list[list[str]]:
     """Each clip's captions, best first. `digests` identify the clips' content, and seed z and the samples."""
-    clips, wanted = Clips(model, frames, padding, digests, cues, seed), options.captions
+    clips, wanted = Clips(model, frames, padding, digests, evidence, seed), options.captions
+    if focused := [each.focused for each in evidence or () if each.focused is not None]:
+        clips = clips.described_by(focused, styles)
     options = replace(options, captions=max(wanted, options.set_size))
     rows = options.draws * getattr(options, "beam_size", 1)
     step = max(1, _ROWS_AT_ONCE.get(frames.device.type, 2048) // rows)
@@ -83,7 +87,8 @@ def generate(
         captions += [
             list(map(model.generator.tokenizer.decode, clip)) for clip in tokens[:, :wanted].tolist()
         ]
-    return captions
+    guesses = min(options.most_guesses, wanted - 1) if isinstance(options, Select) else 0
+    return with_guesses(clips, captions, styles, guesses) if evidence and guesses else captions
 
 
 def _first_new(searches: Tensor) -> Tensor:
@@ -99,13 +104,13 @@ def _first_new(searches: Tensor) -> Tensor:
 
 
 def _ranked(
-    model: CaptionModel, memory: Memory, captions: Tensor, options: Ranking, per_token: Tensor | None = None
+    model: CaptionModel, memory: Memory, captions: Tensor, options: Ranking, per_word: Tensor | None = None
 ) -> Tensor:
     """Likelihoods under different z favour repetition, so by default they only break ties in agreement."""
-    if per_token is None:
+    if per_word is None:
         totals = model.generator.token_likelihood(captions, memory).log_probability
-        per_token = totals / real_tokens(captions).sum(dim=-1)
-    captions = _best_first(captions, per_token)
+        per_word = totals / real_tokens(model.generator.words(captions)).sum(dim=-1)
+    captions = _best_first(captions, per_word)
     if options.order == "likelihood" or captions.shape[1] == 1:
         return captions
     sets = model.generator.words(captions).cpu().numpy()

@@ -1,10 +1,11 @@
 """Choosing a set of captions that agree with the other candidates and differ from each other."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
+from divcap.models.interfaces import Cue
 from divcap.text.cider import CiderReferences, DocumentFrequencies, totals_against_others
 from divcap.text.ngrams import pack_ngrams
 from divcap.text.vocabulary import Vocabulary
@@ -38,6 +39,14 @@ def gist(candidates: np.ndarray, vocabulary: Vocabulary, frequencies: DocumentFr
     return ((bags.sum(axis=0) - bags) * bags).sum(axis=1) / (len(candidates) - 1)
 
 
+def named_strengths(candidates: np.ndarray, cues: Sequence[Cue], vocabulary: Vocabulary) -> np.ndarray:
+    """(candidates, cues): a cue's strength where the candidate names it, however often."""
+    strengths = np.zeros((len(vocabulary), len(cues)))
+    for place, (stems, strength) in enumerate(cues):
+        strengths[[word for stem in stems for word in vocabulary.ids_by_stem.get(stem, ())], place] = strength
+    return strengths[candidates].max(axis=1)
+
+
 def wording_bonus(
     candidates: np.ndarray, frequencies: DocumentFrequencies, diversity: float, rarity_weight: float = 0.4
 ) -> np.ndarray:
@@ -52,10 +61,16 @@ def wording_bonus(
 
 
 def select_set(
-    candidates: np.ndarray, quality: np.ndarray, allowed: np.ndarray, count: int, diversity: float
+    candidates: np.ndarray,
+    quality: np.ndarray,
+    allowed: np.ndarray,
+    count: int,
+    diversity: float,
+    for_first: np.ndarray | float = 0.0,
 ) -> list[int]:
     """Pick one at a time: the best quality, less a penalty for the share of its 3- and 4-grams that the
-    picked ones have. Copies of a picked caption, and captions that are not `allowed`, come last."""
+    picked ones have. Copies of a picked caption, and captions that are not `allowed`, come last. `for_first`
+    adds to the quality in the first pick."""
     ngrams = pack_ngrams(candidates)[:, 2:]
     sizes = np.maximum((ngrams != 0).sum(axis=-1), 1)
     holders, orders = np.nonzero(ngrams)[:2]
@@ -68,7 +83,7 @@ def select_set(
     worth = merit.copy()
     picked: list[int] = []
     for _ in range(count):
-        picked.append(best := int(np.argmax(worth)))
+        picked.append(best := int(np.argmax(worth if picked else worth + for_first)))
         same = copies[candidates[best].tobytes()]
         merit[same] -= 1e5
         used = [place for ngram in ngrams[best].ravel().tolist() for place in unused.pop(ngram, ())]

@@ -7,7 +7,12 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-SILENCE, CLICK = "Silence", "Clicking"
+SILENCE, CLICK, NOISE = "Silence", "Clicking", "Noise"
+MALE, FEMALE = "Male speech, man speaking", "Female speech, woman speaking"
+ROOM_TONE = frozenset(
+    {SILENCE, NOISE, "White noise", "Pink noise", "Environmental noise", "Static", "Hum", "Mains hum"}
+    | {"Inside, small room", "Inside, large room or hall", "Air conditioning", "Mechanical fan"}
+)
 THROUGHOUT, EARLY, LATE = range(3)
 """The phases: when in its clip a class is heard."""
 
@@ -17,14 +22,14 @@ class Origin(IntEnum):
 
     TAGGER = 0
     LEVELS = 1
-    """Silence or a click, measured from the waveform. It is one class."""
+    """Silence or a click, measured from the waveform. It is one class, which is read as a clear label."""
     LABELS = 2
     CLEAR_LABELS = 3
 
 
 class Labels(tuple[str, ...]):
-    """A clip's class names, where more is known than a plain tuple of them says. A `clear` clip is never
-    trained on as a faint recording."""
+    """A clip's class names, where more is known than a plain tuple of them says. Those of a `clear` clip
+    never sink among other classes in training."""
 
     early: Collection[str]
     late: Collection[str]

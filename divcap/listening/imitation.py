@@ -1,4 +1,4 @@
-"""Makes labels, and a click, look like a tagger's scores, which are all that a generator learns to read."""
+"""Makes labels look like a tagger's scores, which are all that a generator learns to read."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from divcap.listening.hearing import CLICK, EARLY, LATE, SILENCE, THROUGHOUT, Hearing, Origin
+from divcap.listening.hearing import EARLY, LATE, SILENCE, THROUGHOUT, Hearing, Origin
 
 _CONFUSIONS, _DEPTH = 20, 4
-_STRAYS = 2
+_STRAYS, _EXACT_SHARE = 2, 0.8
 _LOUD = {"Speech": 1.6, "Music": 1.3}
 """A tagger is surest of these."""
 _MURMURS = (
@@ -17,15 +17,6 @@ _MURMURS = (
     *("Outside, rural or natural", "Outside, urban or manmade", "Wild animals"),
 )
 """And it hears a little of these in anything."""
-_BESIDE_A_CLICK = {"Clickety-clack": 0.2, "Inside, small room": 0.06, "Sound effect": 0.04}
-
-
-def with_companions(hearing: Hearing, ids: Mapping[str, int]) -> Hearing:
-    """A tagger never gives one class alone, except for silence, so a click gains the usual others."""
-    if hearing.origin != Origin.LEVELS or (place := int(hearing.classes[0])) != ids.get(CLICK):
-        return hearing
-    others = [(ids[name], score, THROUGHOUT) for name, score in _BESIDE_A_CLICK.items() if name in ids]
-    return Hearing.of([(place, float(hearing.scores[0]), THROUGHOUT), *others], Origin.LEVELS)
 
 
 def _spread(like: Tensor, sigma: float) -> Tensor:
@@ -69,25 +60,29 @@ class Imitation(nn.Module):
 
         A clip's clarity is drawn first. In a clear one the true classes score high and little else does. In a
         faint one they sink among those that sound like them and among strays, as on a field recording.
+        Most clips with clear labels are exact: they have those classes and their ancestors, and no other.
         """
         ids, strengths, phases, origin = labels
-        is_clear = origin == Origin.CLEAR_LABELS
+        is_clear = origin != Origin.LABELS
         clarity = torch.rand_like(strengths[:, :1]) ** 0.8 if noisy else torch.ones_like(strengths[:, :1])
-        clarity = torch.where(is_clear, 0.55 + 0.45 * clarity, clarity)
-        levels = strengths**0.8 * self.loudness[ids] * (0.12 + 1.3 * clarity**1.5)
+        exact = is_clear & (torch.rand_like(clarity) < _EXACT_SHARE) if noisy else is_clear
+        clarity = torch.where(is_clear & ~exact, 0.55 + 0.45 * clarity, clarity)
+        levels = strengths**0.8 * torch.where(exact, 1, self.loudness[ids]) * (0.12 + 1.3 * clarity**1.5)
+        faintness = (1.2 - clarity) * ~exact
         if noisy:
-            levels = levels * _spread(levels, 0.5).clamp(0.35, 2.5)
+            levels = levels * _spread(levels, 0.5).clamp(0.35, 2.5) ** torch.where(exact, 0.3, 1)
             levels = levels * torch.where(
                 torch.rand_like(levels) > 0.6 + 0.3 * strengths + is_clear, 0.25, 1.0
             )
             strays = torch.multinomial(self.commonness.expand(len(ids), -1), _STRAYS, replacement=True)
-            wrong = 0.05 * (1.2 - clarity) * _spread(strays.float(), 0.7)
+            wrong = 0.05 * faintness * _spread(strays.float(), 0.7)
             ids, levels = torch.cat([ids, strays], dim=1), torch.cat([levels, wrong], dim=1)
             phases = F.pad(phases, (0, _STRAYS), value=THROUGHOUT)
-        table = self._with_relatives(ids, levels, phases, clarity, noisy=noisy)
+        near = self.likeness[ids] ** (1.4 + 2.4 * clarity[..., None]) * ~exact[..., None]
+        table = self._with_relatives(ids, levels, phases, near, noisy=noisy)
         scores = table.amax(dim=1)
         if noisy:
-            murmurs = 0.05 * (1.2 - clarity) * _spread(scores[:, self._murmurs], 1.0)
+            murmurs = 0.05 * faintness * _spread(scores[:, self._murmurs], 1.0)
             scores[:, self._murmurs] = torch.maximum(scores[:, self._murmurs], murmurs)
         early, late = (table[:, phase] > 0.3 * scores for phase in (EARLY, LATE))
         silent = scores[:, self._silence].sum(dim=1, keepdim=True) > 0
@@ -97,11 +92,10 @@ class Imitation(nn.Module):
         return Hearing(best.indices, best.values, phases.gather(1, best.indices), tagged)
 
     def _with_relatives(
-        self, ids: Tensor, levels: Tensor, phases: Tensor, clarity: Tensor, *, noisy: bool
+        self, ids: Tensor, levels: Tensor, phases: Tensor, near: Tensor, *, noisy: bool
     ) -> Tensor:
-        """(clips, phases, classes). A class brings those that sound like it, and each its ancestors."""
+        """(clips, phases, classes). A class brings those that are `near` it, and each its ancestors."""
         heard = torch.cat([ids[..., None], self.confusions[ids]], dim=-1)
-        near = self.likeness[ids] ** (1.4 + 2.4 * clarity[..., None])
         if noisy:
             near = near * _spread(near, 0.85) * (torch.rand_like(near) < 0.5)
         levels = torch.cat([levels[..., None], levels[..., None].clamp(max=1) * near.clamp(max=2)], dim=-1)

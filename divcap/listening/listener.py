@@ -10,11 +10,10 @@ from torch import Tensor
 
 from divcap.errors import DivcapError, name_some
 from divcap.listening import events, levels
-from divcap.listening.hearing import CLICK, SILENCE, THROUGHOUT, Hearing, Labels, Origin
+from divcap.listening.hearing import CLICK, ROOM_TONE, SILENCE, THROUGHOUT, Hearing, Labels, Origin
 from divcap.listening.taggers import Tagger
 from divcap.registry import TAGGERS
 
-_UNSURE, _CLICK_SCORE = 0.15, 0.7
 _LOADING = threading.Lock()
 
 
@@ -24,6 +23,7 @@ class Listener:
     def __init__(self, classes: Sequence[str], tagger: Mapping[str, Any], slots: int) -> None:
         self.ids, self.slots = {name: place for place, name in enumerate(classes)}, slots
         self.sample_rate = TAGGERS.find(tagger.get("name")).sample_rate
+        self._room_tone = {place for name, place in self.ids.items() if name in ROOM_TONE}
         self._options = dict(tagger)
         self._loaded: tuple[Tagger, Tensor] | None = None
 
@@ -42,21 +42,28 @@ class Listener:
             self._loaded[0].to(device)
             return self._loaded
 
+    def _tagged(self, samples: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
+        """Our classes' scores in each moment, and in the whole clip."""
+        tagger, (theirs, ours) = self.load_tagger(device)
+        found = tagger(samples := levels.levelled(samples, self.sample_rate))
+        scores = found.new_zeros(len(found), len(self.ids)).index_copy_(1, ours, found[:, theirs])
+        loudness = levels.moment_levels(samples, self.sample_rate, len(scores))
+        return scores, events.clip_scores(scores, loudness, self.ids[SILENCE])
+
     @torch.no_grad()
     def listen(self, samples: Tensor, device: torch.device) -> Hearing:
-        silence = self.ids[SILENCE]
+        """A lone click is the sound only if there is no other. A tagger needs more than an instant."""
+        silence, click = self.ids[SILENCE], self.ids.get(CLICK)
         if levels.is_silent(samples):
             return Hearing.of([(silence, 1.0, THROUGHOUT)], Origin.LEVELS)
-        tagger, (theirs, ours) = self.load_tagger(device)
-        found = tagger(levels.audible(samples))
-        scores = found.new_zeros(len(found), len(self.ids)).index_copy_(1, ours, found[:, theirs])
-        scores = events.without_pauses(scores, silence)
-        overall = events.clip_scores(scores)
-        # A tagger needs more than an instant.
-        if overall.max() < _UNSURE and levels.is_brief(samples, self.sample_rate) and CLICK in self.ids:
-            return Hearing.of([(self.ids[CLICK], _CLICK_SCORE, THROUGHOUT)], Origin.LEVELS)
+        rest = levels.without_click(samples, self.sample_rate)
+        alone = rest is not None and levels.is_silent(rest)
+        scores, overall = self._tagged(samples if rest is None or alone else rest, device)
+        if click is not None and rest is not None and (alone or int(overall.argmax()) in self._room_tone):
+            score = (overall if alone else self._tagged(samples, device)[1])[click]
+            return Hearing.of([(click, float(score), THROUGHOUT)], Origin.LEVELS)
         best = overall.topk(self.slots)
-        phases = events.phases(scores, overall)[best.indices]
+        phases = events.phases(events.without_pauses(scores, silence), overall)[best.indices]
         return Hearing(best.indices, best.values, phases, torch.tensor([Origin.TAGGER]))
 
     def read(self, names: Sequence[str]) -> Hearing:

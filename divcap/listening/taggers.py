@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from divcap.files.yamnet import fetch_yamnet
 from divcap.listening import yamnet
+from divcap.listening.hearing import FEMALE, MALE
 from divcap.listening.voices import voice_shares
 from divcap.registry import register_tagger
 
@@ -42,8 +43,7 @@ class YamnetTagger(Tagger):
         self.weight, self.bias = (nn.Buffer(weights.pop(f"classifier.{key}")) for key in ("weight", "bias"))
         self.layers = yamnet.Convolutions()
         self.load_state_dict({**weights, "weight": self.weight, "bias": self.bias})
-        voices = ["Male speech, man speaking", "Female speech, woman speaking"]
-        self.classes = yamnet.read_class_names(path) + voices
+        self.classes = [*yamnet.read_class_names(path), MALE, FEMALE]
 
     def scores(self, samples: Tensor) -> Tensor:
         """YAMNet's own 521."""

@@ -135,12 +135,20 @@ class Select(Sampling):
     heard_weight: float = _number(0.0, 0, 1000)  # Naming the encoder's cues.
     rarity_weight: float = _number(0.4, 0, 1000)  # Its rarest word.
     flaw_weight: float = _number(0.0, 0, 100)  # The flaw critic's chance. Above 0, likely flaws are refused.
+    guesses: int = _number(
+        0, 0, MAX_CAPTIONS
+    )  # If the encoder is unsure, this many after the first are guesses.
 
     not_inherited = ("block_repeats", "rarity_boost")
 
     @property
     def draws(self) -> int:
         return max(self.candidates, 2 * self.captions)
+
+    @property
+    def most_guesses(self) -> int:
+        """The lower half of the diversity dial has fewer."""
+        return round(self.guesses * min(1, 2 * self.diversity))
 
 
 METHODS: dict[str, type[Decoding]] = {

@@ -68,7 +68,7 @@ class Generator(nn.Module):
         # One linear layer over [frames; z], kept as its two halves.
         joined = nn.Linear(width + noise_width, width)
         self.frame_weight = nn.Parameter(joined.weight.detach()[:, :width].clone())
-        self.noise_weight = nn.Parameter(joined.weight.detach()[:, width:].clone())
+        self.noise_weight = nn.Parameter(joined.weight.detach()[:, width:] * self.decoder.noise_scale)
         self.join_bias = joined.bias
         if tie_embeddings and self.decoder.embedding.embedding_dim != width:
             raise DivcapError("tie_embeddings needs a decoder whose embeddings are as wide as its states")

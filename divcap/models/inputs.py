@@ -27,13 +27,13 @@ def prepare_content(content: Content, encoder: Encoder) -> Tensor:
     return encoder.prepare(content)
 
 
-def gives_cues(encoder: Encoder) -> bool:
-    return type(encoder).cues is not Encoder.cues
+def gives_evidence(encoder: Encoder) -> bool:
+    return type(encoder).evidence is not Encoder.evidence
 
 
 def frames_suffice(encoder: Encoder) -> bool:
-    """Whether a frozen encoder's frames can stand in for its inputs, which `augment` and `cues` read."""
-    return type(encoder).augment is Encoder.augment and not gives_cues(encoder)
+    """Whether a frozen encoder's frames can stand in for its inputs, which `augment` and `evidence` read."""
+    return type(encoder).augment is Encoder.augment and not gives_evidence(encoder)
 
 
 def content_digest(content: Content) -> str:

@@ -24,6 +24,27 @@ class Cue(NamedTuple):
     """Up to 1, for the clearest."""
 
 
+class Guess(NamedTuple):
+    stems: frozenset[str]
+    prepared: Tensor
+    """A clip that has that sound alone."""
+
+
+class Evidence(NamedTuple):
+    """What an encoder knows of a clip, besides its frames."""
+
+    cues: Sequence[Cue] = ()
+    """The sounds that a caption should name."""
+    unheard: frozenset[str] = frozenset()
+    """The stems that no caption may use."""
+    guesses: Sequence[Guess] = ()
+    """If it is unsure, what else the sound may be, the likeliest first."""
+    confidence: float | None = None
+    """The chance that the first caption names the main sound."""
+    focused: Tensor | None = None
+    """The prepared clip with its cues brought forward, to caption in its place."""
+
+
 class TrainingData(Protocol):
     """What an encoder or a decoder may ask about the data when training starts."""
 
@@ -68,8 +89,8 @@ class Encoder(nn.Module):
         """The classes in a prepared clip, if the encoder names any."""
         return []
 
-    def cues(self, inputs: Tensor) -> list[list[Cue]] | None:
-        """For each clip of a batch, the sounds that a caption should name, if the encoder knows any."""
+    def evidence(self, inputs: Tensor) -> list[Evidence] | None:
+        """For each clip of a batch, if the encoder can tell which sounds it has."""
         return None
 
     def augment(self, inputs: Tensor) -> Tensor:
@@ -128,6 +149,8 @@ class Decoder(nn.Module):
     """The longest caption that its context holds."""
     rate_scale = 1.0
     """Its learning rate, as a share of the stage's."""
+    noise_scale = 1.0
+    """Scales the weights that z starts with, so that σ means about the same for every decoder."""
 
     @classmethod
     def initial(

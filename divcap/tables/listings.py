@@ -9,7 +9,8 @@ from divcap.errors import DivcapError
 from divcap.tables.columns import Cells, Columns
 
 _TIME = r"(?:\d+:)?\d\d:\d\d[.,]\d{3}"
-_ENTRY = re.compile(rf"(.+?)(?:  ({_TIME}) - ({_TIME}))?\n((?:  .*(?:\n|\Z))+)\n*")
+_DOUBT = r"(?:  \(doubtful: confidence [\d.]+\))?"
+_ENTRY = re.compile(rf"(.+?)(?:  ({_TIME}) - ({_TIME}))?{_DOUBT}\n((?:  .*(?:\n|\Z))+)\n*")
 _CUE = re.compile(rf"^({_TIME}) --> ({_TIME}).*\n((?:.+(?:\n|\Z))*)", re.MULTILINE)
 UNHEADED = Columns(["file", "captions", "start", "end"], 0, [1], {"start": 2, "end": 3})
 """The columns of both forms, which have none that a user could choose."""

@@ -9,6 +9,9 @@ from divcap.errors import DivcapError, name_some
 from divcap.text.vocabulary import EOS, Vocabulary
 from divcap.text.words import split_words
 
+_SPACES = "▁Ġ "
+"""How SentencePiece, byte-level BPE and other tokenizers write the space before a word."""
+
 
 def spell(tokenizer: Any, words: Iterable[str]) -> list[list[int]]:
     """Each word's ids in a `tokenizers.Tokenizer`, as it is written after a space."""
@@ -31,6 +34,8 @@ class Pieces:
             )
         self.spellings = [[EOS], *spelled, [self.unknown]]
         """The tokens of each word id."""
+        self.begins_word = [True, *(tokenizer.id_to_token(piece)[0] in _SPACES for piece in kept)]
+        """For each token that can be written. The end counts as a word, as it does for a decoder of words."""
         self._lengths = np.array([len(each) for each in self.spellings])
 
     def decode(self, tokens: Sequence[int]) -> str:

@@ -5,13 +5,15 @@ import yaml
 
 from datamodules import LabelTableDataModule, MixedDataModule
 from datamodules.clips import Clip
+from datamodules.labelled.details import by_caption, without_details
 from datamodules.labelled.lexicon import Lexicon
+from datamodules.labelled.modules import TemplateDataModule
 from datamodules.labelled.ontology import read_ontology
 from datamodules.labelled.order import grounded
 from datamodules.labelled.templates import forms, template_clips
 from divcap import Captioner, DivcapError
 from divcap.cli.main import main
-from divcap.listening.hearing import EARLY, LATE, THROUGHOUT
+from divcap.listening.hearing import EARLY, LATE, MALE, THROUGHOUT
 from divcap.text.words import ORDER_WORDS
 from experiments.runs import open_run
 from tests.support.stages import ROOT, run
@@ -51,6 +53,32 @@ def test_a_caption_keeps_an_order_only_if_its_labels_have_it(ontology):
     assert ordered.captions == ("rain falls and then a dog barks and growls",)
     assert list(map(ordered.source.phase, ordered.source)) == [EARLY, LATE, THROUGHOUT]
     assert plain.captions == ("a dog barks and barks", "a dog") and plain.source == ("Rain", "Dog", "Wind")
+
+
+def test_a_training_caption_loses_what_labels_cannot_say():
+    captions = (
+        "An adult male speaks in a foreign language as food sizzles in a hot pan.",
+        "An elderly woman coughs and clears her throat",
+        "A man speaks a language that is not English",
+    )
+    assert without_details(Clip("a", captions, (MALE, "Cough"))).captions == (
+        "a man speaks as food sizzles",
+        "a person coughs and clears their throat",
+    )
+
+
+def test_a_caption_becomes_a_clear_clip_in_which_what_it_names_stands_out(ontology):
+    [clip] = by_caption(
+        [Clip("a", ("wind blows", "it goes on"), ("Rain", "Rain", "Wind"))], Lexicon(ontology)
+    )
+    assert clip.captions == ("wind blows",) and clip.source.clear and clip.is_copy
+    assert (clip.source.count("Wind"), clip.source.count("Rain")) == (4, 1)
+
+
+def test_templates_leave_common_classes_to_people(real_data):
+    clips = TemplateDataModule(root=real_data, rounds=1, rarer_than=200).clips("train")
+    alone = {clip.source[0] for clip in clips if len(clip.source) == 1}
+    assert {"Piano", "Toothbrush"} <= alone and alone.isdisjoint({"Dog", "Rain"})
 
 
 def test_templates_name_nearly_every_class_and_state_only_true_orders(ontology):

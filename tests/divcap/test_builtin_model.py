@@ -1,16 +1,22 @@
 import csv
 import json
 import re
-from itertools import permutations
+from random import Random
 
 import numpy as np
 import pytest
 
+from benchmarks.fine_tuning import read_pairs
+from benchmarks.listening import CHANGES, room_tone
 from benchmarks.real_recordings import stated_order
 from divcap import Captioner
 from divcap.audio.reading import read_sound
 from divcap.cli.main import main
+from divcap.listening.hearing import THROUGHOUT, Hearing, Origin
+from divcap.listening.phrases import supported_stems
 from divcap.text.words import ORDER_WORDS
+from experiments.config.files import CONF, read_yaml
+from tests.support.sounds import write_sound
 
 RATE = 16_000
 
@@ -33,6 +39,7 @@ def test_the_command_needs_no_model_and_says_what_it_heard(with_yamnet, esc10, c
     assert len(set(result["captions"])) == 5
     assert all(re.search("dog|bark", caption) for caption in result["captions"])
     assert "Dog" in [each["label"] for each in result["heard"][:4]]
+    assert 0.8 <= result["confidence"] < 1
 
 
 def test_the_styles_differ(captioner, esc10):
@@ -71,11 +78,15 @@ def test_a_plain_sound_gets_fitting_captions(captioner, samples, words):
     assert [caption for caption in captions if not re.search(words, caption)] == []
 
 
-def test_the_order_comes_from_the_audio(captioner, esc10):
-    pairs = list(permutations(("Rooster", "Baby cry", "Dog bark", "Person sneeze"), 2))
-    joined = (np.concatenate([read_sound(esc10[label]).resampled(RATE) for label in pair]) for pair in pairs)
+def test_the_order_comes_from_the_audio(captioner, real_data):
+    labels = read_pairs(real_data / "esc10/clips.csv", "file_name", "label")
+    names = Random(0).sample(sorted(labels), 48)
+    pairs = [pair for pair in zip(names[::2], names[1::2], strict=True) if labels[pair[0]] != labels[pair[1]]]
+    joined = (
+        np.concatenate([samples_of(real_data / "esc10/audio" / name) for name in pair]) for pair in pairs
+    )
     sets = captioner.caption_many(joined, sample_rate=RATE)
-    verdicts = [stated_order(captions[0], *pair) for captions, pair in zip(sets, pairs, strict=True)]
+    verdicts = [stated_order(each[0], *map(labels.get, pair)) for each, pair in zip(sets, pairs, strict=True)]
     assert verdicts.count(True) >= 4
     assert False not in verdicts
 
@@ -87,3 +98,75 @@ def test_a_steady_sound_is_given_no_order(captioner, esc10):
 def test_a_caption_does_not_depend_on_its_batch(captioner, esc10):
     paths = list(esc10.values())
     assert captioner.caption_many(paths) == [captioner.caption(path) for path in paths]
+
+
+def samples_of(path):
+    return read_sound(path).resampled(RATE)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_sound_is_heard_at_any_level(captioner, esc10, change):
+    for label in ("Dog bark", "Rooster", "Sea waves"):
+        clean = captioner.caption(esc10[label], n=1).heard[:5]
+        changed = captioner.caption(CHANGES[change](samples_of(esc10[label])), sample_rate=RATE, n=1)
+        assert changed.heard[0]["label"] in [each["label"] for each in clean]
+
+
+def test_a_short_bark_is_no_click_and_a_clicks_score_is_the_taggers(captioner, real_data):
+    bark = samples_of(real_data / "esc10/audio/1-100032-A.ogg")
+    start = np.flatnonzero(np.abs(bark) > 0.1)[0]
+    assert "dog" in captioner.caption(bark[start:][: RATE // 5], sample_rate=RATE)[0]
+    [heard] = captioner.caption(click(), sample_rate=RATE).heard
+    assert heard["label"] == "Clicking" and heard["score"] < 0.3
+
+
+def captions_of(captioner, diversity=None, **scores):
+    """For a clip in which the tagger heard that."""
+    ids = captioner._model.encoder.listener.ids
+    heard = [(ids[name], score, THROUGHOUT) for name, score in scores.items()]
+    return captioner._caption(
+        [(Hearing.of(heard, Origin.TAGGER).rows(), "")], captioner._request(diversity=diversity)
+    )[0]
+
+
+def test_it_names_the_instrument(captioner):
+    assert "piano" in captions_of(captioner, **{"Music": 0.95, "Musical instrument": 0.4, "Piano": 0.3})[0]
+
+
+def test_a_rooster_is_no_hen(captioner, esc10):
+    captions = captioner.caption(esc10["Rooster"])
+    assert "rooster" in captions[0] and not re.search(r"\bhens?\b", captions[0])
+
+
+def test_it_adds_no_sex_talking_order_or_detail(captioner):
+    sets = [captions_of(captioner, **{name: 0.9}) for name in ("Snoring", "Frying (food)", "Toilet flush")]
+    said = {word for captions in sets for caption in captions for word in caption.split()}
+    assert said.isdisjoint({"man", "woman", "speaks", "talks", "speaking", "talking", "pan", *ORDER_WORDS})
+    assert not re.search(r"\b(man|woman|male|female|foreign)\b", " ".join(captions_of(captioner, Speech=0.9)))
+
+
+def test_when_unsure_it_says_so_and_guesses(captioner):
+    captions = captions_of(captioner, Printer=0.06, Frog=0.05, Typewriter=0.04)
+    assert captions.confidence < 0.3 and not re.search("print|frog|typ", captions[0])
+    assert {re.search("print|frog|typ", caption)[0] for caption in captions[1:4]} == {"print", "frog", "typ"}
+    assert "frog" not in " ".join(captions_of(captioner, 0, Printer=0.06, Frog=0.05))
+
+
+@pytest.mark.parametrize("decibels", [-55, -35])
+def test_subtitles_follow_the_sounds_and_leave_out_the_room(captioner, esc10, tmp_path, decibels):
+    take = room_tone(60, decibels)
+    for start, label in ((10, "Rooster"), (30, "Dog bark"), (33, "Dog bark")):
+        take[start * RATE :][: 5 * RATE] += samples_of(esc10[label])[: 5 * RATE]
+    rooster, dog = captioner.caption_events(write_sound(tmp_path / "take.wav", take, subtype="FLOAT"))
+    assert 10 - 0.1 <= rooster.start < rooster.end <= 15.1 and "rooster" in rooster.captions[0]
+    assert 30 < dog.start < dog.start + 3 < dog.end < 38 and "dog" in dog.captions[0]
+
+
+def test_it_is_what_the_general_experiment_makes(captioner):
+    experiment, recipe = (
+        read_yaml(CONF / name) for name in ("experiment/general.yaml", "recipe/builtin.yaml")
+    )
+    stored = captioner._model.architecture["encoder"]
+    assert stored["calibration"] == experiment["mle"]["model"]["encoder"]["calibration"]
+    assert stored["supported_stems"] == supported_stems(stored["classes"])
+    assert captioner.decoding == captioner.decoding.changed(recipe["test"]["model"]["decoding"])

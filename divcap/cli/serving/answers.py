@@ -11,6 +11,7 @@ from divcap.cli.caption_formats import SUBTITLES, Entry, pieces
 from divcap.cli.files import CLIP_SECONDS, caption_tags
 from divcap.cli.serving.uploads import Upload
 from divcap.errors import DivcapError, name_some
+from divcap.text.subtitles import subtitle
 
 OPTIONS = {"n": int, "seed": int, "sigma": int | float, "diversity": int | float, "style": str}
 """Those of `Captioner.caption` that a page may set."""
@@ -76,35 +77,51 @@ def about_tags(
 
 
 def about_upload(
-    captioner: Captioner, upload: Upload, options: Mapping[str, Any], window: float | None
+    captioner: Captioner, upload: Upload, options: Mapping[str, Any]
 ) -> Generator[Answer, None, None]:
-    """Each window as it is captioned, and then all of them as files to save."""
-    entries = []
+    """Each window as it is captioned, and all of them as files to save. Then the same for the events."""
+    entries, failed = [], False
     try:
-        for entry in _entries(captioner, upload, options, window):
+        for entry in _entries(captioner, upload, options):
             entries.append(entry)
             yield _part(entry)
     except DivcapError as error:
+        failed = True
         yield {"error": upload.explain(error)}
     if entries:
         whole = entries[0].times is None or (len(entries) == 1 and entries[0].times[1] <= CLIP_SECONDS)
-        yield {"files": _files(entries, timed=not whole)}
+        yield {"files": (files := _files(entries, timed=not whole))}
+        if entries[0].times and not failed:
+            yield from _about_events(captioner, upload, options, files)
 
 
-def _entries(
-    captioner: Captioner, upload: Upload, options: Mapping[str, Any], window: float | None
-) -> Iterator[Entry]:
+def _about_events(
+    captioner: Captioner, upload: Upload, options: Mapping[str, Any], files: dict[str, str]
+) -> Iterator[Answer]:
+    cues = []
+    try:
+        for event in captioner.caption_events(upload.path, **{**options, "n": 1}):
+            text, times = subtitle(event.captions[0]), (event.start, event.end)
+            cues.append(Entry(upload.name, upload.name, [text], times))
+            yield {"event": {"text": text, "times": times, "confidence": event.confidence}}
+    except DivcapError as error:
+        yield {"error": upload.explain(error)}
+    else:
+        yield {"files": files | {form: "".join(pieces(cues, form, timed=True)) for form in SUBTITLES}}
+
+
+def _entries(captioner: Captioner, upload: Upload, options: Mapping[str, Any]) -> Iterator[Entry]:
     """Cut as `divcap caption` cuts it."""
     path, name = upload.path, upload.name
     captioner.require(kind_of_file(path))
     if captioner.input_kind == "frames":
         yield Entry(name, name, captioner.caption(path, **options))
-    elif window is None and (seconds := _clip_seconds(upload)):
+    elif seconds := _clip_seconds(upload):
         captions = captioner.caption(path, **options)
-        yield Entry(name, name, captions, (0, seconds), captions.heard)
+        yield Entry(name, name, captions, (0, seconds), captions.heard, captions.confidence)
     else:
-        for part in captioner.caption_windows(path, window=window, **options):
-            yield Entry(name, name, part.captions, (part.start, part.end), part.heard)
+        for part in captioner.caption_windows(path, **options):
+            yield Entry(name, name, part.captions, (part.start, part.end), part.heard, part.confidence)
 
 
 def _clip_seconds(upload: Upload) -> float | None:
@@ -115,14 +132,12 @@ def _clip_seconds(upload: Upload) -> float | None:
 
 
 def _part(entry: Entry) -> Answer:
-    return {"captions": entry.captions, "times": entry.times, "heard": entry.heard}
+    return {key: getattr(entry, key) for key in ("captions", "times", "confidence", "doubtful")}
 
 
 def _files(entries: Sequence[Entry], *, timed: bool) -> dict[str, str]:
-    """By suffix. Subtitles hold each window's best caption."""
+    """By suffix."""
     rows = entries if timed else [replace(entry, times=None) for entry in entries]
-    files = {"txt": pieces(rows, "text", timed=timed), "csv": pieces(rows, "csv", timed=timed)}
-    if entries[0].times:
-        best = [replace(entry, captions=entry.captions[:1]) for entry in entries]
-        files |= {form: pieces(best, form, timed=True) for form in SUBTITLES}
-    return {suffix: "".join(text) for suffix, text in files.items()}
+    return {
+        suffix: "".join(pieces(rows, form, timed=timed)) for suffix, form in (("txt", "text"), ("csv", "csv"))
+    }

@@ -101,14 +101,14 @@ class Routes:
             )
         except ValueError:
             given = None
-        if not isinstance(given, dict) or not isinstance(given.get("window", 0), int | float):
+        if not isinstance(given, dict):
             raise DivcapError("the request must be a JSON object of options")
         options = checked_options(self._captioner, given)
         if "tags" in given:
             answers = about_tags(self._captioner, str(given["tags"]), options)
         else:
             upload = self._uploads.find(given.get("upload"))
-            answers = about_upload(self._captioner, upload, options, given.get("window"))
+            answers = about_upload(self._captioner, upload, options)
         return StreamingResponse(self._lines(request, answers), media_type="application/x-ndjson")
 
     async def _lines(self, request: Request, answers: Generator[Answer, None, None]) -> AsyncIterator[str]:

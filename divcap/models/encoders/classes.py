@@ -8,35 +8,71 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from divcap.listening.hearing import Hearing, Origin
-from divcap.listening.imitation import Imitation, with_companions
+from divcap.errors import DivcapError
+from divcap.listening.hearing import NOISE, THROUGHOUT, Hearing, Origin
+from divcap.listening.imitation import Imitation
 from divcap.listening.listener import Listener
-from divcap.listening.phrases import naming_stems
-from divcap.models.interfaces import Cue, Encoder, Heard, TrainingData
+from divcap.listening.phrases import naming_stems, supported_stems
+from divcap.listening.sounds import FEATURES, Scored, Sounds
+from divcap.models.interfaces import Cue, Encoder, Evidence, Guess, Heard, TrainingData
 from divcap.registry import ENCODERS, TAGGERS, register_encoder
+from divcap.text.words import ORDER_WORDS, stem
 
 _FAINTEST = 0.04
 """Of the best score. Fainter classes are not read."""
-_NEARLY, _MOST_CUES = 0.4, 3
+SURE = 0.8
+"""From this confidence, no caption is another guess."""
+_CLEAR_SCORE = 0.8
+_ORDER_STEMS = frozenset(map(stem, ORDER_WORDS))
+
+
+def _alone(sound: Scored) -> Tensor:
+    """The rows of a clip in which the tagger clearly hears that sound, and nothing else."""
+    places = (sound.place, *sorted(sound.ancestors))
+    return Hearing.of([(place, _CLEAR_SCORE, THROUGHOUT) for place in places], Origin.TAGGER).rows()
 
 
 @register_encoder("classes")
 class ClassEncoder(Encoder):
     """One frame for each of the `slots` best classes: its embedding, its score, and whether it comes early or
-    late. A prepared clip is the rows of a `Hearing`. `cue_stems` has the stems that name each class."""
+    late. A prepared clip is the rows of a `Hearing`.
+
+    Args:
+        cue_stems: The stems that name each class.
+        supported_stems: Stems that a caption may use only if one of their classes is heard. In a config,
+            `true` takes the package's.
+        calibration: The weights of the logistic regression that gives the confidence.
+    """
 
     def __init__(
         self,
         *,
         classes: Sequence[str],
         cue_stems: Mapping[str, str],
+        supported_stems: Mapping[str, str] | None = None,
+        calibration: Mapping[str, float] | None = None,
         tagger: Mapping[str, Any] | None = None,
         width: int = 128,
         slots: int = 16,
     ) -> None:
         super().__init__()
+        if not isinstance(supported_stems or {}, Mapping):
+            raise DivcapError(
+                f"the encoder's supported_stems is {supported_stems!r}; give true, or a mapping"
+            )
+        terms = (
+            calibration.items()
+            if isinstance(calibration, Mapping)
+            else [("", calibration)] * bool(calibration)
+        )
+        if not all(name in FEATURES and isinstance(weight, int | float) for name, weight in terms):
+            raise DivcapError(
+                f"the encoder's calibration is {calibration!r}; give numbers for {', '.join(FEATURES)}"
+            )
         self.classes, self.width, self.slots = list(classes), width, min(slots, len(classes))
         self.cue_stems = [frozenset(cue_stems.get(name, "").split()) for name in classes]
+        self._supported = [frozenset((supported_stems or {}).get(name, "").split()) for name in classes]
+        self._guarded, self.calibration = frozenset[str]().union(*self._supported), calibration
         self.listener = Listener(classes, tagger or {"name": "yamnet"}, self.slots)
         self.sample_rate = self.listener.sample_rate
         self.embedding = nn.Parameter(0.3 * torch.randn(len(classes), width))
@@ -54,6 +90,8 @@ class ClassEncoder(Encoder):
         options = {"tagger": {"name": "yamnet"}, **options}
         tagger = TAGGERS.build(options["tagger"])
         options = {"cue_stems": naming_stems(tagger.classes), **options, "classes": list(tagger.classes)}
+        if options.get("supported_stems") is True:
+            options["supported_stems"] = supported_stems(tagger.classes)
         encoder = ENCODERS.build({"name": "classes", **options})
         labelled = (source for source in data.training_sources() if isinstance(source, tuple))
         counts = Counter(label for source in labelled for label in set(source))
@@ -69,44 +107,64 @@ class ClassEncoder(Encoder):
     def prepare(self, source: Tensor | Sequence[str]) -> Tensor:
         if not isinstance(source, Tensor):
             return self.listener.read(source).rows()
-        return with_companions(self.listener.listen(source, self.embedding.device), self.listener.ids).rows()
+        return self.listener.listen(source, self.embedding.device).rows()
 
     def heard(self, prepared: Tensor) -> list[Heard]:
-        classes, scores, _, origin = Hearing.from_rows(prepared)
-        count = 1 if origin == Origin.LEVELS else int((scores >= _FAINTEST * scores[0]).sum())
+        classes, scores, *_ = Hearing.from_rows(prepared)
+        count = int((scores >= _FAINTEST * scores[0]).sum())
         best = zip(classes[:count].tolist(), scores.tolist(), strict=False)
         return [{"label": self.classes[place], "score": round(score, 3)} for place, score in best]
 
     def _as_tagged(self, inputs: Tensor, *, noisy: bool = False) -> Tensor:
-        """Labels become the rows that a tagger might give, and a sound's rows stay."""
+        """Labels become the rows that a tagger might give, and a tagger's rows stay."""
         rows = F.pad(inputs, (0, 0, 0, max(0, self.slots - inputs.shape[1])))[:, : self.slots]
         hearing = Hearing.from_rows(inputs)
-        labelled = (hearing.origin == Origin.LABELS) | (hearing.origin == Origin.CLEAR_LABELS)
-        if not labelled.any():
+        if not (labelled := hearing.origin != Origin.TAGGER).any():
             return rows
-        return torch.where(labelled[..., None], self.imitation(hearing, self.slots, noisy=noisy).rows(), rows)
+        first = (torch.arange(inputs.shape[1], device=inputs.device) == 0).float()
+        labels = hearing._replace(scores=torch.where(hearing.origin == Origin.LEVELS, first, hearing.scores))
+        return torch.where(labelled[..., None], self.imitation(labels, self.slots, noisy=noisy).rows(), rows)
 
-    def cues(self, inputs: Tensor) -> list[list[Cue]]:
-        classes, scores, *_ = Hearing.from_rows(self._as_tagged(inputs))
-        return list(map(self._cues_of, classes.tolist(), scores.tolist()))
+    def sounds(self, inputs: Tensor) -> list[Sounds]:
+        classes, scores, phases, _ = Hearing.from_rows(self._as_tagged(inputs))
+        commonness = self.imitation.commonness
+        commonness = (commonness / commonness.median().clamp(min=1)).clamp(min=1).log()
+        columns = (classes, scores, phases, self.imitation.ancestors[classes], commonness[classes])
+        return [
+            Sounds(
+                [
+                    Scored(place, score, phase, frozenset(above) - {place}, common)
+                    for rank, (place, score, phase, above, common) in enumerate(zip(*clip, strict=True))
+                    if rank == 0 or score > 0
+                ],
+                self.cue_stems,
+            )
+            for clip in zip(*(column.tolist() for column in columns), strict=True)
+        ]
 
-    def _cues_of(self, classes: list[int], strongest_first: list[float]) -> list[Cue]:
-        """The clearest sounds, each once, and by the most exact class that is heard nearly as well."""
-        scores = {place: score for place, score in zip(classes, strongest_first, strict=True) if score > 0}
-        ancestors = dict(zip(scores, self.imitation.ancestors[list(scores)].tolist(), strict=True))
-        vague = {
-            above
-            for place, score in scores.items()
-            for above in ancestors[place]
-            if above != place and score >= _NEARLY * scores.get(above, 0)
-        }
-        named = [place for place in scores if place not in vague and self.cue_stems[place]]
-        cues: list[Cue] = []
-        for place in named:
-            stems, best = self.cue_stems[place], scores[named[0]]
-            if scores[place] >= _NEARLY * best and not any(stems & cue.stems for cue in cues):
-                cues.append(Cue(stems, scores[place] / best))
-        return cues[:_MOST_CUES]
+    def evidence(self, inputs: Tensor) -> list[Evidence]:
+        return list(map(self._evidence, self.sounds(inputs), inputs[:, 0].cpu()))
+
+    def _evidence(self, sounds: Sounds, first_row: Tensor) -> Evidence:
+        named = sounds.named
+        cues = [Cue(self.cue_stems[each.heard.place], each.weight / named[0].weight) for each in named]
+        evidence = Evidence(cues)
+        if self._guarded:
+            unheard = self._guarded.difference(*(self._supported[place] for place in sounds.supported))
+            unheard |= frozenset() if sounds.has_order() else _ORDER_STEMS
+            focused = sounds.focused() or [
+                (self.listener.ids.get(NOISE, int(first_row[0])), _CLEAR_SCORE, THROUGHOUT)
+            ]
+            evidence = Evidence(cues, unheard, focused=Hearing.of(focused, Origin.TAGGER).rows())
+        if self.calibration is None:
+            return evidence
+        _, score, _, origin = first_row.tolist()
+        if origin == Origin.LEVELS:  # Nothing calibrates these, so its own score stands.
+            return evidence._replace(confidence=score)
+        confidence = sounds.confidence(self.calibration)
+        others = sounds.guesses() if confidence < SURE else []
+        guesses = [Guess(self.cue_stems[each.place], _alone(each)) for each in others]
+        return evidence._replace(guesses=guesses, confidence=confidence)
 
     def augment(self, inputs: Tensor) -> Tensor:
         return self._as_tagged(inputs, noisy=True)

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -94,7 +95,24 @@ def test_subtitles(caption):
     assert Path("long.srt").read_text() == (
         f"1\n00:00:00,000 --> 00:00:02,000\n{first}\n\n2\n00:00:02,000 --> 00:00:03,000\n{second}\n\n"
     )
-    assert caption("long.wav", "--format", "vtt")[1].startswith("WEBVTT\n\n00:00:00.000 --> 00:00:03.000\n")
+
+
+def test_subtitles_have_a_cue_for_each_event_and_none_for_silence(caption):
+    write_sound(Path("take.wav"), np.concatenate([np.zeros(32_000), noise(1.5), np.zeros(16_000)]))
+    assert re.fullmatch(
+        r"WEBVTT\n\n00:00:02.000 --> 00:00:03.500\n\[.+\]\n\n", caption("take.wav", "--format", "vtt")[1]
+    )
+    write_sound(Path("quiet.wav"), np.zeros(16_000))
+    assert caption("quiet.wav", "-o", "quiet.vtt")[0] == 0 and Path("quiet.vtt").read_text() == "WEBVTT\n\n"
+
+
+def test_a_catalog_has_one_row_for_each_file(caption):
+    write_long(70, "sounds/long.wav")
+    rows = list(csv.DictReader(caption("sounds", "--format", "catalog")[1].splitlines()))
+    lengths = {"a.wav": "1.000", "deep/b.flac": "1.000", "long.wav": "70.000"}
+    assert sorted((row["file_name"], row["seconds"]) for row in rows) == list(lengths.items())
+    with pytest.raises(SystemExit):
+        caption("sounds", "--format", "catalog", "-n", "2")
 
 
 def test_bad_files_are_named_and_the_rest_captioned(caption):

@@ -69,7 +69,7 @@ def test_closing_the_terminal_deletes_the_uploads_quietly(client, audio_model, t
                 (folder,) = tmp_path.glob("divcap-serve-*")
                 assert folder.stat().st_mode & 0o077 == 0
                 assert [path.read_bytes() for path in folder.rglob("*.wav")] == [sound]
-                work = client.post(f"{address}captions", json={"upload": upload, "window": 1}, stream=True)
+                work = client.post(f"{address}captions", json={"upload": upload}, stream=True)
                 lines = work.iter_lines()
                 assert b"captions" in next(lines)
                 process.send_signal(signal.SIGHUP)

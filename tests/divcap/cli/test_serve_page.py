@@ -14,6 +14,7 @@ from divcap.cli.main import main
 from divcap.cli.serving import serving
 from divcap.models.caption_model import CaptionModel
 from divcap.models.storage import open_model
+from divcap.text.subtitles import subtitle
 from tests.support.browser import PHONE, expect, lowest_contrast, open_browser, open_page, scrolls_sideways
 from tests.support.sounds import noise, tone, write_sound
 
@@ -373,11 +374,12 @@ def test_the_built_in_model_is_named_offers_its_styles_and_shows_what_it_heard_w
         assert page.get_by_role("option").all_inner_texts() == list(captioner.styles)
         choose(page, sound)
         assert shown(page) == captioner.caption(sound)
-        track = page.get_by_role("img", name=re.compile("^Dog: surest from 0:0[5-9]"))
+        assert f"{captioner.caption(sound).confidence:.0%} sure" in page.locator("#captions").inner_text()
+        track = page.get_by_role("img", name=re.compile(r"^\[dog.*\]: 0:0[5-9]")).first
         start, length = track.evaluate("svg => [svg.firstChild.getBBox().x, svg.viewBox.baseVal.width]")
         assert 5 <= start < length == 10
         tracks = set(page.locator("#tracks > span").all_inner_texts())
-        assert "Dog" in tracks and tracks <= {each["label"] for each in captioner.caption(sound).heard}
+        assert tracks == {subtitle(event.captions[0]) for event in captioner.caption_events(sound)}
         page.get_by_label("Style").select_option("clotho")
         assert shown(page) == captioner.caption(sound, style="clotho") != captioner.caption(sound)
         assert track.is_visible()

@@ -1,4 +1,8 @@
+import pytest
+
 from divcap.cli.caption_formats import Entry, pieces, timestamp
+from divcap.tables import read_predictions
+from divcap.text.subtitles import same_sound, subtitle
 
 CUES = [(0, 30, ["rain", "", "a\n\ndog"]), (30, 60, [" "]), (3600, 3600.0001, ["<b> --> R&B"])]
 ENTRIES = [Entry("a.wav", "a.wav", lines, (start, end)) for start, end, lines in CUES]
@@ -20,3 +24,46 @@ def test_vtt_keeps_markup_as_text():
         "WEBVTT\n\n00:00:00.000 --> 00:00:30.000\nrain\na dog\n\n"
         "01:00:00.000 --> 01:00:00.001\n&lt;b&gt; --&gt; R&amp;B\n\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("a dog barks", "[dog barks]"),
+        (
+            "a man is speaking while the birds chirp in the background and wind blows",
+            "[man speaking, birds chirp]",
+        ),
+        ("the sound of an engine can be heard", "[engine]"),
+        ("a", "[a]"),
+        ("", ""),
+    ],
+)
+def test_a_subtitle_has_no_articles_or_fillers(caption, expected):
+    assert subtitle(caption) == expected
+
+
+def test_a_repeat_is_the_same_sound_in_other_words():
+    assert same_sound("a dog barks", "dogs are barking loudly")
+    assert not same_sound("a person coughs", "a person sneezes")
+
+
+def test_a_doubtful_clip_is_marked_in_text_that_can_still_be_scored(tmp_path):
+    entries = [Entry(name, name, ["rain"], confidence=each) for name, each in (("a", 0.31), ("b", 0.5))]
+    text = "".join(pieces(entries, "text", timed=False))
+    assert text == "a  (doubtful: confidence 0.31)\n  rain\nb\n  rain\n"
+    (path := tmp_path / "out.txt").write_text(text)
+    assert dict(read_predictions(path)) == {"a": ["rain"], "b": ["rain"]}
+
+
+def test_a_catalog_describes_a_long_recording_by_its_surest_window_with_sound():
+    windows = [("silence", "Silence", 1.0), ("wind", "Wind", 0.4), ("=dog", "Dog", 0.9)]
+    entries = [
+        Entry("x/a.wav", "a.wav", [text], (0, 30), [{"label": label, "score": sure}], sure, 90)
+        for text, label, sure in windows
+    ]
+    assert "".join(pieces([*entries, Entry("b", "b", ["rain"])], "catalog", timed=True)).splitlines() == [
+        "file_name,caption,confidence,heard,seconds",
+        "a.wav,'=dog,0.900,Dog; Wind,90.000",
+        "b,rain,,,",
+    ]

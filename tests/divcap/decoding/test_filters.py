@@ -6,8 +6,9 @@ import torch
 
 from divcap.decoding.filters import Prefixes, Steering
 from divcap.decoding.methods import generate
+from divcap.decoding.selection import named_strengths
 from divcap.models.decoding_options import METHODS
-from divcap.models.interfaces import Cue
+from divcap.models.interfaces import Cue, Evidence
 from divcap.text.flaws import before_repeat, repeats_ngram, repeats_stem
 from divcap.text.vocabulary import EOS, Vocabulary
 from tests.support.tiny_models import decoding, random_frames, tiny_model
@@ -56,12 +57,21 @@ def test_the_rarity_boost_is_a_change_of_the_output_bias(method):
 @each_method
 def test_every_method_steers_each_clip_to_its_own_cue(method):
     model, words = tiny_model(), ["roof", "man", "dog"]
-    cues = [[Cue(frozenset({word}), 1.0)] for word in words]
+    cues = [Evidence([Cue(frozenset({word}), 1.0)]) for word in words]
     plain, steered = (
         generate(model, *CLIPS, decoding(method, steering=force, candidates=12, captions=1), 0, cues)
         for force in (0, 50)
     )
     assert [clip[0].split()[0] for clip in steered] == words and plain != steered
+
+
+@each_method
+def test_no_method_says_what_its_clip_does_not_have(method):
+    model, options = tiny_model(), decoding(method, candidates=12)
+    model.generator.output.bias.data[model.vocabulary.ids["dog"]] += 9
+    evidence = [Evidence(unheard=frozenset(stems)) for stems in (["dog"], [], ["dog", "oboe"])]
+    sets = generate(model, *CLIPS, options, 0, evidence)
+    assert ["dog" in " ".join(each).split() for each in sets] == [False, True, False]
 
 
 def pushed(text):
@@ -79,9 +89,9 @@ def test_a_cue_is_raised_until_it_is_named():
 
 
 def test_a_caption_earns_each_cue_once():
-    captions = torch.from_numpy(VOCABULARY.encode(["a dog and dogs", "rain and a dog", "a woman"], 9))
-    named = Steering(CUES, VOCABULARY, 0, "cpu").named_strength(captions.expand(2, -1, -1))
-    assert named.tolist() == [[1, 1.5, 0], [0, 0, 0]]
+    captions = VOCABULARY.encode(["a dog and dogs", "rain and a dog", "a woman"], 9)
+    named = [named_strengths(captions, cues, VOCABULARY).sum(axis=1).tolist() for cues in CUES]
+    assert named == [[1, 1.5, 0], [0, 0, 0]]
 
 
 def test_a_caption_is_cut_before_the_clause_that_repeats():

@@ -26,7 +26,7 @@ class BySign(divcap.Tagger):
 
     def forward(self, samples):
         means = torch.stack([part.mean() for part in samples.split(10)])
-        return torch.nn.functional.pad(torch.stack([means > 0.1, means < -0.1], dim=1) * 0.9, (0, 4))
+        return torch.nn.functional.pad(torch.stack([means > 0.05, means < -0.05], dim=1) * 0.9, (0, 4))
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_an_order_is_heard_only_when_one_sound_follows_the_other(encoder):
     }
 
 
-def test_silence_a_click_and_a_quiet_sound(encoder):
+def test_silence_and_a_click(encoder):
     def heard(samples):
         return [each["label"] for each in encoder.heard(encoder.prepare(samples))]
 
@@ -68,7 +68,6 @@ def test_silence_a_click_and_a_quiet_sound(encoder):
         == ["Silence"]
     )
     assert heard(torch.zeros(50).index_fill(0, torch.tensor(7), 0.5)) == ["Clicking"]
-    assert heard(torch.cat([torch.full((40,), 0.01), torch.zeros(10)])) == ["Dog"]
 
 
 def test_labels_are_read_like_a_taggers_output(encoder):
@@ -85,13 +84,15 @@ def test_labels_are_read_like_a_taggers_output(encoder):
     assert phases(encoder, first[0])["Dog"] == hearing.EARLY and not encoder(first, lengths)[0].equal(frames)
 
 
-def test_a_clear_clip_is_never_imitated_as_a_faint_one(encoder):
+def test_a_clear_clip_never_sinks_and_is_mostly_exact(encoder):
     torch.manual_seed(0)
     any_kind, clear = (
         encoder.augment(encoder.prepare(labels).expand(500, -1, -1))
         for labels in (["Rain"], Labels(["Rain"], clear=True))
     )
-    assert any_kind[:, 0, 1].min() < 0.2 < clear[:, 0, 1].min()
+    rain = BySign.classes.index("Rain")
+    assert (clear[:, 0, 0] == rain).all() and not (any_kind[:, 0, 0] == rain).all()
+    assert (clear[:, 1, 1] == 0).float().mean() > 0.7 and not (any_kind[:, 1, 1] == 0).any()
 
 
 def test_what_was_heard_is_never_varied_and_the_tagger_is_never_stored(encoder):
@@ -112,16 +113,16 @@ def test_a_click_is_heard_as_one_class_that_was_measured(encoder):
 def test_a_model_stores_its_cues_and_an_earlier_one_gets_the_package_s(tmp_path):
     def cues():
         stored = load_model(tmp_path / "model").encoder
-        return stored.cues(stored.prepare(torch.linspace(0.5, 1, 50))[None])
+        return stored.evidence(stored.prepare(["Dog"])[None])[0].cues
 
     spec = {"name": "classes", "tagger": {"name": "by_sign"}, "classes": BySign.classes}
     save_model(tiny_model(encoder=spec | {"cue_stems": {"Dog": "hound pup"}}), tmp_path / "model")
-    assert cues() == [[Cue(frozenset({"hound", "pup"}), 1.0)]]
+    assert cues() == [Cue(frozenset({"hound", "pup"}), 1.0)]
     description = json.loads((path := tmp_path / "model/model.json").read_text())
     description["architecture"]["encoder"] = spec
     description["decoding"] |= {"beam_penalty": 0.5, "candidates": 128}
     path.write_text(json.dumps(description | {"format_version": 2}))
-    assert "dog" in cues()[0][0].stems
+    assert "dog" in cues()[0].stems
 
 
 def test_labels_reach_a_worker_and_match_a_run_that_spelled_them_out(tmp_path):

@@ -65,13 +65,26 @@ def test_the_logits_are_those_of_transformers_own_model(hub, kind, options):
 def test_the_cached_searchs_log_probabilities_are_those_of_the_gradient_pass(hub, kind):
     generator = model_of(hub[kind][0], max_frames=4).generator
     memory = random_memory(generator)
-    captions, per_token = beam_search(generator, memory, 3)
+    captions, per_word = beam_search(generator, memory, 3)
     captions = captions.flatten(1, 2)
     totals = generator.token_likelihood(captions, memory.repeat(3)).log_probability
     assert totals.requires_grad
-    torch.testing.assert_close(
-        totals / real_tokens(captions).sum(-1), per_token.flatten(1), atol=1e-4, rtol=0
-    )
+    lengths = (torch.tensor(generator.pieces.begins_word)[captions] & real_tokens(captions)).sum(-1)
+    torch.testing.assert_close(totals / lengths.clamp(min=1), per_word.flatten(1), atol=1e-4, rtol=0)
+
+
+@BOTH_KINDS
+def test_a_search_counts_a_word_once_however_many_pieces_it_has(hub, kind):
+    pieces = model_of(hub[kind][0]).generator.pieces
+    spellings = pieces.spellings[:-1]
+    assert max(map(len, spellings)) > 1
+    assert {sum(pieces.begins_word[token] for token in each) for each in spellings} == {1}
+
+
+def test_t5_starts_with_a_quarter_of_the_noise(hub):
+    gpt2, t5 = (model_of(hub[kind][0]).generator for kind in ("gpt2", "t5"))
+    shares = [float((each.noise_weight.std() / each.frame_weight.std()).detach()) for each in (gpt2, t5)]
+    assert shares == pytest.approx([1, 0.25], rel=0.15)
 
 
 @BOTH_KINDS

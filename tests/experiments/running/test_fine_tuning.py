@@ -179,6 +179,15 @@ def test_the_built_in_model_is_the_default_and_is_validated_with_its_own_decodin
     assert stage.module.model.styles == ["audiocaps", "clotho"]
 
 
+@pytest.mark.parametrize("settings", [(), ("--model.encoder={name: classes, supported_stems: true}",)])
+def test_new_captions_may_name_what_the_tagger_cannot_hear(home, tmp_path, settings):
+    stage = make_stage("mle", tmp_path, f"--data.table={home / 't.csv'}", *settings, experiment="finetune")
+    stage.module.build(stage.data)
+    encoder = stage.module.model.encoder
+    [evidence] = encoder.evidence(encoder.prepare(["Rain"])[None])
+    assert evidence.confidence is None and ("dog" in evidence.unheard) == bool(settings)
+
+
 @pytest.mark.parametrize(("name", "cause"), [("nowhere", "no such model folder"), ("", "did you mean")])
 def test_a_wrong_starting_model_is_named_before_anything_is_written(
     home, tuned, tmp_path, capsys, name, cause

@@ -6,13 +6,12 @@ import { clearPlayer, loadPlayer, playedSeconds, playFrom } from "./player.js";
 import { addCaptions, clearResults, keepRoom, offerFiles, showError, showStatus } from "./results.js";
 import { answers, describeModel, removeUpload, upload } from "./server.js";
 import { readSettings, setUpSettings } from "./settings.js";
-import { showHeard } from "./timeline.js";
+import { showEvents } from "./timeline.js";
 
 const PAUSE = 300; // Milliseconds without typing before work starts.
-const SLICES = 12; // At most, in the timeline of a clip that is captioned whole.
 
 let model;
-let source = null; // The chosen file: its name, its upload, and whether its timeline is complete.
+let source = null; // The chosen file: its name and its upload.
 let work = new AbortController();
 let timer;
 
@@ -43,7 +42,7 @@ async function choose(file) {
   source?.sending.abort();
   if (source) removeUpload(source.id);
   clearPlayer();
-  showHeard([]);
+  showEvents([]);
   keepRoom(false);
   const chosen = source = file && { name: file.name, id: crypto.randomUUID(), sending: new AbortController() };
   $("#chosen").hidden = !file;
@@ -87,16 +86,19 @@ function refresh(delay = 0) {
 }
 
 async function caption(request, signal) {
-  const windows = [];
+  const windows = [], events = [];
   let failed = false;
   for await (const answer of answers(request, signal)) {
+    const seconds = windows.at(-1)?.times?.[1];
     if (answer.captions) {
       windows.push(answer);
       addCaptions(answer, playFrom);
-      if (answer.times) {
-        if (!source.heard) showHeard(windows);
-        showStatus("Captioning…", { busy: true, share: answer.times[1] / playedSeconds() });
-      }
+      if (answer.times) showStatus("Captioning…", { busy: true, share: answer.times[1] / playedSeconds() });
+    }
+    if (answer.event) {
+      events.push(answer.event);
+      showEvents(events, seconds);
+      showStatus("Listening for when each sound comes…", { busy: true, share: answer.event.times[1] / seconds });
     }
     if (answer.files) offerFiles(answer.files, source?.name ?? "captions");
     if (answer.error ?? answer.note) showError(answer.error ?? answer.note);
@@ -104,27 +106,9 @@ async function caption(request, signal) {
   }
   signal.throwIfAborted();
   keepRoom(false);
+  if (!events.length) showEvents([]);
   if (failed) return showStatus(windows.length ? `Stopped at ${clock(windows.at(-1).times[1])}.` : "");
-  if (source && !source.heard) {
-    await showSlices(windows, signal);
-    source.heard = true;
-  }
   showStatus(windows.length > 1 ? `Done: ${windows.length} windows, each with its best caption first.` : "Done. The best caption is first.");
-}
-
-// A clip that was captioned whole has no times within it, so the model listens again, slice by slice.
-async function showSlices(windows, signal) {
-  const [{ times, heard }] = windows;
-  if (windows.length > 1 || !heard.length || times[1] < 2) return;
-  showStatus("Listening for when each sound comes…", { busy: true });
-  const slices = [];
-  const inWhole = ({ label }) => heard.some(each => each.label === label); // A faint slice alone is misheard.
-  for await (const answer of answers({ upload: source.id, n: 1, window: Math.ceil(times[1] / SLICES) }, signal)) {
-    if (answer.error) throw new Error(answer.error);
-    if (answer.heard) slices.push({ ...answer, heard: answer.heard.filter(inWhole) });
-  }
-  signal.throwIfAborted();
-  showHeard(slices);
 }
 
 try {

@@ -45,12 +45,16 @@ function item(caption) {
   return element("li", {}, element("div", { className: "row" }, element("span", {}, caption), button));
 }
 
-export function addCaptions({ captions, times }, playFrom) {
+export function addCaptions({ captions, times, confidence, doubtful }, playFrom) {
   const list = $("#captions");
   if (times) {
     const span = clocks(times).join("–");
     const button = element("button", { ariaLabel: `Play ${span}`, onclick: () => playFrom(times[0]) }, `▶ ${span}`);
     list.append(element("h3", {}, button));
+  }
+  if (confidence !== null) {
+    const text = `${doubtful ? "Doubtful: " : ""}${Math.round(100 * confidence)}% sure that the first names the main sound.`;
+    list.append(element("p", { className: doubtful ? "hint doubtful" : "hint" }, text));
   }
   list.append(element("ol", {}, ...captions.map(item)));
 }

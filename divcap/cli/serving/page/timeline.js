@@ -1,8 +1,6 @@
-// What the model heard: a track for each of the strongest sounds.
+// The events that the subtitles have: a track for each sound.
 
 import { $, clocks, element } from "./dom.js";
-
-const TRACKS = 6;
 
 function svg(tag, attributes) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -10,35 +8,22 @@ function svg(tag, attributes) {
   return made;
 }
 
-function track(label, bars, seconds) {
-  const peak = bars.reduce((best, bar) => (bar.score > best.score ? bar : best));
-  const picture = svg("svg", {
-    viewBox: `0 0 ${seconds} 1`,
-    preserveAspectRatio: "none",
-    role: "img",
-    "aria-label": `${label}: surest from ${clocks(peak.times).join(" to ")}, at ${Math.round(100 * peak.score)}%`,
-  });
-  const d = bars.map(({ times: [start, end], score }) => `M${start} 1V${1 - score}H${end}V1Z`).join("");
-  picture.append(svg("path", { d }));
-  return [element("span", {}, label), picture];
+function track(text, events, seconds) {
+  const spans = events.map(({ times }) => clocks(times).join(" to ")).join(", ");
+  const picture = svg("svg", { viewBox: `0 0 ${seconds} 1`, preserveAspectRatio: "none", role: "img", "aria-label": `${text}: ${spans}` });
+  const bar = ({ times: [start, end], confidence }) => `M${start} 1V${1 - Math.max(0.1, confidence ?? 1)}H${end}V1Z`;
+  picture.append(svg("path", { d: events.map(bar).join("") }));
+  return [element("span", {}, text), picture];
 }
 
-export function showHeard(windows) {
+export function showEvents(events, seconds) {
   const sounds = new Map();
-  for (const { times, heard } of windows) {
-    for (const { label, score } of heard) {
-      if (!sounds.has(label)) sounds.set(label, []);
-      sounds.get(label).push({ times, score });
-    }
-  }
+  for (const event of events) if (event.text) sounds.set(event.text, [...sounds.get(event.text) ?? [], event]);
   $("#heard").hidden = !sounds.size;
   if (!sounds.size) return;
-  const seconds = windows.at(-1).times[1];
-  const strength = bars => bars.reduce((sum, { score }) => sum + score ** 2, 0);
-  const strongest = [...sounds].sort(([, first], [, second]) => strength(second) - strength(first));
   const ticks = clocks([0, seconds]).map(time => element("span", {}, time));
   $("#tracks").replaceChildren(
-    ...strongest.slice(0, TRACKS).flatMap(([label, bars]) => track(label, bars, seconds)),
+    ...[...sounds].flatMap(([text, each]) => track(text, each, seconds)),
     element("div", { className: "row hint" }, ...ticks),
   );
 }
