@@ -35,3 +35,15 @@ def test_a_page_has_a_row_with_the_means_of_each_systems_seeds(page, name):
     cells = {f"{value:.0f}" if key == "vocab_size" else f"{value:.3f}"[1:] for key, value in means.items()}
     lines = (ROOT / page).read_text(encoding="utf-8").splitlines()
     assert any(cells <= set(line.strip("| ").split(" | ")) for line in lines), cells
+
+
+@pytest.mark.parametrize("name", ["pretrained_mle", "pretrained_gan"])
+def test_the_pretrained_decoders_row_has_the_scores_of_its_captions(name, real_data):
+    predictions = read_predictions(RESULTS / f"{name}.csv")
+    clips = read_captions(real_data / "clotho/clotho_captions_evaluation.csv")
+    scores = score_captions(
+        [predictions[clip.file_name] for clip in clips], [clip.captions for clip in clips]
+    )
+    cells = [f"{scores[key]:.3f}"[1:] for key in ("cider_d", "cider_d_mean", "mbleu_4")]
+    row = " | ".join([*cells, f"{scores['vocab_size']:.0f}"])
+    assert row in (ROOT / "docs/results.md").read_text(encoding="utf-8")

@@ -14,6 +14,7 @@ from divcap.listening.hearing import CLICK, ROOM_TONE, SILENCE, THROUGHOUT, Hear
 from divcap.listening.taggers import Tagger
 from divcap.registry import TAGGERS
 
+_UNSURE, _QUIETER = 0.7, 0.25
 _LOADING = threading.Lock()
 
 
@@ -45,10 +46,18 @@ class Listener:
     def _tagged(self, samples: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
         """Our classes' scores in each moment, and in the whole clip."""
         tagger, (theirs, ours) = self.load_tagger(device)
-        found = tagger(samples := levels.levelled(samples, self.sample_rate))
-        scores = found.new_zeros(len(found), len(self.ids)).index_copy_(1, ours, found[:, theirs])
-        loudness = levels.moment_levels(samples, self.sample_rate, len(scores))
-        return scores, events.clip_scores(scores, loudness, self.ids[SILENCE])
+        samples = levels.levelled(samples, self.sample_rate)
+
+        def at(gain: float) -> tuple[Tensor, Tensor]:
+            found = tagger(gain * samples)
+            scores = found.new_zeros(len(found), len(self.ids)).index_copy_(1, ours, found[:, theirs])
+            loudness = levels.moment_levels(samples, self.sample_rate, len(scores))
+            return scores, events.clip_scores(scores, loudness, self.ids[SILENCE])
+
+        scores, overall = at(1)
+        if overall.max() < _UNSURE:  # A tagger knows quiet sounds, such as drips, best when they are quiet.
+            overall = ((overall.square() + at(_QUIETER)[1].square()) / 2).sqrt()
+        return scores, overall
 
     @torch.no_grad()
     def listen(self, samples: Tensor, device: torch.device) -> Hearing:

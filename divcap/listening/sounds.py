@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from divcap.listening.hearing import EARLY, LATE, THROUGHOUT
 
-_DOUBT = 0.3
+_DOUBT = 0.2
 """A tagger hears a little of a common class in anything, so a weak score for one counts for less."""
-_NEARLY, _FROM_PARENT = 0.15, 0.3
-"""A class speaks for its parent if it has this share of its weight, and then takes this much from it."""
+_NEARLY, _CLEAR, _FROM_PARENT = 0.45, 0.15, 0.3
+"""A class speaks for its parent if it has nearly its weight, or a clear one, and then takes some of it."""
 _LEAST_MAIN, _LEAST_OTHER = 0.12, 0.05
 """A sound of less weight is only a guess."""
-_NAMED, _SUPPORTED, _GUESSED = 0.3, 0.15, 0.15
+_FAINT = 0.3
+"""Under this, the generator reads every class, and so can weigh them as it learned to on faint clips."""
+_NAMED, _SUPPORTED, _GUESSED = 0.3, 0.15, 0.1
 """Shares of the main sound's weight."""
 _MOST_NAMED = 3
 _FINEST = 4
@@ -55,7 +57,7 @@ def _distinct(classes: Sequence[Scored], stems: Sequence[frozenset[str]], least:
         above
         for each in nameable
         for above in each.ancestors
-        if weights[each.place] >= _NEARLY * weights.get(above, 0)
+        if weights[each.place] >= min(_CLEAR, _NEARLY * weights.get(above, 0))
     }
     ranked = []
     for heard in (each for each in nameable if each.place not in vague):
@@ -87,7 +89,7 @@ class Sounds:
             kinds = frozenset[int]().union(*(each.ancestors for each in classes))
             general = (each for each in kept if each.place in kinds or each.weight >= 2 * _LEAST_MAIN)
             self.named, kept = [], list(general)[:1]
-        self._kept = kept
+        self._classes, self._kept, self._is_faint = classes, kept, _LEAST_MAIN <= main < _FAINT
         self.supported = {each.place for each in kept}.union(*(each.ancestors for each in kept))
         """The classes that a caption may name."""
 
@@ -97,10 +99,11 @@ class Sounds:
     def focused(self) -> list[tuple[int, float, int]]:
         """Each class's place, score and phase, strongest first, as if the tagger had heard the named sounds
         best, and only the supported ones. Steering that did as much would spoil the wording."""
-        named, top, ordered = [each.heard for each in self.named], self._top.score, self.has_order()
+        named = [] if self._is_faint else [each.heard for each in self.named]
+        top, ordered = self._top.score, self.has_order()
         scores = [
             (each.place, top if each in named else each.score, each.phase if ordered else THROUGHOUT)
-            for each in self._kept
+            for each in (self._classes if self._is_faint else self._kept)
         ]
         return sorted(scores, key=lambda each: -each[1])
 

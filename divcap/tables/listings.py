@@ -30,7 +30,7 @@ def listing_cells(path: Path, text: str) -> Iterator[Cells]:
 def subtitle_cells(path: Path, text: str) -> Iterator[Cells]:
     """Subtitles name no recording. As for a player, `walk.srt` belongs to `walk.mp4`."""
     for number, (start, end, lines) in enumerate(_CUE.findall(text), 1):
-        captions = html.unescape(lines).splitlines()
+        captions = [re.sub(r"^\[(.*)\]$", r"\1", line) for line in html.unescape(lines).splitlines()]
         yield f"{path}, cue {number}", UNHEADED, [path.stem, captions, _seconds(start), _seconds(end)]
 
 

@@ -20,10 +20,20 @@ from divcap.text.words import ORDER_WORDS, stem
 
 _FAINTEST = 0.04
 """Of the best score. Fainter classes are not read."""
-SURE = 0.8
+_SURE = 0.8
 """From this confidence, no caption is another guess."""
 _CLEAR_SCORE = 0.8
 _ORDER_STEMS = frozenset(map(stem, ORDER_WORDS))
+
+
+def _check(stems: object, calibration: object) -> None:
+    if not isinstance(stems, Mapping):
+        raise DivcapError(f"the encoder's supported_stems is {stems!r}; give true, or a mapping")
+    if not isinstance(calibration, Mapping) or not all(
+        name in FEATURES and isinstance(weight, int | float) for name, weight in calibration.items()
+    ):
+        known = ", ".join(FEATURES)
+        raise DivcapError(f"the encoder's calibration is {calibration!r}; give numbers for {known}")
 
 
 def _alone(sound: Scored) -> Tensor:
@@ -56,19 +66,7 @@ class ClassEncoder(Encoder):
         slots: int = 16,
     ) -> None:
         super().__init__()
-        if not isinstance(supported_stems or {}, Mapping):
-            raise DivcapError(
-                f"the encoder's supported_stems is {supported_stems!r}; give true, or a mapping"
-            )
-        terms = (
-            calibration.items()
-            if isinstance(calibration, Mapping)
-            else [("", calibration)] * bool(calibration)
-        )
-        if not all(name in FEATURES and isinstance(weight, int | float) for name, weight in terms):
-            raise DivcapError(
-                f"the encoder's calibration is {calibration!r}; give numbers for {', '.join(FEATURES)}"
-            )
+        _check(supported_stems or {}, calibration or {})
         self.classes, self.width, self.slots = list(classes), width, min(slots, len(classes))
         self.cue_stems = [frozenset(cue_stems.get(name, "").split()) for name in classes]
         self._supported = [frozenset((supported_stems or {}).get(name, "").split()) for name in classes]
@@ -152,17 +150,16 @@ class ClassEncoder(Encoder):
         if self._guarded:
             unheard = self._guarded.difference(*(self._supported[place] for place in sounds.supported))
             unheard |= frozenset() if sounds.has_order() else _ORDER_STEMS
-            focused = sounds.focused() or [
-                (self.listener.ids.get(NOISE, int(first_row[0])), _CLEAR_SCORE, THROUGHOUT)
-            ]
+            indistinct = self.listener.ids.get(NOISE, int(first_row[0]))
+            focused = sounds.focused() or [(indistinct, _CLEAR_SCORE, THROUGHOUT)]
             evidence = Evidence(cues, unheard, focused=Hearing.of(focused, Origin.TAGGER).rows())
-        if self.calibration is None:
+        if not self.calibration:
             return evidence
         _, score, _, origin = first_row.tolist()
         if origin == Origin.LEVELS:  # Nothing calibrates these, so its own score stands.
             return evidence._replace(confidence=score)
         confidence = sounds.confidence(self.calibration)
-        others = sounds.guesses() if confidence < SURE else []
+        others = sounds.guesses() if confidence < _SURE else []
         guesses = [Guess(self.cue_stems[each.place], _alone(each)) for each in others]
         return evidence._replace(guesses=guesses, confidence=confidence)
 

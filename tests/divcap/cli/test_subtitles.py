@@ -67,3 +67,8 @@ def test_a_catalog_describes_a_long_recording_by_its_surest_window_with_sound():
         "a.wav,'=dog,0.900,Dog; Wind,90.000",
         "b,rain,,,",
     ]
+
+
+def test_a_cues_brackets_are_not_scored(tmp_path):
+    (path := tmp_path / "walk.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\n[dog barks]\n")
+    assert dict(read_predictions(path)) == {"walk": ["dog barks"]}

@@ -131,3 +131,17 @@ def test_labels_reach_a_worker_and_match_a_run_that_spelled_them_out(tmp_path):
     for names, same in ((("first: Dog", "later: Rain"), True), (("later: Dog", "first: Rain"), False)):
         stored = fingerprint([Clip("a", ("a dog and then rain",), (*names, "(clear)"))], tmp_path)
         assert upgrade_fingerprint(stored, "today's", clips) == ("today's" if same else stored)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"calibration": {"slope": 1}},
+        {"calibration": {"bias": "1"}},
+        {"calibration": 1},
+        {"supported_stems": "dog"},
+    ],
+)
+def test_a_wrong_option_is_refused(options):
+    with pytest.raises(divcap.DivcapError, match=next(iter(options))):
+        ClassEncoder(classes=BySign.classes, cue_stems={}, tagger={"name": "by_sign"}, **options)

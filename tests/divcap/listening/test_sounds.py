@@ -66,6 +66,10 @@ def test_the_generator_reads_the_named_sounds_as_the_strongest_and_no_unsupporte
     ]
 
 
+def test_a_faint_clip_is_read_as_it_was_heard():
+    assert [score for _, score, _ in sounds(Rain=0.2, Dog=0.1, Printer=0.01).focused()] == [0.2, 0.1, 0.01]
+
+
 def test_an_order_needs_two_supported_sounds():
     phases = {"Dog": EARLY, "Rain": LATE}
     assert sounds(phases, Dog=0.8, Rain=0.6).has_order()
