@@ -48,6 +48,8 @@ def _drop_ignored(holder: Content, key: str, version: int, method: object = None
     if isinstance(decoding, dict) and (version < 3 or _has_all_options(decoding)):
         ignored = _ignored(decoding, method)
         kept = {name: value for name, value in decoding.items() if name not in ignored}
+        if _has_all_options(decoding) and decoding.get("method") == "select":
+            kept["guesses"] = 0
         holder[key] = _FILTERS_OFF | kept if _has_all_options(decoding) else kept
 
 

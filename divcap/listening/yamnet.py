@@ -52,12 +52,12 @@ class _Convolution(nn.Module):
         self.stride, self.groups = stride, groups
 
     def forward(self, maps: Tensor) -> Tensor:
-        if self.stride == 2:  # TensorFlow pads an even size after its end only.
+        if self.weight.shape[2] == 1:  # As a convolution, its weights would be reordered in every call.
+            maps = F.linear(maps.permute(0, 2, 3, 1), self.weight[:, :, 0, 0], self.bias).permute(0, 3, 1, 2)
+        elif self.stride == 2:  # TensorFlow pads an even size after its end only.
             maps = F.conv2d(F.pad(maps, (0, 1, 0, 1)), self.weight, self.bias, 2, groups=self.groups)
         else:
-            maps = F.conv2d(
-                maps, self.weight, self.bias, padding=self.weight.shape[2] // 2, groups=self.groups
-            )
+            maps = F.conv2d(maps, self.weight, self.bias, padding=1, groups=self.groups)
         return F.hardtanh_(maps, 0, _LARGEST_ACTIVATION)
 
 

@@ -61,10 +61,12 @@ def test_a_training_caption_loses_what_labels_cannot_say():
         "An elderly woman coughs and clears her throat",
         "A man speaks a language that is not English",
     )
-    assert without_details(Clip("a", captions, (MALE, "Cough"))).captions == (
+    assert without_details(Clip("b", captions, (MALE, "Cough"))).captions == (
         "a man speaks as food sizzles",
         "a person coughs and clears their throat",
     )
+    one_in_eight = without_details(Clip("a", captions[:1], (MALE, "Cough")))
+    assert (one_in_eight.captions, one_in_eight.source) == (("a person speaks as food sizzles",), ("Cough",))
 
 
 def test_a_caption_becomes_a_clear_clip_in_which_what_it_names_stands_out(ontology):

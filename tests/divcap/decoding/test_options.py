@@ -15,6 +15,7 @@ from divcap.models.storage import load_model, save_model
 FILTERS = {"block_repeats": True, "distinct": True, "rarity_boost": 1.0, "steering": 2.0}
 FLAT = {name: value for method in METHODS.values() for name, value in asdict(method()).items()} | FILTERS
 """As decodings were once stored, with the options of every method."""
+del FLAT["guesses"]
 
 
 @pytest.mark.parametrize(

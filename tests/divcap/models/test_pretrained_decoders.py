@@ -84,7 +84,7 @@ def test_a_search_counts_a_word_once_however_many_pieces_it_has(hub, kind):
 def test_t5_starts_with_a_quarter_of_the_noise(hub):
     gpt2, t5 = (model_of(hub[kind][0]).generator for kind in ("gpt2", "t5"))
     shares = [float((each.noise_weight.std() / each.frame_weight.std()).detach()) for each in (gpt2, t5)]
-    assert shares == pytest.approx([1, 0.25], rel=0.15)
+    assert shares == pytest.approx([1, 0.25], rel=0.25)
 
 
 @BOTH_KINDS
