@@ -125,8 +125,8 @@ class ClassEncoder(Encoder):
 
     def sounds(self, inputs: Tensor) -> list[Sounds]:
         classes, scores, phases, _ = Hearing.from_rows(self._as_tagged(inputs))
-        commonness = self.imitation.commonness
-        commonness = (commonness / commonness.median().clamp(min=1)).clamp(min=1).log()
+        usual = self.imitation.commonness
+        commonness = (usual / usual.median().clamp(min=1)).clamp(min=1).log()
         columns = (classes, scores, phases, self.imitation.ancestors[classes], commonness[classes])
         return [
             Sounds(
