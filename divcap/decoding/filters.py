@@ -74,9 +74,9 @@ class NothingUnheard(LogitFilter):
     bans = True
 
     def __init__(self, clips: Sequence[frozenset[str]], vocabulary: Vocabulary, device: torch.device) -> None:
-        table, ids = np.zeros((len(clips), vocabulary.output_size), np.float32), vocabulary.ids_by_stem
+        table = np.zeros((len(clips), vocabulary.output_size), np.float32)
         for row, stems in zip(table, clips, strict=True):
-            row[[word for stem in stems for word in ids.get(stem, ())]] = -np.inf
+            row[vocabulary.ids_of(stems)] = -np.inf
         self.table = torch.from_numpy(table).to(device)
 
     def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
@@ -106,7 +106,7 @@ class Steering(LogitFilter):
         names = np.zeros((len(clips), len(vocabulary), words.shape[1]), bool)
         for clip, cues in enumerate(clips):
             for place, cue in enumerate(cues):
-                ids = sorted(index for stem in cue.stems for index in vocabulary.ids_by_stem.get(stem, ()))
+                ids = sorted(vocabulary.ids_of(cue.stems))
                 if ids := ids[:_MOST_WORDS_FOR_A_CUE]:
                     words[clip, place, : len(ids)], strengths[clip, place] = ids, cue.strength
                     names[clip, ids, place] = True

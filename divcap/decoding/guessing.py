@@ -30,7 +30,8 @@ def with_guesses(
     if prepared:
         captions = _captions(clips, prepared, styles and [styles[number] for number in owners])
         for number, caption in zip(owners, captions, strict=True):
-            guessed[number] += [caption] * bool(caption)
+            if caption:
+                guessed[number].append(caption)
     return [
         [*dict.fromkeys([own[0], *others, *own]), *own][: len(own)] if others else own
         for own, others in zip(sets, guessed, strict=True)
@@ -45,4 +46,4 @@ def _captions(clips: Clips, prepared: Sequence[Tensor], styles: Sequence[int] | 
     tokens = rollout.greedy(model.generator, guesses.memory(_SEARCH), guesses.filters(_SEARCH))
     words, vocabulary = model.generator.words(tokens)[:, 0].cpu().numpy(), model.vocabulary
     flawed = broken_captions(words, vocabulary) | (flaw_chances(words, vocabulary) >= 0.5)
-    return [vocabulary.decode(each) * (not bad) for each, bad in zip(words.tolist(), flawed, strict=True)]
+    return ["" if bad else vocabulary.decode(each) for each, bad in zip(words.tolist(), flawed, strict=True)]

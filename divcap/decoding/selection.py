@@ -43,7 +43,7 @@ def named_strengths(candidates: np.ndarray, cues: Sequence[Cue], vocabulary: Voc
     """(candidates, cues): a cue's strength where the candidate names it, however often."""
     strengths = np.zeros((len(vocabulary), len(cues)))
     for place, (stems, strength) in enumerate(cues):
-        strengths[[word for stem in stems for word in vocabulary.ids_by_stem.get(stem, ())], place] = strength
+        strengths[vocabulary.ids_of(stems), place] = strength
     return strengths[candidates].max(axis=1)
 
 

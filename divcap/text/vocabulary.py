@@ -71,6 +71,10 @@ class Vocabulary:
             found[stem(word)].append(index)
         return dict(found)
 
+    def ids_of(self, stems: Iterable[str]) -> list[int]:
+        """Of every word with one of these stems."""
+        return [index for each in stems for index in self.ids_by_stem.get(each, ())]
+
     def encode(self, captions: Sequence[str], max_tokens: int) -> np.ndarray:
         """(captions, tokens), as wide as the longest. A long caption is cut to leave room for <eos>."""
         rows = [split_words(caption)[: max_tokens - 1] for caption in captions]
