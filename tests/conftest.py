@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,30 @@ def yamnet(real_data, tmp_path_factory):
 @pytest.fixture
 def with_yamnet(yamnet, monkeypatch):
     monkeypatch.setenv("DIVCAP_CACHE", str(yamnet.parents[1]))
+
+
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    """Writes a plugin whose parts are named `mine`, for divcap to load as a new process would."""
+    from divcap import registry
+
+    def forget():
+        # Only `mine` goes. A built-in part registers once, when a test first asks for it, and must stay.
+        for kind in (registry.ENCODERS, registry.DECODERS, registry.REWARDS, registry.METRICS):
+            kind._parts.pop("mine", None)
+        sys.modules.pop("my_plugin", None)
+        registry._load_plugins.cache_clear()
+
+    def write(source):
+        (tmp_path / "my_plugin.py").write_text(f"import torch, divcap\n{source}")
+        forget()
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("DIVCAP_PLUGINS", "my_plugin")
+    forget()
+    yield write
+    forget()
 
 
 def _save_untrained_model(folder, encoder):

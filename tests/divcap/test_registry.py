@@ -1,10 +1,9 @@
-import sys
-
 import pytest
 
-from divcap import registry
 from divcap.errors import DivcapError
 from divcap.registry import DECODERS, Registry
+
+MY_DECODER = "@divcap.register_decoder('mine')\nclass Mine: ..."
 
 
 class Part:
@@ -17,20 +16,6 @@ def parts():
     parts = Registry("part", ())
     parts.register("plain")(Part)
     return parts
-
-
-@pytest.fixture
-def plugin(tmp_path, monkeypatch):
-    """An importable module that registers the decoder `mine`."""
-    DECODERS.find("gru")
-    monkeypatch.setattr(DECODERS, "_parts", dict(DECODERS._parts))
-    source = "from divcap.registry import register_decoder\n@register_decoder('mine')\nclass Mine: ...\n"
-    (tmp_path / "my_plugin.py").write_text(source)
-    monkeypatch.syspath_prepend(tmp_path)
-    registry._load_plugins.cache_clear()
-    yield tmp_path
-    registry._load_plugins.cache_clear()
-    sys.modules.pop("my_plugin", None)
 
 
 def test_a_part_is_built_with_its_options(parts):
@@ -59,14 +44,17 @@ def test_a_name_belongs_to_one_class(parts):
 
 
 def test_a_plugin_named_in_the_environment_is_found(plugin, monkeypatch):
+    plugin(MY_DECODER)
     monkeypatch.setenv("DIVCAP_PLUGINS", "json, my_plugin")
     assert DECODERS.find("mine").__name__ == "Mine"
 
 
-def test_an_installed_plugin_is_found(plugin):
-    (plugin / "mine-1.dist-info").mkdir()
-    (plugin / "mine-1.dist-info" / "METADATA").write_text("Name: mine\nVersion: 1\n")
-    (plugin / "mine-1.dist-info" / "entry_points.txt").write_text("[divcap.plugins]\nmine = my_plugin\n")
+def test_an_installed_plugin_is_found(plugin, monkeypatch, tmp_path):
+    plugin(MY_DECODER)
+    monkeypatch.delenv("DIVCAP_PLUGINS")
+    (tmp_path / "mine-1.dist-info").mkdir()
+    (tmp_path / "mine-1.dist-info" / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (tmp_path / "mine-1.dist-info" / "entry_points.txt").write_text("[divcap.plugins]\nmine = my_plugin\n")
     assert DECODERS.find("mine").__name__ == "Mine"
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from divcap import registry
 from divcap.cli.main import main
 from divcap.fingerprints import source_digest
 from divcap.models.weights import read_checkpoint
@@ -45,28 +44,6 @@ def table(tmp_path, monkeypatch):
         "    decoder: {width: 8, feed_forward: 8}\n"
     )
     return lambda *settings: run("run", "--pretrain-only", *settings, experiment="mine.yaml")
-
-
-@pytest.fixture
-def plugin(tmp_path, monkeypatch):
-    """Writes a plugin, and loads it as a new process would."""
-
-    def write(source):
-        for kind in (registry.ENCODERS, registry.REWARDS, registry.METRICS):
-            monkeypatch.setattr(
-                kind, "_parts", {name: part for name, part in kind._parts.items() if name != "mine"}
-            )
-        (tmp_path / "my_plugin.py").write_text(f"import torch, divcap\n{source}")
-        sys.modules.pop("my_plugin", None)
-        registry._load_plugins.cache_clear()
-
-    for kind, name in ((registry.ENCODERS, "huggingface"), (registry.REWARDS, "semantic")):
-        kind.find(name)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setenv("DIVCAP_PLUGINS", "my_plugin")
-    yield write
-    sys.modules.pop("my_plugin", None)
 
 
 def test_a_run_shows_three_rows_and_a_watcher_retrains_nothing(finished, capsys):
