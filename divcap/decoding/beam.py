@@ -19,8 +19,8 @@ def beam_search(
     """One search for each z: (clips, draws, beams, tokens) and each caption's log-probability per word,
     best first.
 
-    Each step keeps the `beam_size` likeliest continuations and sets aside those that end. A search stops
-    once `beam_size` captions have ended.
+    Each step keeps the `beam_size` continuations that are likeliest per word, and sets aside those that end.
+    A search stops once `beam_size` captions have ended.
     """
     clips, draws = memory.offsets.shape[:2]
     device, limit = memory.frames.device, generator.max_tokens
@@ -41,12 +41,18 @@ def beam_search(
         logits = generator.output(generator.decoder.step(latest, cache)).float()
         log_probabilities = _filtered_log_softmax(logits, filters, prefixes)
         gains, options = top_words(log_probabilities, min(beam_size, log_probabilities.shape[1]))
-        totals, best = (totals.view(-1, 1) + gains).view(len(searches), -1).topk(beam_size)
+        totals = (totals.view(-1, 1) + gains).view(len(searches), -1)
+        if begins_word is None:
+            totals, best = totals.topk(beam_size)
+            scores = totals / (step + 1)
+        else:
+            lengths = (lengths.view(-1, 1) + begins_word[options]).view_as(totals)
+            scores, best = (totals / lengths.clamp(min=1)).topk(beam_size)
+            totals, lengths = totals.gather(1, best), lengths.gather(1, best)
         chosen, parent = options.view(len(searches), -1).gather(1, best), best // gains.shape[1]
         ended = ((chosen == EOS) | (step == limit - 1)) & totals.isfinite()
         words[searches, step], parents[searches, step] = chosen, parent
-        lengths = lengths.gather(1, parent) + (1 if begins_word is None else begins_word[chosen])
-        ended_scores[searches, step] = (totals / lengths.clamp(min=1)).masked_fill(~ended, -torch.inf)
+        ended_scores[searches, step] = scores.masked_fill(~ended, -torch.inf)
         ended_count = ended_count + ended.sum(dim=1)
         running = ended_count < beam_size
         totals = totals.masked_fill(ended | ~running[:, None], -torch.inf)

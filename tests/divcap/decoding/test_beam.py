@@ -8,6 +8,7 @@ from divcap.decoding.filters import NoRepeatedStem, NoRepeatedTrigram
 from divcap.decoding.rollout import greedy
 from divcap.models.generator import real_tokens, trim
 from divcap.text.vocabulary import EOS, Vocabulary
+from tests.support.language_models import model_of, save_language_model
 from tests.support.tiny_models import DECODERS, next_log_probabilities, random_memory, tiny_generator
 
 
@@ -26,18 +27,19 @@ def every_caption(generator, where, prefix=(), total=0.0):
             yield from every_caption(generator, where, caption, total + gain)
 
 
-def one_hypothesis_at_a_time(generator, where, size):
+def one_hypothesis_at_a_time(generator, where, size, words_in=len):
     live, ended = [(0.0, [])], []
     while live and len(ended) < size:
-        options = [
-            (total + gain, [*prefix, word])
-            for total, prefix in live
-            for word, gain in enumerate(next_log_probabilities(generator, *where, prefix).tolist())
-        ]
+        options = []
+        for total, prefix in live:
+            gains, tokens = next_log_probabilities(generator, *where, prefix).topk(size)
+            for gain, token in zip(gains.tolist(), tokens.tolist(), strict=True):
+                caption = [*prefix, token]
+                options.append(((total + gain) / words_in(caption), total + gain, caption))
         live = []
-        for total, caption in sorted(options, reverse=True)[:size]:
+        for score, total, caption in sorted(options, reverse=True)[:size]:
             if caption[-1] == EOS or len(caption) == generator.max_tokens:
-                ended.append((total / len(caption), caption))
+                ended.append((score, caption))
             else:
                 live.append((total, caption))
     return sorted(ended, reverse=True)[:size]
@@ -65,6 +67,21 @@ def test_batched_search_equals_one_hypothesis_at_a_time(name, words, per_step):
     for clip, slot in product(range(4), range(2)):
         expected = one_hypothesis_at_a_time(generator, (memory, clip, slot), 3)
         assert_found(tokens[clip, slot], scores[clip, slot], expected)
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "t5"])
+def test_a_search_of_pieces_keeps_the_beams_that_are_best_per_word(kind, tmp_path):
+    save_language_model(tmp_path, kind)
+    generator = model_of(tmp_path, max_tokens=8).generator
+
+    def words_in(caption):
+        return max(1, sum(generator.pieces.begins_word[token] for token in caption))
+
+    memory = random_memory(generator, (5, 3), 1)
+    tokens, scores = beam_search(generator, memory, 3)
+    for clip in range(2):
+        expected = one_hypothesis_at_a_time(generator, (memory, clip, 0), 3, words_in)
+        assert_found(tokens[clip, 0], scores[clip, 0], expected)
 
 
 def test_one_beam_is_greedy():
