@@ -77,6 +77,10 @@ def _is_room_tone(captions: Captions, span: Span) -> bool:
     return strongest == [SILENCE] or (span.steady and sounds_like_it) or (span.background and doubtful)
 
 
+def _is_repeat(last: TimedCaptions, event: TimedCaptions) -> bool:
+    return event.start - last.end <= _REPEAT_SECONDS and same_sound(last.captions[0], event.captions[0])
+
+
 def kind_of_file(path: Path) -> str:
     return "frames" if path.suffix.lower() == ".npy" else "audio"
 
@@ -233,21 +237,22 @@ class Captioner:
         one event, and silence and room tone are none."""
         self.require("audio")
         request, last = self._request(**options), None
-        for span, sound in read_spans(Path(path)):
-            captions = self._caption([self._prepare(sound)], request)[0]
-            if _is_room_tone(captions, span):
-                continue
-            event = TimedCaptions(span.start, span.end, captions, captions.heard, captions.confidence)
-            if (
-                last
-                and span.start - last.end <= _REPEAT_SECONDS
-                and same_sound(last.captions[0], captions[0])
-            ):
-                surer = max(last, event, key=lambda each: each.confidence or 0)
-                event = replace(surer, start=last.start, end=span.end)
-            elif last:
+        try:
+            for span, sound in read_spans(Path(path)):
+                captions = self._caption([self._prepare(sound)], request)[0]
+                if _is_room_tone(captions, span):
+                    continue
+                event = TimedCaptions(span.start, span.end, captions, captions.heard, captions.confidence)
+                if last and _is_repeat(last, event):
+                    surer = max(last, event, key=lambda each: each.confidence or 0)
+                    event = replace(surer, start=last.start, end=span.end)
+                elif last:
+                    yield last
+                last = event
+        except DivcapError:
+            if last:
                 yield last
-            last = event
+            raise
         if last:
             yield last
 

@@ -1,13 +1,14 @@
 """Where a recording's events begin and end, by how far its level rises above its own background."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from divcap.audio.reading import Sound, read_windows
+from divcap.errors import DivcapError
 
 _FRAMES = 20
 """In a second. All lengths below are in frames, and all levels in dB of full scale."""
@@ -95,13 +96,8 @@ def _stretches(powers: np.ndarray) -> Iterator[tuple[int, int, bool, bool]]:
                 yield start, end, True, not short
 
 
-def find_spans(path: Path) -> list[Span]:
-    """In order. Silence and a quiet background are in none."""
-    parts, seconds = [], 0.0
-    for start, sound in read_windows(path, 10):
-        parts.append(_band_powers(sound))
-        seconds = start + sound.seconds
-    levels, spans = _decibels(powers := np.concatenate(parts)), list[Span]()
+def _spans(powers: np.ndarray, seconds: float) -> list[Span]:
+    levels, spans = _decibels(powers), list[Span]()
     for first, last, *kind in reversed(list(_stretches(powers))):
         for start, end in reversed(_pieces(levels, first, last)):
             long_enough_to_read = max(end, start + _SHORTEST_CUE) / _FRAMES
@@ -110,9 +106,7 @@ def find_spans(path: Path) -> list[Span]:
     return spans[::-1]
 
 
-def read_spans(path: Path) -> Iterator[tuple[Span, Sound]]:
-    """It reads the recording twice, and holds only its levels."""
-    spans, windows = find_spans(path), read_windows(path, 10)
+def _with_sounds(spans: list[Span], windows: Iterator[tuple[float, Sound]]) -> Iterator[tuple[Span, Sound]]:
     held, offset, rate = np.zeros(0, np.float32), 0, 1
     for span in spans:
         while offset + len(held) < span.end * rate and (window := next(windows, None)):
@@ -121,3 +115,20 @@ def read_spans(path: Path) -> Iterator[tuple[Span, Sound]]:
             held, offset = np.concatenate([held[passed:], window[1].samples]), offset + passed
         start = min(round(span.start * rate) - offset, len(held) - 1)
         yield span, Sound(held[start : max(start + 1, round(span.end * rate) - offset)], rate)
+
+
+def read_spans(path: Path) -> Iterator[tuple[Span, Sound]]:
+    """In order. Silence and a quiet background are in none. It reads the recording twice, and holds only its
+    levels. Damage is raised after the spans that come before it."""
+    parts, seconds, damage = [], 0.0, None
+    try:
+        for start, sound in read_windows(path, 10):
+            parts.append(_band_powers(sound))
+            seconds = start + sound.seconds
+    except DivcapError as error:
+        damage = error
+    if parts:
+        windows = islice(read_windows(path, 10), len(parts))
+        yield from _with_sounds(_spans(np.concatenate(parts), seconds), windows)
+    if damage:
+        raise damage

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.listening import RATE, room_tone
 from divcap.audio.reading import read_sound, read_windows
-from divcap.audio.spans import find_spans, read_spans
+from divcap.audio.spans import read_spans
 from tests.support.sounds import ffmpeg, needs_ffmpeg, noise, tone, write_sound
 
 
@@ -14,7 +14,7 @@ def laid(take, *events):
 
 
 def times(path):
-    return np.array([span[:2] for span in find_spans(path) if not span.background]).reshape(-1, 2)
+    return np.array([span[:2] for span, _ in read_spans(path) if not span.background]).reshape(-1, 2)
 
 
 @pytest.mark.parametrize("background", [np.zeros(40 * RATE), room_tone(40, -55), room_tone(40, -35) + 0.2])
@@ -26,7 +26,7 @@ def test_an_event_runs_from_its_start_to_its_end(tmp_path, background):
 
 @pytest.mark.parametrize("samples", [np.zeros(1), np.zeros(20 * RATE), room_tone(5, -50), room_tone(40, -50)])
 def test_silence_and_a_quiet_room_have_no_spans(tmp_path, samples):
-    assert find_spans(write_sound(tmp_path / "take.wav", samples)) == []
+    assert not list(read_spans(write_sound(tmp_path / "take.wav", samples)))
 
 
 def test_a_long_sound_is_cut_where_it_changes_and_each_span_has_its_own_samples(tmp_path):

@@ -135,6 +135,16 @@ def test_damage_late_in_a_recording_keeps_the_windows_before_it(caption):
     assert "long.wav: holds samples that are NaN" in err
 
 
+def test_damage_late_in_a_recording_keeps_the_subtitles_before_it(caption):
+    take = np.zeros(80 * 4000)
+    take[20_000:24_000] = take[120_000:124_000] = noise(1, 4000)
+    write_sound(Path("whole.wav"), take, 4000, subtype="FLOAT")
+    write_sound(Path("cut.wav"), np.append(take, np.nan), 4000, subtype="FLOAT")
+    status, out, err = caption("cut.wav", "--format", "srt")
+    assert (status, out.count("-->")) == (1, 2) and out == caption("whole.wav", "--format", "srt")[1]
+    assert "cut.wav: holds samples that are NaN" in err
+
+
 def test_an_earlier_output_outlives_a_failure_and_an_interruption(caption, monkeypatch):
     status, _, err = caption("absent.wav", "-o", "out.csv")
     assert status == 1 and "out.csv: not written" in err
