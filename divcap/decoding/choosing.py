@@ -13,7 +13,7 @@ from divcap.decoding.clips import Clips
 from divcap.decoding.selection import consensus, gist, named_strengths, select_set, wording_bonus
 from divcap.errors import DivcapError
 from divcap.models.decoding_options import Select
-from divcap.models.flaw_critic import flaw_chances
+from divcap.models.flaw_critic import FLAWED, flaw_chances
 from divcap.models.interfaces import Memory
 from divcap.text.flaws import before_repeat, broken_captions, repeats_stem, word_counts
 from divcap.text.vocabulary import EOS, Vocabulary
@@ -78,7 +78,7 @@ def _checked(candidates: _Candidates, vocabulary: Vocabulary, options: Select) -
     chances = np.ones(len(tokens))
     if options.flaw_weight and allowed.any():
         chances[allowed] = flaw_chances(tokens[allowed], vocabulary)
-        allowed &= (chances < 0.5) | (candidates.probability >= _MEMORISED)
+        allowed &= (chances < FLAWED) | (candidates.probability >= _MEMORISED)
     return [tokens, candidates.merit - options.flaw_weight * chances, allowed]
 
 

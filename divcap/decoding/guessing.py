@@ -8,7 +8,7 @@ from torch import Tensor
 from divcap.decoding import rollout
 from divcap.decoding.clips import Clips
 from divcap.models.decoding_options import Greedy
-from divcap.models.flaw_critic import flaw_chances
+from divcap.models.flaw_critic import FLAWED, flaw_chances
 from divcap.models.interfaces import pad_clips
 from divcap.text.flaws import broken_captions
 from divcap.text.words import stem
@@ -45,5 +45,5 @@ def _captions(clips: Clips, prepared: Sequence[Tensor], styles: Sequence[int] | 
     guesses = replace(clips.described_by(prepared, styles), digests=[""] * len(prepared), evidence=evidence)
     tokens = rollout.greedy(model.generator, guesses.memory(_SEARCH), guesses.filters(_SEARCH))
     words, vocabulary = model.generator.words(tokens)[:, 0].cpu().numpy(), model.vocabulary
-    flawed = broken_captions(words, vocabulary) | (flaw_chances(words, vocabulary) >= 0.5)
+    flawed = broken_captions(words, vocabulary) | (flaw_chances(words, vocabulary) >= FLAWED)
     return ["" if bad else vocabulary.decode(each) for each, bad in zip(words.tolist(), flawed, strict=True)]

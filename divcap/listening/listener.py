@@ -27,6 +27,7 @@ class Listener:
         self._room_tone = {place for name, place in self.ids.items() if name in ROOM_TONE}
         self._options = dict(tagger)
         self._loaded: tuple[Tagger, Tensor] | None = None
+        self._device: torch.device | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_loaded": None}
@@ -39,8 +40,10 @@ class Listener:
                 known = [(at, self.ids[name]) for at, name in enumerate(tagger.classes) if name in self.ids]
                 if not known:
                     raise DivcapError(f"the tagger's classes are not AudioSet's: {name_some(tagger.classes)}")
-                self._loaded = tagger, torch.tensor(known).T
-            self._loaded[0].to(device)
+                self._loaded, self._device = (tagger, torch.tensor(known).T), None
+            if self._device != device:
+                self._loaded[0].to(device)
+                self._device = device
             return self._loaded
 
     def _tagged(self, samples: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:

@@ -16,6 +16,8 @@ from divcap.text.vocabulary import EOS, Vocabulary
 
 WEIGHTS = Path(__file__).with_name("flaw_critic_1.safetensors")
 """Stored models select with these weights, so better ones need a new file and a new option."""
+FLAWED = 0.5
+"""From this chance of a flaw, a caption is refused."""
 
 
 class FlawCritic(nn.Module):
