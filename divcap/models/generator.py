@@ -40,6 +40,12 @@ class Likelihood:
     """The mean over all tokens, in nats, without a gradient."""
 
 
+def _root_mean_square(frames: Tensor, padding: Tensor) -> Tensor:
+    """Of each clip's own frames."""
+    norms = torch.linalg.vector_norm(frames.float().masked_fill(padding[..., None], 0), dim=(1, 2))
+    return norms / ((~padding).sum(dim=1) * frames.shape[2]).sqrt()
+
+
 class Generator(nn.Module):
     def __init__(
         self,
@@ -68,7 +74,9 @@ class Generator(nn.Module):
         # One linear layer over [frames; z], kept as its two halves.
         joined = nn.Linear(width + noise_width, width)
         self.frame_weight = nn.Parameter(joined.weight.detach()[:, :width].clone())
-        self.noise_weight = nn.Parameter(joined.weight.detach()[:, width:] * self.decoder.noise_scale)
+        # See `join`: at σ=1, a pretrained decoder's z starts at a third of the frames' size.
+        scale = ((width + noise_width) / (3 * noise_width)) ** 0.5 if self.pieces and noise_width else 1
+        self.noise_weight = nn.Parameter(joined.weight.detach()[:, width:] * scale)
         self.join_bias = joined.bias
         if tie_embeddings and self.decoder.embedding.embedding_dim != width:
             raise DivcapError("tie_embeddings needs a decoder whose embeddings are as wide as its states")
@@ -102,8 +110,10 @@ class Generator(nn.Module):
 
     def join(self, frames: Tensor, padding: Tensor, noise: Tensor) -> Memory:
         """`noise` is (clips, captions per clip, 1 or max_tokens, noise width)."""
-        offsets = F.linear(noise.to(frames.device), self.noise_weight, self.join_bias)
-        return Memory(F.linear(self.adapter(frames), self.frame_weight), padding, offsets)
+        frames, noise = F.linear(self.adapter(frames), self.frame_weight), noise.to(frames.device)
+        if self.pieces:  # MLE grows or shrinks a pretrained decoder's frames manyfold, and never trains z.
+            noise = noise * _root_mean_square(frames, padding)[:, None, None, None]
+        return Memory(frames, padding, F.linear(noise, self.noise_weight, self.join_bias))
 
     def join_without_noise(self, frames: Tensor, padding: Tensor, captions: int) -> Memory:
         """z = 0, for that many captions of each clip."""

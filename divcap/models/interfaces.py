@@ -149,8 +149,6 @@ class Decoder(nn.Module):
     """The longest caption that its context holds."""
     rate_scale = 1.0
     """Its learning rate, as a share of the stage's."""
-    noise_scale = 1.0
-    """Scales the weights that z starts with, so that σ means about the same for every decoder."""
 
     @classmethod
     def initial(

@@ -81,10 +81,19 @@ def test_a_search_counts_a_word_once_however_many_pieces_it_has(hub, kind):
     assert {sum(pieces.begins_word[token] for token in each) for each in spellings} == {1}
 
 
-def test_t5_starts_with_a_quarter_of_the_noise(hub):
-    gpt2, t5 = (model_of(hub[kind][0]).generator for kind in ("gpt2", "t5"))
-    shares = [float((each.noise_weight.std() / each.frame_weight.std()).detach()) for each in (gpt2, t5)]
-    assert shares == pytest.approx([1, 0.25], rel=0.25)
+@BOTH_KINDS
+@pytest.mark.parametrize("growth", [0.1, 20])
+@torch.no_grad()
+def test_z_is_a_third_of_each_clips_frames_however_they_have_grown(hub, kind, growth):
+    generator = model_of(hub[kind][0]).generator
+    generator.frame_weight *= growth
+    frames, padding = random_frames((5, 2))
+    noise = generator.draw_noise(2, 500, per_step=False, rng=torch.Generator().manual_seed(0))
+    memory = generator.join(frames, padding, noise)
+    z = memory.offsets[1] - generator.join_bias
+    assert float(z.std() / memory.frames[1, :2].square().mean().sqrt()) == pytest.approx(1 / 3, rel=0.15)
+    alone = generator.join(frames[1:, :2], padding[1:, :2], noise[1:])
+    torch.testing.assert_close(alone.offsets[0], memory.offsets[1])
 
 
 @BOTH_KINDS

@@ -79,8 +79,6 @@ class HuggingFaceDecoder(Decoder):
         self.width, self.causal = self.network.config.hidden_size, config["model_type"] in CAUSAL
         self.own_head = nn.Embedding(len(pieces) + 3, self.width) if own_head else None
         self.max_frames, self.state_scale, self.rate_scale = max_frames, state_scale, _RATE_SCALES[train]
-        if config["model_type"] == "t5":  # It does not scale its attention, and writes nonsense at σ=2.
-            self.noise_scale = 0.25
         if context := getattr(self.network.config, "max_position_embeddings", None):
             self.most_tokens = context - max_frames * self.causal
         self.requires_grad_(train == "whole")
