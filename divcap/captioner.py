@@ -159,7 +159,7 @@ class Captioner:
     def identity(self) -> str:
         """Differs between models that would caption differently."""
         model = self._model
-        decoding = model.decoding, model.other_options
+        decoding = model.decoding, model.decoding.presets
         return repr((weights_digest(model), model.architecture, decoding, model.vocabulary.words))
 
     def require(self, kind: str) -> None:
@@ -269,7 +269,7 @@ class Captioner:
         style: str | None = None,
     ) -> _Request:
         model = self._model
-        options = model.decoding.changed(model.decoding.dials(n, sigma, diversity), model.other_options)
+        options = model.decoding.changed(model.decoding.dials(n, sigma, diversity))
         request = _Request(options, seed, model.style_id(style))
         if isinstance(model.encoder, ClassEncoder):  # The one network that a model does not hold.
             model.encoder.listener.load_tagger(self._device)

@@ -33,12 +33,12 @@ def publish_model(folder: Path) -> None:
         _save_once(load_model(start.folder / "model"), folder / "model", _measured(start))
     else:
         model = load_model(folder / "gan" / "model")
+        if start:  # The tested options then replace all that the method uses.
+            model.decoding = load_model(start.folder / "model").decoding
         try:
             model.decode_with(run.results["decoding"])
         except (KeyError, TypeError, DivcapError) as error:
             raise DivcapError(f"{folder / 'results.json'}: damaged ({error})") from error
-        if start and (earlier := load_model(start.folder / "model")).decoding.method == model.decoding.method:
-            model.other_options = earlier.other_options
         model.frequencies = model.frequencies.pruned()
         _save_once(model, folder / "model", _measured(run))
 

@@ -17,7 +17,7 @@ from datamodules.clips import Clip
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_text
 from divcap.files.formats import RESULTS_VERSION, check_format_version, read_versioned_json
-from divcap.files.migrations import upgrade_config, upgrade_results
+from divcap.files.migrations.runs import upgrade_config, upgrade_results
 from divcap.files.outputs import require_none_in
 from divcap.tables import ColumnChoice, read_predictions
 from experiments.config.files import PRETRAINING, Config, as_yaml, read_yaml

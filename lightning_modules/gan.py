@@ -198,7 +198,7 @@ class GANCaptionModule(TrainingModule):
         model.decode_with({"method": "noise"})
         rules = {name: getattr(model.decoding, name) for name in ("beam_size", "block_repeats")}
         noise = {"sigma": self.sigma, "noise_per_step": self.noise_per_step, "noise_modes": self.noise_modes}
-        model.decoding, model.other_options = Noise().changed(rules | noise), {}
+        model.decoding = Noise().changed(rules | noise)
 
     def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
         for name, weight in self.reward_weights.items():

@@ -19,16 +19,14 @@ from divcap.captioner import Captioner
 from divcap.decoding.methods import generate
 from divcap.errors import DivcapError
 from divcap.files.formats import CHECKPOINT_VERSION, check_format_version
-from divcap.files.migrations import upgrade_checkpoint, upgrade_model
 from divcap.fingerprints import source_digest
-from divcap.listening.phrases import naming_stems
 from divcap.models.caption_model import CaptionModel, architecture_plugins
 from divcap.models.decoding_options import Decoding, likeliest_method
 from divcap.models.encoders.classes import ClassEncoder
 from divcap.models.inputs import gives_evidence
 from divcap.models.interfaces import padding_mask
-from divcap.models.storage import describe, model_in_checkpoint, open_model, save_model
-from divcap.models.weights import load_strictly, read_checkpoint
+from divcap.models.storage import describe, model_in_checkpoint, open_checkpoint, open_model, save_model
+from divcap.models.weights import load_strictly
 from divcap.registry import METRICS
 from divcap.rewards.interfaces import EncodedBatch
 from divcap.seeding import derive_seed
@@ -221,11 +219,12 @@ class StageModule(LightningModule):
     def on_test_epoch_end(self) -> None:
         self._log_evaluation("test", "test/")
 
-    def take_weights(self, checkpoint: Mapping[str, Any]) -> None:
+    def take_weights(self, path: Path) -> None:
         """With their decoding, since σ may have been annealed after they were saved."""
+        checkpoint = open_checkpoint(path)
         self.load_state_dict(checkpoint["state_dict"])
         if "model" in checkpoint:
-            self.model.decode_with(upgrade_model(checkpoint["model"], naming_stems)["decoding"])
+            self.model.decode_with(checkpoint["model"]["decoding"])
 
     def export(self, folder: str | PathLike[str]) -> None:
         """Write what later stages and users need."""
@@ -260,7 +259,7 @@ class StageModule(LightningModule):
         """A module that needs no Trainer, data or earlier stage to caption and export. `options` beat
         the stored ones. Lightning's own method would import what a checkpoint names."""
         path = Path(checkpoint_path)
-        checkpoint = upgrade_checkpoint(read_checkpoint(path))
+        checkpoint = open_checkpoint(path)
         cls._check_stage(checkpoint, path)
         model = model_in_checkpoint(checkpoint, path)
         for lightnings in ("strict", "weights_only"):

@@ -86,7 +86,7 @@ def _save_untrained_model(folder, encoder):
     decoder = {"name": "transformer", "width": 16, "heads": 2, "feed_forward": 32}
     model = CaptionModel(vocabulary, frequencies, encoder=encoder, decoder=decoder, max_tokens=10)
     model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, width=8)
-    model.decoding, model.other_options = Noise(sigma=2.0), {"candidates": 16}
+    model.decoding = Noise(sigma=2.0, presets={"select": {"candidates": 16}})
     save_model(model, folder)
     return folder
 

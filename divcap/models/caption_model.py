@@ -86,8 +86,6 @@ class CaptionModel(nn.Module):
         )
         self.semantic: SemanticEvaluator | None = None
         self.decoding: Decoding = Beam()
-        self.other_options: dict[str, Any] = {}
-        """Decoding options that its own method does not use, for when the method is switched."""
         self.training_facts: dict[str, Any] = {}
         """What the model card says about the data and the stages."""
 
@@ -116,7 +114,7 @@ class CaptionModel(nn.Module):
 
     def decode_with(self, given: Mapping[str, Any]) -> None:
         """Change some of its decoding, or take the whole of one that was stored."""
-        self.decoding = self.decoding.changed(given, self.other_options)
+        self.decoding = self.decoding.changed(given)
 
     def style_id(self, style: str | None) -> int:
         if style is not None and style not in self.styles:
@@ -144,7 +142,7 @@ class CaptionModel(nn.Module):
         styles = list(dict.fromkeys([*styles, *self.styles]))
         architecture: dict[str, Any] = {**self.architecture, **(changes or {}), "styles": styles}
         grown = CaptionModel(vocabulary, frequencies, **architecture)
-        grown.decoding, grown.other_options = self.decoding, dict(self.other_options)
+        grown.decoding = self.decoding
         if self.semantic is not None and getattr(self.decoding, "semantic_weight", None):
             options: dict[str, Any] = self.semantic.options
             grown.semantic = SemanticEvaluator(len(vocabulary), grown.encoder.width, **options)

@@ -1,7 +1,7 @@
 """The options of each decoding method. `divcap.decoding` has the methods themselves, and the filters."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import InitVar, asdict, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, get_args
 
@@ -32,10 +32,15 @@ class Decoding:
     rarity_boost: float = _number(0.0, 0, 10)
     steering: float = _number(0.0, 0, 100)
 
+    presets: InitVar[Mapping[str, Mapping[str, Any]]] = {}  # noqa: RUF008 (never changed in place)
+    """For each other method, the options that a switch to it starts with. They decide nothing until then, so
+    they are no field: `asdict` and `==` see only the options in use."""
+
     not_inherited: ClassVar[tuple[str, ...]] = ("block_repeats", "distinct", "rarity_boost", "steering")
     """Filters that were set for another kind of method, and that a switch to this one leaves behind."""
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, presets: Mapping[str, Mapping[str, Any]]) -> None:
+        object.__setattr__(self, "presets", presets)  # The class is frozen.
         for option in fields(self):
             name, value, kind = option.name, getattr(self, option.name), option.type
             if (choices := get_args(kind)) and value not in choices:
@@ -50,17 +55,16 @@ class Decoding:
         """Of z, for each clip."""
         return self.captions
 
-    def changed(self, given: Mapping[str, Any], other_options: Mapping[str, Any] | None = None) -> "Decoding":
-        """Each `given` option is honoured or refused. A new method also inherits from `other_options`."""
-        own = asdict(self)
+    def changed(self, given: Mapping[str, Any]) -> "Decoding":
+        """Each `given` option is honoured or refused."""
         if given.get("method", self.method) != self.method:
-            own |= other_options or {}
-        options = merged_options(own, given)
+            given = {**self.presets.get(str(given["method"]), {}), **given}
+        options = merged_options(asdict(self), given)
         method = _find_method(options["method"])
         for name in options:
             if name not in _names(method):
                 raise DivcapError(f"the method {options['method']} has no option {name!r}: {_owners(name)}")
-        return method(**options)
+        return method(**options, presets=self.presets)
 
     def dials(self, captions: int | None, sigma: float | None, diversity: float | None) -> dict[str, Any]:
         """The options that a captioner's dials give. `diversity` selects a set; `sigma` draws z for each."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from divcap import __version__
 from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_folder, write_json, write_text
 from divcap.files.formats import CHECKPOINT_VERSION, check_format_version
-from divcap.files.migrations import upgrade_model
+from divcap.files.migrations.models import upgrade_checkpoint, upgrade_model
 from divcap.listening.phrases import naming_stems
 from divcap.models.caption_model import CaptionModel
 from divcap.models.critics import Discriminator, SemanticEvaluator
@@ -24,7 +24,7 @@ from divcap.text.card import model_card
 from divcap.text.cider import DocumentFrequencies
 from divcap.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _DISCRIMINATOR_VERSION = 1
 MODEL_FILES = ("model.json", "weights.safetensors", "ngrams.safetensors")
 
@@ -65,7 +65,7 @@ def describe(model: CaptionModel) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "architecture": model.architecture,
         "semantic_evaluator": None if model.semantic is None else model.semantic.options,
         "decoding": asdict(model.decoding),
-        "other_decoding_options": model.other_options,
+        "decoding_presets": model.decoding.presets,
         "training": model.training_facts,
         "ngram_clips": model.frequencies.clips,
         "tokenizer": "pieces" if model.generator.pieces else "words",
@@ -103,7 +103,6 @@ def _build(description: dict[str, Any], ngrams: dict[str, Tensor], origin: Path)
     if description["ngram_clips"] < 1:
         raise ValueError("ngram_clips is not positive")
     json.dumps(description["architecture"], allow_nan=False)  # NaN would pass the layers' range checks.
-    description = upgrade_model(description, naming_stems)
     vocabulary = Vocabulary(description["vocabulary"])
     frequencies = _frequencies(ngrams, description["ngram_clips"], origin)
     with torch.random.fork_rng(devices=[]):
@@ -111,30 +110,39 @@ def _build(description: dict[str, Any], ngrams: dict[str, Tensor], origin: Path)
         if (options := description["semantic_evaluator"]) is not None:
             model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, **options)
     model.decode_with(description["decoding"])
-    model.other_options = dict(description["other_decoding_options"])
+    presets = {method: dict(options) for method, options in description["decoding_presets"].items()}
+    model.decoding = replace(model.decoding, presets=presets)
     model.training_facts = dict(description["training"])
     return model.eval()
 
 
 def load_model(folder: Path) -> CaptionModel:
+    ngrams = folder / "ngrams.safetensors"
     with _description(folder / "model.json") as description:
-        model = _build(
-            description, read_tensors(folder / "ngrams.safetensors"), folder / "ngrams.safetensors"
-        )
+        model = _build(upgrade_model(description, naming_stems), read_tensors(ngrams), ngrams)
     weights = folder / "weights.safetensors"
     load_strictly(model, read_tensors(weights), weights)
     return model
 
 
-def model_in_checkpoint(checkpoint: dict[str, Any], path: Path) -> CaptionModel:
+def open_checkpoint(path: Path) -> dict[str, Any]:
+    """One of divcap's own checkpoints, in today's form."""
+    checkpoint = read_checkpoint(path)
     check_format_version(checkpoint, CHECKPOINT_VERSION, path)
+    if "model" in checkpoint:
+        check_format_version(checkpoint["model"], FORMAT_VERSION, path)
+    with _blaming(path):
+        return upgrade_checkpoint(checkpoint, naming_stems)
+
+
+def model_in_checkpoint(checkpoint: dict[str, Any], path: Path) -> CaptionModel:
+    """`checkpoint` is what `open_checkpoint` gave for `path`."""
     if "model" not in checkpoint:
         raise DivcapError(
             f"{path}: this checkpoint holds weights alone. It still resumes its run; "
             "to caption, name the stage's model/ folder"
         )
     with _blaming(path):
-        check_format_version(checkpoint["model"], FORMAT_VERSION, path)
         model = _build(checkpoint["model"], checkpoint["ngrams"], path)
         state = checkpoint["state_dict"].items()
         weights = {key.removeprefix("model."): value for key, value in state if key.startswith("model.")}
@@ -144,7 +152,7 @@ def model_in_checkpoint(checkpoint: dict[str, Any], path: Path) -> CaptionModel:
 
 def open_model(path: Path) -> CaptionModel:
     """From a model folder or a checkpoint."""
-    return model_in_checkpoint(read_checkpoint(path), path) if path.is_file() else load_model(path)
+    return model_in_checkpoint(open_checkpoint(path), path) if path.is_file() else load_model(path)
 
 
 def save_discriminator(discriminator: Discriminator, folder: Path) -> None:

@@ -12,7 +12,7 @@ from jsonargparse import ArgumentParser
 
 from divcap.errors import DivcapError
 from divcap.files.formats import SETTINGS_VERSION, read_versioned_json
-from divcap.files.migrations import upgrade_config, upgrade_settings
+from divcap.files.migrations.runs import upgrade_config, upgrade_settings
 from divcap.seeding import derive_seed
 from experiments.config.files import DATA_PATHS, Config, read_yaml
 

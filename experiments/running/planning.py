@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from divcap.errors import DivcapError
-from divcap.files.migrations import changed_defaults
+from divcap.files.migrations.runs import changed_defaults
 from divcap.messages import tell_once
 from experiments.config.files import PRETRAINING, Config, literal_path, with_absolute_paths
 from experiments.config.layers import Layered, merge_layers

@@ -13,7 +13,7 @@ from datamodules.identity import file_hash, fingerprint
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_json, write_text
 from divcap.files.formats import SETTINGS_VERSION
-from divcap.files.migrations import method_notice, upgrade_fingerprint
+from divcap.files.migrations.runs import method_notice, upgrade_fingerprint
 from divcap.files.outputs import require_none_in
 from divcap.messages import tell
 from experiments.config.files import Config, as_yaml

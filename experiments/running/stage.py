@@ -20,7 +20,6 @@ from datamodules.identity import record_trained_sounds, trained_sounds
 from divcap.errors import DivcapError, Stopped
 from divcap.files.locking import locked
 from divcap.messages import tell
-from divcap.models.weights import read_checkpoint
 from divcap.seeding import derive_seed
 from experiments.config.files import Config
 from experiments.config.settings import changed_settings
@@ -116,7 +115,7 @@ class Stage:
     def _export(self) -> None:
         best = Checkpoints.path(self.trainer, "best")
         if self.config["checkpoints"]["export"] == "best" and best.is_file():
-            self.module.take_weights(read_checkpoint(best))
+            self.module.take_weights(best)
         self.module.export(self.folder / "model")
 
     def test(

@@ -35,7 +35,7 @@ def keeps_decoding(model: CaptionModel, plan: Plan, gan: Config) -> bool:
 def with_decoding_of(model: CaptionModel, plan: Plan) -> Plan:
     """The test's own options change it."""
     given = plan.configs["test"]["model"]["init_args"].get("decoding") or {}
-    kept = asdict(model.decoding.changed(given, model.other_options))
+    kept = asdict(model.decoding.changed(given))
     changes = [("test.model.decoding", None), ("test.model.decoding", kept)]
     return replace(plan, configs=apply(plan.configs, changes))
 

@@ -8,7 +8,7 @@ import pytest
 
 from divcap import Captioner
 from divcap.errors import DivcapError
-from divcap.files.migrations import upgrade_config, upgrade_results
+from divcap.files.migrations.runs import upgrade_config, upgrade_results
 from divcap.models.decoding_options import METHODS, Beam, Noise, Sample, Select, merged_options
 from divcap.models.storage import load_model, save_model
 
@@ -79,7 +79,7 @@ def test_a_flat_stored_decoding_keeps_what_its_method_and_the_dials_read(tags_mo
     description = json.loads((folder / "model.json").read_text())
     description["decoding"] = FLAT | {"method": "sample", "candidates": 11}
     description["training"]["data"] = "synthetic scenes + mine"
-    del description["other_decoding_options"]
+    description["format_version"] = 3
     (folder / "model.json").write_text(json.dumps(description))
     save_model(load_model(folder), tmp_path / "again")
     model = load_model(tmp_path / "again")

@@ -8,7 +8,7 @@ import torch
 import divcap
 from datamodules.clips import Clip
 from datamodules.identity import fingerprint
-from divcap.files.migrations import upgrade_fingerprint
+from divcap.files.migrations.runs import upgrade_fingerprint
 from divcap.listening import hearing
 from divcap.listening.hearing import Hearing, Labels, Origin
 from divcap.models.encoders.classes import ClassEncoder

@@ -3,7 +3,7 @@
 import json
 import shutil
 from contextlib import redirect_stdout
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from io import StringIO
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def home(audio_model, tmp_path_factory):
     write_csv(folder / "t.csv", ("file_name", "caption", "split"), rows)
     model = load_model(audio_model)
     model.decode_with(SELECT)
-    model.other_options = {"block_repeats": True}
+    model.decoding = replace(model.decoding, presets={"beam": {"block_repeats": True}})
     save_model(model.with_vocabulary(model.vocabulary, model.frequencies, ["a", "b"]), folder / "first")
     return folder
 
@@ -72,7 +72,7 @@ def test_the_table_starts_with_the_starting_model_and_the_result_keeps_its_ways(
     assert [row.split("  ")[0] for row in rows] == ["Starting model; selection 0.3", "MLE; selection 0.3"]
     assert list(read_sections([folder])[0].systems) == [row.split("  ")[0] for row in rows]
     first, result = load_model(home / "first"), load_model(folder / "model")
-    assert (result.decoding, result.other_options) == (first.decoding, first.other_options)
+    assert (result.decoding, result.decoding.presets) == (first.decoding, first.decoding.presets)
     assert result.styles == ["a", "b"] and "fridge" in result.vocabulary.words
     assert open_run(folder).start.predictions["6.wav"] == Captioner(first).caption(home / "6.wav")
     assert "Fine-tuning helped: on 2 validation clips, cider_d_mean went from 0.0000" in printed

@@ -1,4 +1,4 @@
-"""Turns what an earlier release stored into today's form as it is opened. No other module knows of one."""
+"""Turns the results, configs and settings of an earlier release's run into today's form."""
 
 import hashlib
 import json
@@ -6,24 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-Content = dict[str, Any]
+from divcap.files.migrations.decodings import VERSION_1_DECODING, Content, drop_ignored_options
 
-_VERSION_1_DECODING = {"set_size": 1, "order": "likelihood", "noise_per_clip": False}
-_FILTERS_OFF = {"block_repeats": False, "distinct": False, "rarity_boost": 0.0, "steering": 0.0}
-_OF_SEARCHES = {"beam_size", "block_repeats", "distinct", "rarity_boost"}
-_OF_SAMPLES = {"temperature", "top_k", "top_p"}
-_WEIGHTS = {f"{name}_weight" for name in ("semantic", "heard", "gist", "likelihood", "rarity", "flaw")}
-_HONOURED = {
-    "beam": _OF_SEARCHES,
-    "noise": _OF_SEARCHES | {"order", "skip_duplicates"},
-    "greedy": {"order"},
-    "sample": _OF_SAMPLES | {"order"},
-    "diverse_beam": {"order", "beam_penalty"},
-    "select": _OF_SAMPLES | _WEIGHTS | {"candidates", "diversity", "min_p", "distinct", "steering"},
-}
-"""Every decoding once held the options of all methods. Each method ignored those listed only for others."""
 _STAGE_METHODS = {"MLECaptionModule": "beam", "GANCaptionModule": "noise"}
-_SYNTHETIC = "this model was trained on synthetic scenes, and knows only their ten sounds"
 _ARCHITECTURE = ("encoder", "decoder", "noise_width", "max_tokens", "tie_embeddings")
 _RETUNED_IN_VERSION_3 = (
     *("trainer.max_epochs", "checkpoints.monitor", "model.sigma", "model.schedule", "model.temperature"),
@@ -32,58 +17,10 @@ _RETUNED_IN_VERSION_3 = (
 )
 
 
-def _has_all_options(decoding: Any) -> bool:
-    return isinstance(decoding, dict) and {"beam_penalty", "candidates"} <= decoding.keys()
-
-
-def _ignored(decoding: Content, method: object = None) -> Content:
-    every = set().union(*_HONOURED.values())
-    names = every - _HONOURED.get(str(decoding.get("method", method)), every)
-    return {name: value for name, value in decoding.items() if name in names}
-
-
-def _drop_ignored(holder: Content, key: str, version: int, method: object = None) -> None:
-    """From `holder[key]`: a whole decoding, or the options that a user gave to a stage of that method."""
-    decoding = holder.get(key)
-    if isinstance(decoding, dict) and (version < 3 or _has_all_options(decoding)):
-        ignored = _ignored(decoding, method)
-        kept = {name: value for name, value in decoding.items() if name not in ignored}
-        if _has_all_options(decoding) and decoding.get("method") == "select":
-            kept["guesses"] = 0
-        holder[key] = _FILTERS_OFF | kept if _has_all_options(decoding) else kept
-
-
-def upgrade_model(description: Content, naming_stems: Callable[[list[str]], dict[str, str]]) -> Content:
-    """`naming_stems` gives the package's cues, which steered the models that stored none."""
-    if description["format_version"] == 1:
-        description["decoding"] = _VERSION_1_DECODING | description["decoding"]
-        if (decoder := description["architecture"]["decoder"])["name"] == "transformer":
-            decoder["attention_dropout"] = 0.0
-    if _has_all_options(description["decoding"]):
-        ignored = _ignored(description["decoding"]).items()
-        description["other_decoding_options"] = dict(
-            pair for pair in ignored if pair not in _FILTERS_OFF.items()
-        )
-        _drop_ignored(description, "decoding", description["format_version"])
-        if (encoder := description["architecture"]["encoder"])["name"] == "classes":
-            encoder["cue_stems"] = naming_stems(encoder["classes"])
-        if "synthetic scenes" in str(description["training"].get("data")).split(" + "):
-            description["training"]["caveat"] = _SYNTHETIC
-    return description
-
-
-def upgrade_checkpoint(checkpoint: Content) -> Content:
-    checkpoint.get("hyper_parameters", {}).pop("method_version", None)
-    if checkpoint.get("format_version") == 2 and "model" in checkpoint:
-        method = checkpoint["model"]["decoding"]["method"]
-        _drop_ignored(checkpoint["hyper_parameters"], "decoding", 2, method)
-    return checkpoint
-
-
 def upgrade_results(results: Content) -> Content:
     if results["format_version"] == 1 and isinstance(results.get("decoding"), dict):
-        results["decoding"] = _VERSION_1_DECODING | results["decoding"]
-    _drop_ignored(results, "decoding", results["format_version"])
+        results["decoding"] = VERSION_1_DECODING | results["decoding"]
+    drop_ignored_options(results, "decoding", results["format_version"])
     if all(isinstance(results.get(key), int | float) for key in ("cider_d_mean", "mbleu_4")):
         results.setdefault("diverse_cider", results["cider_d_mean"] * (1 - results["mbleu_4"]))
     return results
@@ -93,7 +30,9 @@ def upgrade_config(config: Content, version: int) -> Content:
     """One stage's config, from a folder of that format version."""
     model, data = (config.get(part, {}).get("init_args", {}) for part in ("model", "data"))
     model.pop("method_version", None)
-    _drop_ignored(model, "decoding", version, _STAGE_METHODS.get(config.get("model", {}).get("class_path")))
+    drop_ignored_options(
+        model, "decoding", version, _STAGE_METHODS.get(config.get("model", {}).get("class_path"))
+    )
     if version < 3 and model.get("init_from"):  # It ignored these.
         model |= dict.fromkeys(_ARCHITECTURE)
     if version < 3 and config.get("data", {}).get("class_path") == "TableDataModule":
@@ -104,7 +43,7 @@ def upgrade_config(config: Content, version: int) -> Content:
 def upgrade_settings(content: Content, changes_training: Callable[[Any], list[Content]]) -> Content:
     """A stage's `settings.json`. `changes_training` filters a list of callbacks."""
     method = _STAGE_METHODS.get(content["settings"].get("model.class_path"))
-    _drop_ignored(content["settings"], "model.decoding", content["format_version"], method)
+    drop_ignored_options(content["settings"], "model.decoding", content["format_version"], method)
     if content["format_version"] < 3:
         content["began_with"] = content["format_version"]
         if "model.noise_width" in content["settings"]:
