@@ -22,6 +22,10 @@ class CaptionedClip:
     """What COCO-style results call the clip, or a manifest's key for it."""
     written_split: str = field(default="", compare=False)
     """The table's own word for the split."""
+    source: str = field(default="", compare=False)
+    """The recording that the clip was cut from, if a column says."""
+    source_heading: str = field(default="", compare=False)
+    """The heading of that column."""
 
 
 def read_captions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[CaptionedClip]:
@@ -47,9 +51,14 @@ def read_captions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[Capt
             f"{bare[0].place}: {bare[0].name!r} has no caption{others}; add one or remove the row"
         )
     return [
-        CaptionedClip(name, tuple(captions), split, row.key, row.split)
+        CaptionedClip(name, tuple(captions), split, row.key, row.split, row.source, _source_heading(row))
         for (split, name), (row, captions) in clips.items()
     ]
+
+
+def _source_heading(row: Row) -> str:
+    position = row.columns.others.get("source")
+    return "" if position is None else row.columns.header[position]
 
 
 def read_tags(path: Path) -> dict[str, tuple[str, ...]]:

@@ -26,6 +26,8 @@ class ColumnChoice:
     """Is told which columns were read."""
     by_position: bool = False
     """Whether rows without names are clips, as in one file that holds both predictions and references."""
+    source: str | None = None
+    """The column that names the recording from which each clip was cut."""
 
     def wanted(self, kind: "Kind") -> str:
         return f"{self.name or 'file_name'} and {self.caption or kind.column}"
@@ -86,6 +88,16 @@ _NAME_COLUMNS = (
 )
 ID_COLUMNS = ("audioid", "clipid", "imageid", "id", "key")
 COCO_ID = "cocoid"
+# Headings for the recording that a clip was cut from, the most specific first. ESC-50 has `src_file`,
+# UrbanSound8K has `fsID`, and Clotho has `sound_id`.
+_SOURCE_COLUMN_PATTERNS = (
+    "(?:source|src|original|orig|parent)(?:recording|audio|sound|clip|video)?(?:file|filename|name|path|id|url)",
+    "(?:source|src|original|orig|parent)(?:recording|audio|sound|clip|video)",
+    "(?:recording|upload)(?:file|filename|name|path|id|url)?",
+    "fsid|freesoundid|soundid|soundlink|youtubeid|ytid|videoid|groupid",
+    "url",
+    "source|src",
+)
 _SEGMENT = re.compile("start|begin|onset|offset")
 _SOUNDS_PREDICTED = re.compile("pred|generat|cand|hyp|output|model|system|beam|greedy")
 # Token ids as Python, NumPy and torch print them, and other numbers.
@@ -146,6 +158,7 @@ class Header:
         settled = self._kind is TAGS or choice.caption is not None
         values = self.values[0] if settled else self._choose_captions(place, samples)
         others = {"split": splits, "key": self._key(names), **self._times(names)}
+        others["source"] = self._source_columns([*names, *values])
         found = {role: positions[0] for role, positions in others.items() if positions}
         return Columns(self.headings, names[0] if names else None, values, found)
 
@@ -173,6 +186,17 @@ class Header:
         """An id that was passed over for the names."""
         passed_over = self.names and self.names[0] != names and self._plain[self.names[0][0]] in ID_COLUMNS
         return self._positions(COCO_ID) or (self.names[0] if passed_over else [])
+
+    def _source_columns(self, taken: list[int]) -> list[int]:
+        """The columns that may name the recording that a clip was cut from, best first."""
+        if self._choice.source is not None:
+            return self._called(self._choice.source)
+        return [
+            position
+            for pattern in _SOURCE_COLUMN_PATTERNS
+            for position, heading in enumerate(self._plain)
+            if re.fullmatch(pattern, heading) and position not in taken
+        ]
 
     def _times(self, names: list[int]) -> dict[str, list[int]]:
         """A prediction's window, or where an AudioCaps clip begins in its video."""

@@ -35,6 +35,8 @@ class Row(NamedTuple):
     end: str = ""
     key: str = ""
     """An id by which predictions may call the clip."""
+    source: str = ""
+    """The recording that the clip was cut from."""
 
 
 def read_rows(path: Path, kind: Kind, choice: ColumnChoice = USUAL_COLUMNS) -> Iterator[Row]:
@@ -52,8 +54,10 @@ def read_rows(path: Path, kind: Kind, choice: ColumnChoice = USUAL_COLUMNS) -> I
         name = str(number) if columns.name is None else _name(place, cells[columns.name])
         name = spellings.setdefault(unicodedata.normalize("NFC", name), name)
         values = [_value(place, item) for position in columns.values for item in items_of(cells[position])]
-        others = {role: _label(place, cells[position]) for role, position in columns.others.items()}
-        yield Row(place, name, values, columns, **others)
+        extras = {role: cells[position] for role, position in columns.others.items()}
+        source = _source(extras.pop("source", None))
+        others = {role: _label(place, cell) for role, cell in extras.items()}
+        yield Row(place, name, values, columns, source=source, **others)
     if not read:
         raise DivcapError(f"{path}: the table has no rows")
     if choice.say and UNHEADED not in read.values():
@@ -105,6 +109,12 @@ def _label(place: str, cell: Any) -> str:
     """A split, a time or a key."""
     value = _single(cell)
     return str(value) if isinstance(value, float) else _text(place, value).strip()
+
+
+def _source(cell: Any) -> str:
+    """Only splitting reads this column, so a cell that is not a name or a number is no fault."""
+    value = _single(cell)
+    return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
 def _name(place: str, cell: Any) -> str:
