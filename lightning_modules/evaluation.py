@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any, TypeVar
 
 import torch
 
+from datamodules.base import CaptionDataModule
 from datamodules.clips import Clip
 from divcap.errors import DivcapError
 from divcap.metrics import score_captions
-from divcap.registry import METRICS
+from divcap.metrics.plugins import score_plugins
+from divcap.models.caption_model import CaptionModel
 
 Item = TypeVar("Item")
 Captioned = list[tuple[Clip, list[str]]]
@@ -41,20 +42,30 @@ def mean_values(batches: Sequence[Outputs]) -> dict[str, float]:
     return {key: total / sum(len(clips) for clips, _ in batches) for key, total in sums.items()}
 
 
-def _scores(captioned: Captioned, metrics: Sequence[str]) -> dict[str, float]:
-    predictions, references = [each for _, each in captioned], [list(clip.captions) for clip, _ in captioned]
-    scores = score_captions(predictions, references)
-    for name in metrics:
-        metric = METRICS.find(name)
-        found = (metric() if isinstance(metric, type) else metric)(predictions, references)
-        for key, value in (found if isinstance(found, Mapping) else {name: found}).items():
-            value = value.item() if hasattr(value, "item") and not getattr(value, "ndim", 0) else value
-            if not isinstance(value, Real) or key in scores:
-                raise DivcapError(
-                    f"the metric {name!r} must give numbers under new names, and gave {key}: {value!r}"
-                )
-            scores[key] = float(value)
-    return scores
+def training_captions(data: CaptionDataModule, model: CaptionModel, *, is_training: bool) -> list[str] | None:
+    """What `novel_share` compares with, or None if `data` does not hold the model's training set.
+
+    A test may use other data than the model learned from, or run where only the test split is present.
+    """
+    facts = model.training_facts
+    if not is_training and facts.get("data") != data.label:
+        return None
+    try:
+        clips = data.clips("train")
+    except DivcapError:
+        return None
+    if not is_training and facts.get("training clips") != sum(not clip.is_copy for clip in clips):
+        return None
+    return [caption for clip in clips for caption in clip.captions]
+
+
+def _scores(
+    captioned: Captioned, metrics: Sequence[str], trained_on: Sequence[str] | None
+) -> dict[str, float]:
+    predictions = [captions for _, captions in captioned]
+    references = [clip.captions for clip, _ in captioned]
+    scores = score_captions(predictions, references, training_captions=trained_on)
+    return scores | score_plugins(metrics, predictions, references, taken=scores)
 
 
 @dataclass
@@ -64,6 +75,7 @@ class Evaluation:
     captioned: Captioned
     """In the split's order. Empty for a stage that does not caption."""
     metrics: Sequence[str] = ()
+    training_captions: Sequence[str] | None = None
 
     @classmethod
     def of(cls, batches: Sequence[Outputs], clips: Sequence[Clip], metrics: Sequence[str]) -> "Evaluation":
@@ -76,8 +88,9 @@ class Evaluation:
     @cached_property
     def scores(self) -> dict[str, float]:
         """Of all the clips as one corpus, and of each of several data sets as `NAME/KEY`."""
-        scores = _scores(self.captioned, self.metrics) if self.captioned else {}
+        scores = _scores(self.captioned, self.metrics, self.training_captions) if self.captioned else {}
         for name in filter(None, dict.fromkeys(clip.data_set for clip, _ in self.captioned)):
             ours = [pair for pair in self.captioned if pair[0].data_set == name]
-            scores |= {f"{name}/{key}": value for key, value in _scores(ours, self.metrics).items()}
+            of_data_set = _scores(ours, self.metrics, self.training_captions)
+            scores |= {f"{name}/{key}": value for key, value in of_data_set.items()}
         return scores

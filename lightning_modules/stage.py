@@ -30,7 +30,7 @@ from divcap.models.weights import load_strictly
 from divcap.registry import METRICS
 from divcap.rewards.interfaces import EncodedBatch
 from divcap.seeding import derive_seed
-from lightning_modules.evaluation import Evaluation, Outputs, gather, on_host
+from lightning_modules.evaluation import Evaluation, Outputs, gather, on_host, training_captions
 
 Values = dict[str, Any]
 """What a step returns: scalars to log, and perhaps `captions`."""
@@ -203,6 +203,10 @@ class StageModule(LightningModule):
         if self._evaluation is None:
             batches = gather(self._outputs, self.trainer.world_size)
             self._evaluation = Evaluation.of(batches, self.data.clips(split), self.metrics)
+            if self._evaluation.captioned:
+                is_training = self.trainer.state.fn == "fit"
+                captions = training_captions(self.data, self.model, is_training=is_training)
+                self._evaluation.training_captions = captions
         return self._evaluation
 
     def _log_evaluation(self, split: Split, prefix: str) -> None:

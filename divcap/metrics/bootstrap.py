@@ -1,13 +1,14 @@
 """Whether two systems differ by more than the choice of test clips explains."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from divcap.errors import DivcapError
 from divcap.metrics.corpus import Captions, Corpus
-from divcap.metrics.scores import METRICS, Estimator, estimators, mean_estimator
+from divcap.metrics.diversity import caption_list
+from divcap.metrics.scores import METRICS, Estimator, estimators, mean_estimator, of_all_clips
 from divcap.metrics.tokenizer import Tokenizer, tokenizer_for
 
 _PERCENTILES = (2.5, 97.5)
@@ -31,30 +32,52 @@ def compare(
     resamples: int = 1000,
     seed: int = 0,
     tokenizer: Tokenizer | None = None,
+    training_captions: Iterable[str] | None = None,
 ) -> dict[str, Difference]:
     """A paired bootstrap over clips, for each key that both systems have.
 
     `vocab_size` and `duplicate_share` are left out: a resample repeats some clips and drops a third,
-    which by itself shrinks the one and inflates the other. CIDEr-D keeps the whole corpus's idf.
+    which by itself shrinks the one and inflates the other. CIDEr-D, coverage, retrieval and Self-BLEU
+    depend on the other clips too, so each clip keeps the value that it has in the whole corpus.
     """
-    tokenizer = tokenizer or tokenizer_for(references, first, second)
-    ours, theirs = (_all_estimators(Corpus(system, references, tokenizer)) for system in (first, second))
-    return _resample(ours, theirs, len(references), resamples, seed)
+    if tokenizer is None:
+        tokenizer = tokenizer_for(references, first, second)
+    if training_captions is not None:
+        training_captions = caption_list(training_captions)  # An iterator could be read only once.
+    return compare_corpora(
+        Corpus(first, references, tokenizer, training_captions),
+        Corpus(second, references, tokenizer, training_captions),
+        resamples=resamples,
+        seed=seed,
+    )
+
+
+def compare_corpora(
+    first: Corpus, second: Corpus, *, resamples: int = 1000, seed: int = 0
+) -> dict[str, Difference]:
+    """The same, for captions that are already counted."""
+    return _resample(_all_estimators(first), _all_estimators(second), first.clips, resamples, seed)
 
 
 def compare_means(
     first: Mapping[str, np.ndarray], second: Mapping[str, np.ndarray], *, resamples: int = 1000, seed: int = 0
 ) -> dict[str, Difference]:
     """The same, on the same resamples, for metrics that are the mean of the given per-clip scores."""
-    sizes = {len(scores) for system in (first, second) for scores in system.values()}
-    if len(sizes) > 1:
+    clip_counts = {len(scores) for scores in [*first.values(), *second.values()]}
+    if not clip_counts:
+        return {}
+    if len(clip_counts) > 1:
         raise DivcapError("the two systems must be scored on the same clips")
-    ours, theirs = ({key: mean_estimator(scores) for key, scores in each.items()} for each in (first, second))
-    return _resample(ours, theirs, sizes.pop(), resamples, seed) if sizes else {}
+    first_means = {key: mean_estimator(scores) for key, scores in first.items()}
+    second_means = {key: mean_estimator(scores) for key, scores in second.items()}
+    return _resample(first_means, second_means, clip_counts.pop(), resamples, seed)
 
 
 def _all_estimators(corpus: Corpus) -> dict[str, Estimator]:
-    return {key: score for metric in METRICS for key, score in estimators(corpus, metric).items()}
+    found: dict[str, Estimator] = {}
+    for metric in METRICS:
+        found |= estimators(corpus, metric)
+    return found
 
 
 def _resample(
@@ -64,21 +87,27 @@ def _resample(
         raise DivcapError("comparing two systems needs at least two clips")
     if resamples < 1 or seed < 0:
         raise DivcapError(f"resamples must be positive and seed not negative, but are {resamples} and {seed}")
-    random = np.random.default_rng(seed)
-    drawn: dict[str, list[np.ndarray]] = {key: [] for key in first if key in second}
-    step = max(1, _WEIGHTS_AT_ONCE // clips)
-    for done in range(0, resamples, step):
-        draws = (random.integers(clips, size=clips) for _ in range(min(step, resamples - done)))
-        weights = np.array([np.bincount(draw, minlength=clips) for draw in draws], np.float64)
-        for key, parts in drawn.items():
-            parts.append(first[key](weights) - second[key](weights))
 
-    once = np.ones((1, clips))
+    random = np.random.default_rng(seed)
+    resampled: dict[str, list[np.ndarray]] = {key: [] for key in first if key in second}
+    at_once = max(1, _WEIGHTS_AT_ONCE // clips)
+    for done in range(0, resamples, at_once):
+        weights = _draw_weights(random, min(at_once, resamples - done), clips)
+        for key, pieces in resampled.items():
+            pieces.append(first[key](weights) - second[key](weights))
+
     differences = {}
-    for key, parts in drawn.items():
+    for key, pieces in resampled.items():
         # With unequal counts, a resample may hold no clip that has an mBLEU.
-        low, high = np.nanpercentile(np.concatenate(parts), _PERCENTILES)
-        differences[key] = Difference(
-            float(first[key](once)[0] - second[key](once)[0]), float(low), float(high)
-        )
+        low, high = np.nanpercentile(np.concatenate(pieces), _PERCENTILES)
+        difference = of_all_clips(first[key], clips) - of_all_clips(second[key], clips)
+        differences[key] = Difference(difference, float(low), float(high))
     return differences
+
+
+def _draw_weights(random: np.random.Generator, resamples: int, clips: int) -> np.ndarray:
+    """(resamples, clips): how often each resample drew each clip."""
+    weights = np.empty((resamples, clips))
+    for row in weights:
+        row[:] = np.bincount(random.integers(clips, size=clips), minlength=clips)
+    return weights

@@ -11,14 +11,21 @@ COLUMNS = {
     "bleu_4": ("BLEU-4", "How much of the first caption's wording is in the references"),
     "cider_d": ("CIDEr-D", "How well each clip's first caption agrees with the references"),
     "cider_d_mean": ("Mean CIDEr-D", "The same, averaged over all of a clip's captions"),
+    "coverage": ("Coverage", "How well the set of captions says what each of the references says"),
+    "retrieval_at_10": (
+        "Retrieval@10",
+        "How often a caption, as a query, finds its clip among the first ten",
+    ),
     "meteor": ("METEOR", "The first caption's match with the references, allowing synonyms"),
     "spider": ("SPIDEr", "The mean of CIDEr-D and SPICE"),
     "vocab_size": ("Vocabulary", "Different words in all captions"),
     "mbleu_4": ("mBLEU-4", "How much wording a clip's captions share; lower is more diverse"),
-    "diverse_cider": ("Diverse CIDEr", "Mean CIDEr-D × (1 − mBLEU-4): accuracy and diversity in one number"),
+    "diverse_cider": ("Diverse CIDEr", "Mean CIDEr-D × (1 − mBLEU-4), which wrong captions can raise"),
     "gain_over_noise": ("Gain over noise", "Mean CIDEr-D, less the MLE model's at the same mBLEU-4"),
     "div_1": ("Div-1", "Different words in a clip's captions, over their length"),
     "div_2": ("Div-2", "Different pairs of words in a clip's captions, over their length"),
+    "self_bleu": ("Self-BLEU", "How much wording different clips' captions share; lower is more diverse"),
+    "novel_share": ("Novel", "The share of captions that are not in the training set"),
     "broken_share": ("Broken", "The share of captions that are empty, repeat themselves or stop short"),
     "flawed_share": ("Flawed", "The judge's estimate of the ungrammatical, senseless or repetitive share"),
     "caption_quality_mean": ("Mean quality", "Nearness in meaning to the references, with a flaw penalty"),
@@ -29,7 +36,7 @@ COLUMNS = {
 """Each score's heading and meaning, on the page and in tables."""
 _MINOR = re.compile(
     r"m?bleu_[123]|rouge_l|cider_d_best|duplicate_share|mean_length|meteor|spice|sentence_similarity|.*/.*"
-    r"|caption_quality|spider_max"
+    r"|caption_quality|spider_max|self_bleu_all"
 )
 ABSENT = "-"
 _DECIMALS = {"vocab_size": 0, "mean_length": 2}

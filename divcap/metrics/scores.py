@@ -1,26 +1,40 @@
-"""The scores that need no Java, for a corpus, for each clip, and for the human captions."""
+"""The scores that need neither Java nor a model, for a corpus and for each of its clips."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 
 import numpy as np
 
 from divcap.errors import DivcapError, name_some
 from divcap.metrics.bleu import bleu
-from divcap.metrics.cider import cider_d
 from divcap.metrics.corpus import Captions, Corpus
+from divcap.metrics.diversity import Slot, TrainingCaptions
 from divcap.metrics.tokenizer import Tokenizer
-from divcap.text.words import UNKNOWN_WORD, split_words
 
 METRICS = (
-    *("bleu", "rouge_l", "cider_d", "mbleu", "div", "diverse_cider"),
-    *("vocab_size", "duplicate_share", "broken_share", "mean_length"),
+    "bleu",
+    "rouge_l",
+    "cider_d",
+    "coverage",
+    "retrieval_at_10",
+    "mbleu",
+    "div",
+    "diverse_cider",
+    "self_bleu",
+    "novel_share",
+    "vocab_size",
+    "duplicate_share",
+    "broken_share",
+    "mean_length",
 )
-"""What `only` chooses from. "bleu", "cider_d", "mbleu" and "div" each give several keys."""
+"""What `only` chooses from. "bleu", "cider_d", "mbleu", "div" and "self_bleu" each give several keys."""
 
-NEED_REFERENCES = frozenset(["bleu", "rouge_l", "cider_d", "diverse_cider"])
+NEED_REFERENCES = frozenset(["bleu", "rouge_l", "cider_d", "coverage", "retrieval_at_10", "diverse_cider"])
+
+BLEU_ORDERS = (1, 2, 3, 4)
 
 Estimator = Callable[[np.ndarray], np.ndarray]
-"""How often each clip counts, (draws, clips) → the corpus score of each draw."""
+"""How often each clip counts, as (draws, clips) weights → the corpus score of each draw."""
 
 
 def score_captions(
@@ -29,118 +43,136 @@ def score_captions(
     *,
     only: Collection[str] = METRICS,
     tokenizer: Tokenizer | None = None,
+    training_captions: Iterable[str] | None = None,
 ) -> dict[str, float]:
-    """Corpus scores. Each clip's best caption comes first; set metrics need a clip with several."""
-    if unknown := sorted(set(only) - set(METRICS)):
+    """Corpus scores. Each clip's best caption comes first.
+
+    The scores of a set need a clip with several captions, and `novel_share` needs `training_captions`.
+    """
+    unknown = sorted(set(only) - set(METRICS))
+    if unknown:
         raise DivcapError(f"unknown metrics {name_some(unknown)}; choose from {', '.join(METRICS)}")
-    needed = references if NEED_REFERENCES & set(only) else None
-    return score_corpus(Corpus(predictions, needed, tokenizer), only)
+    needed_references = references if NEED_REFERENCES.intersection(only) else None
+    return score_corpus(Corpus(predictions, needed_references, tokenizer, training_captions), only)
 
 
 def score_corpus(corpus: Corpus, only: Collection[str] = METRICS) -> dict[str, float]:
-    once = np.ones((1, len(corpus.sizes)))
     scores: dict[str, float] = {}
-    for metric in filter(only.__contains__, METRICS):
+    for metric in METRICS:
+        if metric not in only:
+            continue
         if metric == "vocab_size":
             scores[metric] = corpus.vocabulary_size()
         elif metric == "duplicate_share":
             scores[metric] = float(corpus.duplicates().mean())
         else:
-            scores |= {key: float(score(once)[0]) for key, score in estimators(corpus, metric).items()}
+            for key, estimator in estimators(corpus, metric).items():
+                scores[key] = of_all_clips(estimator, corpus.clips)
     return scores
 
 
-def estimators(corpus: Corpus, metric: str) -> dict[str, Estimator]:
-    """The keys of a metric that is a function of sums over clips; nothing for the other metrics."""
-    match metric:
-        case "bleu":
-            everywhere = [(np.arange(len(corpus.sizes)), corpus.bleu_statistics)]
-            return {f"bleu_{n}": _slot_bleu(everywhere, n) for n in (1, 2, 3, 4)}
-        case "rouge_l":
-            return {metric: mean_estimator(corpus.rouge())}
-        case "cider_d":
-            return {key: mean_estimator(scores) for key, scores in corpus.cider().items()}
-        case "mbleu" if corpus.has_sets:
-            return {f"mbleu_{n}": _slot_bleu(corpus.slot_statistics, n) for n in (1, 2, 3, 4)}
-        case "div" if corpus.has_sets:
-            return {key: mean_estimator(scores) for key, scores in corpus.distinct().items()}
-        case "diverse_cider" if corpus.has_sets:
-            cider = mean_estimator(corpus.cider()["cider_d_mean"])
-            overlap = _slot_bleu(corpus.slot_statistics, 4)
-            return {metric: lambda weights: cider(weights) * (1 - overlap(weights))}
-        case "broken_share":
-            return {metric: _ratio(corpus.broken_counts(), corpus.sizes)}
-        case "mean_length":
-            return {metric: _ratio(corpus.word_counts, corpus.sizes)}
-    return {}
-
-
-def mean_estimator(scores: np.ndarray) -> Estimator:
-    return _ratio(scores, np.ones(len(scores)))
-
-
-def _ratio(above: np.ndarray, below: np.ndarray) -> Estimator:
-    return lambda weights: (weights @ above) / (weights @ below)
-
-
-def _slot_bleu(slots: list[tuple[np.ndarray, np.ndarray]], n: int) -> Estimator:
-    """Corpus BLEU of each slot, averaged over the slots that a draw has; NaN if it has none."""
-
-    def estimate(weights: np.ndarray) -> np.ndarray:
-        total, present = np.zeros(len(weights)), np.zeros(len(weights))
-        for clips, statistics in slots:
-            chosen = weights if len(clips) == weights.shape[1] else weights[:, clips]
-            drawn = chosen.any(axis=1)
-            total += bleu(chosen @ statistics)[:, n - 1] * drawn
-            present += drawn
-        return total / np.where(present > 0, present, np.nan)
-
-    return estimate
-
-
 def score_clips(
-    predictions: Captions, references: Captions, *, tokenizer: Tokenizer | None = None
+    predictions: Captions,
+    references: Captions,
+    *,
+    tokenizer: Tokenizer | None = None,
+    training_captions: Iterable[str] | None = None,
 ) -> dict[str, np.ndarray]:
     """Each clip's scores. BLEU and mBLEU are sentence-level here, so their mean is not the corpus score."""
-    corpus = Corpus(predictions, references, tokenizer)
-    scores = {f"bleu_{n}": column for n, column in enumerate(bleu(corpus.bleu_statistics).T, 1)}
-    scores |= {"rouge_l": corpus.rouge(), **corpus.cider()}
+    return score_each_clip(Corpus(predictions, references, tokenizer, training_captions))
+
+
+def score_each_clip(corpus: Corpus) -> dict[str, np.ndarray]:
+    sentence_bleu = bleu(corpus.bleu_statistics)
+    scores = {f"bleu_{n}": sentence_bleu[:, n - 1] for n in BLEU_ORDERS}
+    scores["rouge_l"] = corpus.rouge
+    scores |= corpus.cider()
+    scores["coverage"] = corpus.coverage
+    scores["retrieval_at_10"] = corpus.retrieval
     if corpus.has_sets:
-        scores |= {f"mbleu_{n}": column for n, column in enumerate(corpus.mutual_bleu().T, 1)}
-        scores |= corpus.distinct()
+        scores |= {f"mbleu_{n}": corpus.mutual_bleu(n) for n in BLEU_ORDERS}
+        scores |= corpus.distinct_shares
         scores["diverse_cider"] = scores["cider_d_mean"] * (1 - scores["mbleu_4"])
-    return scores | {
-        "duplicate_share": corpus.duplicates(),
-        "broken_share": corpus.broken_counts() / corpus.sizes,
-        "mean_length": corpus.word_counts / corpus.sizes,
-    }
-
-
-def score_humans(references: Captions) -> dict[str, float]:
-    """The references as if they were predictions, each scored against its clip's others.
-
-    No human caption is the best, so `cider_d` equals `cider_d_mean`, and BLEU equals mBLEU.
-    Clips with one caption have no others, and are left out of those scores.
-    """
-    corpus = Corpus(references, None)
-    scores = score_corpus(corpus, set(METRICS) - NEED_REFERENCES)
-    if not corpus.has_sets:
-        return scores
-    table, in_sets = corpus.table, corpus.sizes > 1
-    totals = np.zeros(table.clips)
-    for slot in range(corpus.sizes.max()):
-        held_out = (table.slot == slot) & in_sets[table.clip]
-        totals[table.clip[held_out]] += cider_d(table, held_out, ~held_out)
-    cider = float((totals / corpus.sizes)[in_sets].mean())
-    bleus = {f"bleu_{n}": scores[f"mbleu_{n}"] for n in (1, 2, 3, 4)}
-    ciders = {"cider_d": cider, "cider_d_mean": cider, "diverse_cider": cider * (1 - scores["mbleu_4"])}
-    return bleus | ciders | scores
+    if corpus.clips > 1:
+        scores["self_bleu"] = corpus.self_bleu
+        if corpus.has_sets:
+            scores["self_bleu_all"] = corpus.self_bleu_sums / corpus.sizes
+    if corpus.has_training_captions:
+        scores["novel_share"] = corpus.novel_counts / corpus.sizes
+    scores["duplicate_share"] = corpus.duplicates()
+    scores["broken_share"] = corpus.broken_counts / corpus.sizes
+    scores["mean_length"] = corpus.word_counts / corpus.sizes
+    return scores
 
 
 def copied_share(predictions: Captions, training_captions: Iterable[str]) -> float:
     """The share of all predicted captions that are, word for word, a training caption."""
-    seen = {" ".join(split_words(caption)) for caption in training_captions}
-    captions = [split_words(caption) for clip in predictions for caption in clip]
+    training = TrainingCaptions(training_captions)
+    captions = [caption for clip in predictions for caption in clip]
     if not captions:
         raise DivcapError("there are no captions to score")
-    return sum(UNKNOWN_WORD not in words and " ".join(words) in seen for words in captions) / len(captions)
+    return sum(map(training.has, captions)) / len(captions)
+
+
+def estimators(corpus: Corpus, metric: str) -> dict[str, Estimator]:
+    """The keys of a metric that is a function of sums over clips. The other metrics have none."""
+    match metric:
+        case "bleu":
+            return {f"bleu_{n}": partial(_corpus_bleu, corpus.bleu_statistics, n) for n in BLEU_ORDERS}
+        case "rouge_l":
+            return {metric: mean_estimator(corpus.rouge)}
+        case "cider_d":
+            return {key: mean_estimator(scores) for key, scores in corpus.cider().items()}
+        case "coverage":
+            return {metric: mean_estimator(corpus.coverage)}
+        case "retrieval_at_10":
+            return {metric: mean_estimator(corpus.retrieval)}
+        case "mbleu" if corpus.has_sets:
+            return {f"mbleu_{n}": partial(_mutual_bleu, corpus.slots, n) for n in BLEU_ORDERS}
+        case "div" if corpus.has_sets:
+            return {key: mean_estimator(scores) for key, scores in corpus.distinct_shares.items()}
+        case "diverse_cider" if corpus.has_sets:
+            cider = mean_estimator(corpus.cider()["cider_d_mean"])
+            return {metric: lambda weights: cider(weights) * (1 - _mutual_bleu(corpus.slots, 4, weights))}
+        case "self_bleu" if corpus.clips > 1:
+            found = {"self_bleu": mean_estimator(corpus.self_bleu)}
+            if corpus.has_sets:
+                found["self_bleu_all"] = _ratio_estimator(corpus.self_bleu_sums, corpus.sizes)
+            return found
+        case "novel_share" if corpus.has_training_captions:
+            return {metric: _ratio_estimator(corpus.novel_counts, corpus.sizes)}
+        case "broken_share":
+            return {metric: _ratio_estimator(corpus.broken_counts, corpus.sizes)}
+        case "mean_length":
+            return {metric: _ratio_estimator(corpus.word_counts, corpus.sizes)}
+    return {}
+
+
+def of_all_clips(estimator: Estimator, clips: int) -> float:
+    """The score when every clip counts once."""
+    return float(estimator(np.ones((1, clips)))[0])
+
+
+def mean_estimator(scores: np.ndarray) -> Estimator:
+    return _ratio_estimator(scores, np.ones(len(scores)))
+
+
+def _ratio_estimator(numerators: np.ndarray, denominators: np.ndarray) -> Estimator:
+    return lambda weights: (weights @ numerators) / (weights @ denominators)
+
+
+def _corpus_bleu(statistics: np.ndarray, n: int, weights: np.ndarray) -> np.ndarray:
+    return bleu(weights @ statistics)[:, n - 1]
+
+
+def _mutual_bleu(slots: list[Slot], n: int, weights: np.ndarray) -> np.ndarray:
+    """The mean over the slots that a draw has, or NaN if it has none."""
+    total = np.zeros(len(weights))
+    slots_drawn = np.zeros(len(weights))
+    for slot in slots:
+        has_every_clip = len(slot.clips) == weights.shape[1]
+        slot_weights = weights if has_every_clip else weights[:, slot.clips]
+        is_drawn = slot_weights.any(axis=1)
+        total[is_drawn] += slot.mutual_bleu(n, slot_weights)[is_drawn]
+        slots_drawn[is_drawn] += 1
+    return total / np.where(slots_drawn > 0, slots_drawn, np.nan)

@@ -1,6 +1,7 @@
 """torchmetrics wrappers. They keep the captions: corpus scores cannot be averaged over batches or ranks."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import torch
@@ -10,19 +11,26 @@ from torchmetrics.utilities import dim_zero_cat
 
 from divcap.errors import DivcapError
 from divcap.metrics.corpus import Captions
+from divcap.metrics.diversity import caption_list
 from divcap.metrics.scores import METRICS, NEED_REFERENCES, score_captions
 
 
 class CaptionScores(Metric):
-    """Every key of `score_captions`, as float64 tensors on the CPU."""
+    """Every key of `score_captions`, as float64 tensors on the CPU.
+
+    `novel_share` is among them if `training_captions` is given.
+    """
 
     is_differentiable = False
     full_state_update = False
     only: ClassVar[tuple[str, ...]] = METRICS
     text: list[Tensor]
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, *, training_captions: Iterable[str] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if training_captions is not None and "novel_share" not in self.only:
+            raise DivcapError(f"{type(self).__name__} does not use training captions")
+        self.training_captions = None if training_captions is None else caption_list(training_captions)
         self.add_state("text", default=[], dist_reduce_fx="cat")
 
     def update(self, predictions: Captions, references: Captions | None = None) -> None:
@@ -36,17 +44,24 @@ class CaptionScores(Metric):
                 f"{len(predictions)} clips have predictions, but {len(references)} have references"
             )
         line = json.dumps([list(predictions), list(references)]) + "\n"
-        # Ranks exchange only tensors, and an idle rank sends the metric's dtype. ASCII is exact in any.
+        # Ranks exchange only tensors, and a rank with no batches sends an empty one of the metric's dtype.
+        # So the text is kept as ASCII codes of that dtype, which even bfloat16 holds exactly.
         codes = torch.frombuffer(bytearray(line, "ascii"), dtype=torch.uint8)
         self.text.append(codes.to(self.device, self.dtype))
 
     def compute(self) -> dict[str, Tensor]:
-        text = dim_zero_cat(self.text).to("cpu", torch.uint8).numpy().tobytes() if len(self.text) else b""
-        predictions, references = [], []
-        for own, other in map(json.loads, text.splitlines()):
-            predictions += own
-            references += other
-        scores = score_captions(predictions, references, only=self.only)
+        text = b""
+        if len(self.text) > 0:
+            text = dim_zero_cat(self.text).to("cpu", torch.uint8).numpy().tobytes()
+        predictions = []
+        references = []
+        for line in text.splitlines():
+            batch_predictions, batch_references = json.loads(line)
+            predictions += batch_predictions
+            references += batch_references
+        scores = score_captions(
+            predictions, references, only=self.only, training_captions=self.training_captions
+        )
         return {key: torch.tensor(value, dtype=torch.float64) for key, value in scores.items()}
 
 
@@ -71,6 +86,20 @@ class CiderD(CaptionScores):
     only = ("cider_d",)
 
 
+class Coverage(CaptionScores):
+    """`coverage`."""
+
+    higher_is_better = True
+    only = ("coverage",)
+
+
+class RetrievalAt10(CaptionScores):
+    """`retrieval_at_10`."""
+
+    higher_is_better = True
+    only = ("retrieval_at_10",)
+
+
 class MutualBleu(CaptionScores):
     """`mbleu_1` to `mbleu_4`; nothing with one caption a clip."""
 
@@ -83,6 +112,23 @@ class DistinctNgrams(CaptionScores):
 
     higher_is_better = True
     only = ("div",)
+
+
+class SelfBleu(CaptionScores):
+    """`self_bleu`, and with several captions a clip, `self_bleu_all`; nothing for a single clip."""
+
+    higher_is_better = False
+    only = ("self_bleu",)
+
+
+class NovelShare(CaptionScores):
+    """`novel_share`: the share of captions that are not among `training_captions`."""
+
+    higher_is_better = True
+    only = ("novel_share",)
+
+    def __init__(self, training_captions: Iterable[str], **kwargs: Any) -> None:
+        super().__init__(training_captions=training_captions, **kwargs)
 
 
 class VocabularySize(CaptionScores):

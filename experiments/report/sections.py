@@ -8,7 +8,7 @@ from pathlib import Path
 from datamodules.clips import Clip
 from divcap.errors import DivcapError
 from divcap.messages import tell
-from divcap.metrics.scores import score_captions, score_humans
+from divcap.metrics import score_captions, score_humans
 from divcap.tables.columns import USUAL_COLUMNS, ColumnChoice
 from divcap.tables.predictions import system_names
 from experiments.report.comparing.files import ByClip, ReferenceTable, on_test_clips

@@ -4,26 +4,32 @@ import numpy as np
 import pytest
 
 from divcap.errors import DivcapError
-from divcap.metrics import bootstrap, score_captions, score_clips
+from divcap.metrics import score_captions, score_clips
 from divcap.metrics.bootstrap import compare, compare_means
 from tests.support.random_captions import random_clips
 
 CLIPS = 12
+OF_THE_WHOLE = ("cider", "coverage", "retrieval", "self_bleu")
+TRAINING = ["a", "dog", "rain", "wind"]
 FIRST, SECOND, REFERENCES = (random_clips(seed, CLIPS, (1, 4)) for seed in range(3))
 
 
 def test_intervals_equal_scoring_each_resample_afresh():
     def score(system, draw):
-        scores = score_captions([system[clip] for clip in draw], [REFERENCES[clip] for clip in draw])
-        # CIDEr-D keeps the idf of the whole corpus.
+        scores = score_captions(
+            [system[clip] for clip in draw], [REFERENCES[clip] for clip in draw], training_captions=TRAINING
+        )
+        # These depend on the other clips, and each clip keeps the value that it has in the whole corpus.
         whole = score_clips(system, REFERENCES)
-        scores |= {key: whole[key][draw].mean() for key in whole if key.startswith("cider")}
+        scores |= {key: whole[key][draw].mean() for key in whole if key.startswith(OF_THE_WHOLE)}
+        sizes = np.array([len(system[clip]) for clip in draw])
+        scores["self_bleu_all"] = np.average(whole["self_bleu_all"][draw], weights=sizes)
         return scores | {"diverse_cider": scores["cider_d_mean"] * (1 - scores["mbleu_4"])}
 
     random = np.random.default_rng(3)
     draws = [np.arange(CLIPS), *(random.integers(CLIPS, size=CLIPS) for _ in range(30))]
     pairs = [(score(FIRST, draw), score(SECOND, draw)) for draw in draws]
-    found = compare(FIRST, SECOND, REFERENCES, resamples=30, seed=3)
+    found = compare(FIRST, SECOND, REFERENCES, resamples=30, seed=3, training_captions=iter(TRAINING))
     assert set(pairs[0][0]) - set(found) == {"vocab_size", "duplicate_share"}
     for key, interval in found.items():
         whole, *resampled = (first[key] - second[key] for first, second in pairs)
@@ -34,11 +40,18 @@ def test_a_system_does_not_differ_from_itself():
     assert set(map(astuple, compare(FIRST, FIRST, REFERENCES).values())) == {(0, 0, 0)}
 
 
-def test_only_the_seed_changes_the_draws(monkeypatch):
+def test_only_the_seed_changes_the_draws():
     usual = compare(FIRST, SECOND, REFERENCES)["bleu_1"]
     assert compare(FIRST, SECOND, REFERENCES, seed=1)["bleu_1"] != usual
-    monkeypatch.setattr(bootstrap, "_WEIGHTS_AT_ONCE", 70 * CLIPS)
-    assert astuple(compare(FIRST, SECOND, REFERENCES)["bleu_1"]) == pytest.approx(astuple(usual))
+    assert compare(FIRST, SECOND, REFERENCES)["bleu_1"] == usual
+
+
+def test_many_clips_are_resampled_in_pieces_with_the_same_draws():
+    gains = np.random.default_rng(0).normal(size=4100)
+    random = np.random.default_rng(0)
+    means = [gains[random.integers(4100, size=4100)].mean() for _ in range(1000)]
+    found = compare_means({"x": gains}, {"x": np.zeros(4100)})["x"]
+    assert [found.low, found.high] == pytest.approx(np.percentile(means, [2.5, 97.5]))
 
 
 def test_the_interval_of_a_mean_is_that_of_the_paired_differences():

@@ -7,8 +7,9 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from divcap.errors import DivcapError
-from divcap.metrics import METRICS, copied_share, is_broken, ngrams, score_captions, score_clips, score_humans
+from divcap.metrics import METRICS, copied_share, is_broken, score_captions, score_clips, score_humans
 from divcap.metrics.display import format_table
+from divcap.metrics.ngrams import Join
 from tests.support.random_captions import random_clips
 
 
@@ -19,6 +20,20 @@ def coco(scorer, candidates, references, **options):
 
 def coco_bleu(candidates, references):
     return np.array(coco(Bleu(4), candidates, references, verbose=0)[0])
+
+
+def plain_mbleu(predictions, slot, n):
+    """pycocoevalcap's corpus BLEU of one slot. A blank is a copy, and a copy under n words scores 1."""
+    sets = [own for own in predictions if len(own) > max(slot, 1)]
+    candidates, references = [], []
+    for own in sets:
+        others = [caption or next(filter(None, own), "") for caption in own]
+        caption = others.pop(slot)
+        if caption not in others or len(caption.split()) >= n:
+            candidates.append(caption)
+            references.append(others)
+    of_the_rest = coco_bleu(candidates, references)[n - 1] if candidates else 0
+    return (len(sets) - len(candidates) + len(candidates) * of_the_rest) / len(sets)
 
 
 def coco_scores(predictions, references):
@@ -33,13 +48,8 @@ def coco_scores(predictions, references):
     corpus = {f"bleu_{n}": value for n, value in enumerate(bleus, 1)}
     if len(slots) > 1:
         clips |= {"cider_d_mean": list(map(mean, ciders)), "cider_d_best": list(map(max, ciders))}
-        mutual = []
-        for slot in slots:
-            sets = [own for own in predictions if len(own) > max(slot, 1)]
-            mutual.append(
-                coco_bleu([own[slot] for own in sets], [own[:slot] + own[slot + 1 :] for own in sets])
-            )
-        corpus |= {f"mbleu_{n}": value for n, value in enumerate(np.mean(mutual, axis=0), 1)}
+        for n in (1, 2, 3, 4):
+            corpus[f"mbleu_{n}"] = mean(plain_mbleu(predictions, slot, n) for slot in slots)
     corpus |= {key: np.mean(values) for key, values in clips.items()}
     return corpus, clips | {f"bleu_{n}": values for n, values in enumerate(clip_bleus, 1)}
 
@@ -72,7 +82,7 @@ def test_a_clips_mbleu_is_the_mean_sentence_bleu_of_its_captions():
     assert 0 < np.isnan(found).sum() == sum(len(own) == 1 for own in predictions)
     for own, value in zip(predictions, found, strict=True):
         if len(own) > 1:
-            each = [coco_bleu([own[i]], [own[:i] + own[i + 1 :]])[1] for i in range(len(own))]
+            each = [plain_mbleu([own], slot, 2) for slot in range(len(own))]
             assert value == pytest.approx(mean(each), abs=1e-6)
 
 
@@ -87,7 +97,7 @@ def test_each_human_is_scored_against_the_others():
     assert "cider_d" not in score_humans([["rain"], ["wind"]])
 
 
-def test_neither_copies_nor_wrong_captions_win_diverse_cider():
+def test_diverse_cider_is_zero_for_copies_and_for_sets_that_are_all_wrong():
     references = [
         ["a dog barks twice in the yard", "some animal growls at passing cars"],
         ["rain falls hard on the roof", "water drips from an old gutter"],
@@ -107,11 +117,31 @@ def test_diverse_cider_is_the_product_for_a_corpus_a_clip_and_the_humans():
         assert scores["diverse_cider"] == pytest.approx(scores["cider_d_mean"] * (1 - scores["mbleu_4"]))
 
 
+@pytest.mark.parametrize("words", range(7))
+@pytest.mark.parametrize("blanks", [0, 1, 4])
+def test_copies_and_blanks_score_as_copies_at_any_length(words, blanks):
+    caption = " ".join(["one", "small", "dog", "barks", "at", "night"][:words])
+    references = [["one small dog barks"], ["rain falls"]]
+    for own in ([caption] * (5 - blanks) + ["..."] * blanks, [""] * blanks + [caption] * (5 - blanks)):
+        predictions = [own, ["rain"] * 5]
+        for scores in (score_captions(predictions, references), score_clips(predictions, references)):
+            for n in (1, 2, 3, 4):
+                assert scores[f"mbleu_{n}"] == pytest.approx(1)
+            assert scores["diverse_cider"] == pytest.approx(0, abs=1e-6)
+        assert score_clips(predictions, references)["div_1"][0] == pytest.approx(0.2 if words else 0)
+
+
+def test_short_copies_are_not_hidden_by_a_few_long_and_varied_sets():
+    predictions = [["a dog barks"] * 2] * 9 + [["rain falls on the roof", "water drips from some gutter"]]
+    assert score_captions(predictions, predictions)["mbleu_4"] == pytest.approx(0.9)
+
+
 def test_the_counting_metrics_by_hand():
     predictions = [["A dog barks.", "a dog and"], ["a dog barks"], ["rain rain", ""]]
     scores = score_captions(predictions, [["x"]] * 3)
-    assert scores["div_1"] == pytest.approx(mean([4 / 6, 3 / 3, 1 / 2]))
-    assert scores["div_2"] == pytest.approx(mean([3 / 6, 2 / 3, 1 / 2]))
+    # The blank counts as a copy of "rain rain".
+    assert scores["div_1"] == pytest.approx(mean([4 / 6, 3 / 3, 1 / 4]))
+    assert scores["div_2"] == pytest.approx(mean([3 / 6, 2 / 3, 1 / 4]))
     assert scores["vocab_size"] == 5
     assert scores["duplicate_share"] == pytest.approx(2 / 3)
     assert scores["broken_share"] == pytest.approx(2 / 5)
@@ -143,9 +173,10 @@ def test_an_unknown_word_matches_nothing():
 
 
 @pytest.mark.parametrize("reference", ["rain falls", "..."])
-def test_a_model_that_says_nothing_scores_zero(reference):
+def test_a_model_that_says_nothing_has_the_worst_of_every_score(reference):
     scores = score_captions([["", ""]] * 2, [[reference]] * 2)
-    assert (scores.pop("broken_share"), scores.pop("duplicate_share")) == (1, 1)
+    for key in [key for key in scores if key.startswith(("broken", "duplicate", "mbleu", "self_bleu"))]:
+        assert scores.pop(key) == 1, key
     assert scores == pytest.approx(dict.fromkeys(scores, 0))
 
 
@@ -186,15 +217,21 @@ def test_a_table_shows_an_absent_score_as_a_dash():
     ]
 
 
-@pytest.mark.parametrize("at_once", [1, 50])
-def test_scoring_in_pieces_gives_the_same_scores(monkeypatch, at_once):
-    predictions, references = random_clips(0, 12, (1, 6)), random_clips(1, 12)
-    whole = score_captions(predictions, references)
-    monkeypatch.setattr(ngrams, "_PAIRS_AT_ONCE", at_once)
-    assert score_captions(predictions, references) == pytest.approx(whole, rel=1e-12)
+def test_pairs_come_in_bounded_pieces_and_none_is_lost():
+    keys, sorted_keys = np.arange(300) % 4, np.arange(200) // 70
+    pieces = list(Join(sorted_keys, 4).pairs(keys, at_once=1000))
+    assert max(len(i) for i, _ in pieces) <= 1070
+    assert np.concatenate(pieces, axis=1).T.tolist() == np.argwhere(keys[:, None] == sorted_keys).tolist()
 
 
-def test_pairs_come_in_bounded_pieces(monkeypatch):
-    monkeypatch.setattr(ngrams, "_PAIRS_AT_ONCE", 1000)
-    sizes = [len(i) for i, _ in ngrams.pair_up(np.zeros(300, int), np.zeros(200, int), 1)]
-    assert sum(sizes) == 300 * 200 and max(sizes) <= 1200
+def test_a_clip_with_more_pairs_than_one_piece_holds():
+    """Copies of the captions and of the references change no mean, and make over a million pairs."""
+    predictions, references = random_clips(0, 2, (2, 2), (12, 14)), random_clips(1, 2, (2, 2), (12, 14))
+    few = score_captions(predictions, references, only=["cider_d", "coverage"])
+    many = score_captions(
+        [captions * 170 for captions in predictions],
+        [captions * 170 for captions in references],
+        only=["cider_d", "coverage"],
+    )
+    assert few["coverage"] > 0
+    assert many == pytest.approx(few)

@@ -8,9 +8,13 @@ from divcap.metrics.torch_metrics import (
     Bleu,
     CaptionScores,
     CiderD,
+    Coverage,
     DistinctNgrams,
     MutualBleu,
+    NovelShare,
+    RetrievalAt10,
     RougeL,
+    SelfBleu,
     VocabularySize,
 )
 from tests.support.random_captions import random_clips
@@ -24,6 +28,9 @@ KEYS = {
     CiderD: ["cider_d", "cider_d_mean", "cider_d_best"],
     MutualBleu: ["mbleu_1", "mbleu_2", "mbleu_3", "mbleu_4"],
     DistinctNgrams: ["div_1", "div_2"],
+    Coverage: ["coverage"],
+    RetrievalAt10: ["retrieval_at_10"],
+    SelfBleu: ["self_bleu", "self_bleu_all"],
     VocabularySize: ["vocab_size"],
     CaptionScores: list(WHOLE),
 }
@@ -48,6 +55,16 @@ def test_a_collection_of_them():
     kinds = [kind for kind in KEYS if kind is not CaptionScores]
     scores = in_batches(MetricCollection([kind() for kind in kinds]))
     assert scores == {key: WHOLE[key] for kind in kinds for key in KEYS[kind]}
+
+
+def test_the_novel_share_is_of_the_given_training_captions():
+    training = [captions[0] for captions in PREDICTIONS[:4]]
+    expected = score_captions(PREDICTIONS, REFERENCES, training_captions=training)
+    assert 0 < expected["novel_share"] < 1
+    assert in_batches(NovelShare(iter(training))) == {"novel_share": expected["novel_share"]}
+    assert in_batches(CaptionScores(training_captions=training)) == expected
+    with pytest.raises(DivcapError, match="CiderD does not use training captions"):
+        CiderD(training_captions=training)
 
 
 def test_low_precision_does_not_change_the_captions():
