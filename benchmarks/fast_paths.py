@@ -13,6 +13,7 @@ from torch import nn
 from benchmarks.contests import encoder
 from benchmarks.timing import alternate
 from benchmarks.workload import Workload, fitted_workload
+from divcap.decoding.clips import ClipFrames
 from divcap.decoding.methods import generate
 from divcap.kernels import wide
 from divcap.metrics import score_clips
@@ -29,7 +30,7 @@ _PLAIN_WAYS: dict[str, tuple[dict[str, Any], list[str]]] = {
             "divcap.decoding.beam.top_words": lambda values, count: values.topk(count),
             "divcap.decoding.rollout.likeliest_words": lambda values: values.argmax(dim=1),
             "divcap.decoding.rollout.sample_words": wide.sample_words_plainly,
-            "divcap.decoding.candidates.sample_words": lambda weights, uniforms, rows: (
+            "divcap.decoding.selection.sample_words": lambda weights, uniforms, rows: (
                 wide.sample_words_plainly(weights[rows], uniforms)
             ),
         },
@@ -61,7 +62,7 @@ def _works(workload: Workload) -> dict[str, Work]:
 
     def decode(clips: int, options: Decoding) -> Work:
         frames, padding = batch.frames[:clips], batch.padding[:clips]
-        return lambda: generate(model, frames, padding, list(map(str, range(clips))), options, 0)
+        return lambda: generate(model, ClipFrames(frames, padding, list(map(str, range(clips)))), options, 0)
 
     return {
         "encoding": encoder(workload).divcap,

@@ -1,5 +1,4 @@
 from .captioner import Captioner as Captioner
-from .captioner import Captions as Captions
 from .errors import DivcapError as DivcapError
 from .listening.taggers import Tagger as Tagger
 from .models.interfaces import Decoder as Decoder
@@ -13,5 +12,6 @@ from .registry import register_tagger as register_tagger
 from .rewards.interfaces import Critic as Critic
 from .rewards.interfaces import Reward as Reward
 from .rewards.interfaces import Verdict as Verdict
+from .text.captions import Captions as Captions
 
 __version__: str

@@ -1,84 +1,75 @@
 """Captions for your own sounds."""
 
 import re
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from divcap.audio.reading import MAX_CLIP_SECONDS, Sound, read_windows
-from divcap.audio.spans import Span, read_spans
-from divcap.decoding.methods import generate
+from divcap.audio.reading import MAX_CLIP_SECONDS, Sound, check_window, read_windows, sound_seconds
+from divcap.decoding.dials import dial_options
+from divcap.describing import PreparedClip, caption_prepared
 from divcap.errors import DivcapError
 from divcap.kernels.workers import map_ahead
-from divcap.listening.hearing import ROOM_TONE, SILENCE
+from divcap.listening.events import events_among
+from divcap.listening.spans import read_spans
+from divcap.listening.summary import CaptionedWindow, summarise
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import Decoding
-from divcap.models.encoders.classes import ClassEncoder
 from divcap.models.encoders.precomputed import read_frames
 from divcap.models.encoders.tags import TagEncoder
 from divcap.models.inputs import Content, content_digest, prepare_content, read_content
-from divcap.models.interfaces import Evidence, Heard, pad_clips, padding_mask
 from divcap.models.storage import MODEL_FILES, open_model
 from divcap.models.weights import weights_digest
-from divcap.text.subtitles import same_sound
+from divcap.text.captions import CLIP_SECONDS, Captions, FileDescription, TimedCaptions
 
 Source = str | PathLike[str] | np.ndarray | torch.Tensor | Sequence[str]
-
-_KINDS = {"audio": "audio", "tags": "tags", "frames": "precomputed frames (.npy)"}
-
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 BUILT_IN_MODEL = Path(__file__).with_name("builtin")
 CLIPS_IN_A_BATCH = 16
-_REPEAT_SECONDS, _SURE_OF_BACKGROUND = 3.0, 0.6
-
-
-class Captions(list[str]):
-    """A clip's captions, the best first."""
-
-    def __init__(
-        self, captions: Iterable[str] = (), heard: Iterable[Heard] = (), confidence: float | None = None
-    ) -> None:
-        super().__init__(captions)
-        self.heard = list(heard)
-        """The classes that the model heard, the strongest first. Empty if its encoder names none."""
-        self.confidence = confidence and round(confidence, 3)
-        """The chance that the first caption names the main sound. None if the model is not calibrated."""
-
-
-@dataclass(frozen=True)
-class TimedCaptions:
-    start: float
-    end: float
-    captions: list[str]
-    heard: list[Heard] = field(default_factory=list)
-    confidence: float | None = None
+_KINDS = {"audio": "audio", "tags": "tags", "frames": "precomputed frames (.npy)"}
 
 
 @dataclass(frozen=True)
 class _Request:
-    options: Decoding
+    """A call's options, once they have been checked."""
+
+    decoding: Decoding
     seed: int
     style_id: int
 
 
-def _is_room_tone(captions: Captions, span: Span) -> bool:
-    strongest = [each["label"] for each in captions.heard[:2]]
-    doubtful = captions.confidence is not None and captions.confidence < _SURE_OF_BACKGROUND
-    sounds_like_it = not ROOM_TONE.isdisjoint(strongest)
-    return strongest == [SILENCE] or (span.steady and sounds_like_it) or (span.background and doubtful)
+class _ReadClip(NamedTuple):
+    """A clip that is ready to be captioned. Only a sound has a length, and perhaps an embedding."""
+
+    prepared: PreparedClip
+    seconds: float | None = None
+    embedding: np.ndarray | None = None
 
 
-def _is_repeat(last: TimedCaptions, event: TimedCaptions) -> bool:
-    return event.start - last.end <= _REPEAT_SECONDS and same_sound(last.captions[0], event.captions[0])
+def _in_batches(
+    work: Callable[[list[_Item]], list[_Result]], items: Iterable[_Item]
+) -> Generator[_Result, None, None]:
+    """The result for each item, in order. Batches are worked on side by side."""
+    if isinstance(items, str | PathLike):
+        raise DivcapError(f"{items}: give a list of clips, or call `caption` for one")
+
+    def batches() -> Iterator[list[_Item]]:
+        rest = iter(items)
+        while batch := list(islice(rest, CLIPS_IN_A_BATCH)):
+            yield batch
+
+    for results in map_ahead(work, batches()):
+        yield from results
 
 
 def kind_of_file(path: Path) -> str:
@@ -159,7 +150,7 @@ class Captioner:
     def identity(self) -> str:
         """Differs between models that would caption differently."""
         model = self._model
-        decoding = model.decoding, model.decoding.presets
+        decoding = (model.decoding, model.decoding.presets)
         return repr((weights_digest(model), model.architecture, decoding, model.vocabulary.words))
 
     def require(self, kind: str) -> None:
@@ -190,7 +181,7 @@ class Captioner:
             style: One of `styles`.
         """
         request = self._request(n, seed, sigma, diversity, style)
-        return self._caption([self._prepare(self._read(source, sample_rate))], request)[0]
+        return self._caption_one(self._read(source, sample_rate), request)
 
     def caption_many(self, sources: Iterable[Source], **options: Any) -> list[Captions]:
         """What `caption` gives each source, with the same options, in batches and on every core."""
@@ -205,12 +196,22 @@ class Captioner:
         self, sources: Iterable[Source], *, sample_rate: int | None = None, **options: Any
     ) -> Generator[Captions | DivcapError, None, None]:
         """`caption_many` as it goes, in constant memory. A source that cannot be read gives its error."""
-        if isinstance(sources, str | PathLike):
-            raise DivcapError(f"{sources}: give a list of clips, or call `caption` for one")
-        request, rest = self._request(**options), iter(sources)
-        batches = iter(lambda: list(islice(rest, CLIPS_IN_A_BATCH)), [])
-        for results in map_ahead(partial(self._caption_batch, sample_rate, request), batches):
-            yield from results
+        request = self._request(**options)
+        yield from _in_batches(partial(self._caption_batch, sample_rate, request), sources)
+
+    def describe_files(
+        self, paths: Iterable[str | PathLike[str]], *, window: float | None = None, **options: Any
+    ) -> Generator[FileDescription | DivcapError, None, None]:
+        """One description for each file of any length, or its error, with `caption`'s options.
+
+        A recording of more than 30 seconds, or any recording if `window` is given, is heard window by window
+        and described by the sound that dominates it.
+        """
+        if window is not None:
+            self.require("audio")
+            check_window(window)
+        request = self._request(**options)
+        yield from _in_batches(partial(self._describe_batch, window, request), paths)
 
     def caption_windows(
         self,
@@ -229,32 +230,16 @@ class Captioner:
         request = self._request(n, seed, sigma, diversity, style)
         windows = read_windows(Path(path), self.window_seconds if window is None else window)
         for start, sound in islice(windows, skip, None):
-            captions = self._caption([self._prepare(sound)], request)[0]
+            captions = self._caption_one(sound, request)
             yield TimedCaptions(start, start + sound.seconds, captions, captions.heard, captions.confidence)
 
     def caption_events(self, path: str | PathLike[str], **options: Any) -> Iterator[TimedCaptions]:
         """Caption each event of a recording of any length, with `caption`'s options. Repeats of a sound are
         one event, and silence and room tone are none."""
         self.require("audio")
-        request, last = self._request(**options), None
-        try:
-            for span, sound in read_spans(Path(path)):
-                captions = self._caption([self._prepare(sound)], request)[0]
-                if _is_room_tone(captions, span):
-                    continue
-                event = TimedCaptions(span.start, span.end, captions, captions.heard, captions.confidence)
-                if last and _is_repeat(last, event):
-                    surer = max(last, event, key=lambda each: each.confidence or 0)
-                    event = replace(surer, start=last.start, end=span.end)
-                elif last:
-                    yield last
-                last = event
-        except DivcapError:
-            if last:
-                yield last
-            raise
-        if last:
-            yield last
+        request = self._request(**options)
+        spans = ((span, self._caption_one(sound, request)) for span, sound in read_spans(Path(path)))
+        yield from events_among(spans)
 
     def check(self, **options: Any) -> None:
         """Raise what is wrong with these options or with the model, before any clip is blamed for it."""
@@ -269,13 +254,12 @@ class Captioner:
         style: str | None = None,
     ) -> _Request:
         model = self._model
-        options = model.decoding.changed(model.decoding.dials(n, sigma, diversity))
-        request = _Request(options, seed, model.style_id(style))
-        if isinstance(model.encoder, ClassEncoder):  # The one network that a model does not hold.
-            model.encoder.listener.load_tagger(self._device)
-        if caveat := self._untold_caveat:
+        decoding = model.decoding.changed(dial_options(model.decoding, n, sigma, diversity))
+        request = _Request(decoding, seed, model.style_id(style))
+        model.encoder.load_helpers()
+        if self._untold_caveat:
+            tell(f"divcap: {self._untold_caveat}")
             self._untold_caveat = None
-            tell(f"divcap: {caveat}")
         return request
 
     def _read(self, source: Source, sample_rate: int | None) -> Content:
@@ -310,35 +294,65 @@ class Captioner:
         return sound
 
     @torch.inference_mode()
-    def _prepare(self, content: Content) -> tuple[Tensor, str]:
-        return prepare_content(content, self._model.encoder), content_digest(content)
+    def _prepare(self, content: Content, request: _Request) -> _ReadClip:
+        encoder = self._model.encoder
+        digest = content_digest(content)
+        if not isinstance(content, Sound):
+            return _ReadClip(PreparedClip(prepare_content(content, encoder), digest, request.style_id))
+        inputs, embedding = encoder.prepare_and_embed(torch.tensor(content.resampled(encoder.sample_rate)))
+        prepared = PreparedClip(inputs, digest, request.style_id)
+        return _ReadClip(prepared, content.seconds, None if embedding is None else embedding.numpy())
+
+    @torch.inference_mode()
+    def _caption(self, clips: Sequence[_ReadClip], request: _Request) -> list[Captions]:
+        if not clips:
+            return []
+        return caption_prepared(
+            self._model, [clip.prepared for clip in clips], request.decoding, request.seed
+        )
+
+    def _caption_one(self, content: Content, request: _Request) -> Captions:
+        return self._caption([self._prepare(content, request)], request)[0]
 
     def _caption_batch(
         self, sample_rate: int | None, request: _Request, sources: list[Source]
     ) -> list[Captions | DivcapError]:
-        clips: list[tuple[Tensor, str] | DivcapError] = []
-        for source in sources:
+        results: dict[int, Captions | DivcapError] = {}
+        clips: dict[int, _ReadClip] = {}
+        for number, source in enumerate(sources):
             try:
-                clips.append(self._prepare(self._read(source, sample_rate)))
+                clips[number] = self._prepare(self._read(source, sample_rate), request)
             except DivcapError as error:
-                clips.append(error)
-        readable = [clip for clip in clips if not isinstance(clip, DivcapError)]
-        captions = iter(self._caption(readable, request) if readable else [])
-        return [clip if isinstance(clip, DivcapError) else next(captions) for clip in clips]
+                results[number] = error
+        results.update(zip(clips, self._caption(list(clips.values()), request), strict=True))
+        return [results[number] for number in range(len(sources))]
 
-    @torch.inference_mode()
-    def _caption(self, clips: Sequence[tuple[Tensor, str]], request: _Request) -> list[Captions]:
-        model, encoded, evidence = self._model, [], list[Evidence]()
-        for prepared, _ in clips:  # One at a time, so that a long clip does not pad the others' inputs.
-            inputs, lengths = pad_clips([prepared])
-            frames, padding = model.encoder(inputs.to(self._device), lengths.to(self._device))
-            encoded.append(frames[0, ~padding[0]])
-            evidence += model.encoder.evidence(inputs.to(self._device)) or ()
-        frames, lengths = pad_clips(encoded)
-        frames = model.in_style(frames, styles := [request.style_id] * len(clips))
-        padding = padding_mask(lengths.to(self._device), frames.shape[1])
-        digests = [digest for _, digest in clips]
-        captions = generate(model, frames, padding, digests, request.options, request.seed, evidence, styles)
-        heard = (model.encoder.heard(prepared) for prepared, _ in clips)
-        confidences = [each.confidence for each in evidence] or [None] * len(clips)
-        return list(map(Captions, captions, heard, confidences))
+    def _describe_batch(
+        self, window: float | None, request: _Request, paths: list[str | PathLike[str]]
+    ) -> list[FileDescription | DivcapError]:
+        results: dict[int, FileDescription | DivcapError] = {}
+        clips: dict[int, _ReadClip] = {}
+        for number, path in enumerate(map(Path, paths)):
+            try:
+                self.require(kind_of_file(path))
+                if self.input_kind == "audio" and (window or sound_seconds(path) > CLIP_SECONDS):
+                    results[number] = self._describe_long(path, window or self.window_seconds, request)
+                else:
+                    clips[number] = self._prepare(self._read(path, None), request)
+            except DivcapError as error:
+                results[number] = error
+        for number, captions in zip(clips, self._caption(list(clips.values()), request), strict=True):
+            clip = clips[number]
+            results[number] = FileDescription(
+                list(captions), captions.heard, captions.confidence, clip.seconds, clip.embedding
+            )
+        return [results[number] for number in range(len(paths))]
+
+    def _describe_long(self, path: Path, window: float, request: _Request) -> FileDescription:
+        windows = []
+        for _, sound in read_windows(path, window):
+            clip = self._prepare(sound, request)
+            [captions] = self._caption([clip], request)
+            level = float(sound.samples.std(dtype=np.float64))
+            windows.append(CaptionedWindow(captions, sound.seconds, level, clip.embedding))
+        return summarise(windows)

@@ -8,7 +8,6 @@ import torch
 
 from divcap.captioner import BUILT_IN_MODEL, find_model
 from divcap.errors import DivcapError
-from divcap.listening.phrases import supported_stems
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
 from divcap.models.generator import real_tokens
@@ -63,8 +62,10 @@ def fine_tuned_architecture(
 ) -> dict[str, Any]:
     """The model's own, with what was given. What its weights cannot follow is refused."""
     architecture, conflicts = dict(model.architecture), []
-    if (encoder := architecture["encoder"])["name"] == "classes":
-        architecture["encoder"], given = _for_new_captions(encoder, given)
+    encoder = architecture["encoder"]
+    settle = ENCODERS.find(encoder["name"]).options_to_fine_tune
+    architecture["encoder"], unsettled = settle(encoder, given.get("encoder", {}))
+    given = {**given, "encoder": unsettled}
     for key, wanted in given.items():
         own = architecture[key]
         if key == "max_tokens":
@@ -89,18 +90,6 @@ def fine_tuned_architecture(
             "Leave them out, or train a new model without model.init_from"
         )
     return architecture
-
-
-def _for_new_captions(
-    encoder: Mapping[str, Any], given: Mapping[str, Any]
-) -> tuple[dict[str, Any], Mapping[str, Any]]:
-    """New captions name sounds that the tagger has no class for. So the limit to what it heard, and the
-    calibration, go unless they are given again. Returns the encoder's options, and the rest of `given`."""
-    rest = dict(given.get("encoder", {}))
-    asked = {name: rest.pop(name, None) for name in ("supported_stems", "calibration")}
-    if asked["supported_stems"] is True:
-        asked["supported_stems"] = supported_stems(encoder["classes"])
-    return {**encoder, **asked}, {**given, "encoder": rest}
 
 
 def _without_its_origin(

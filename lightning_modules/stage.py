@@ -16,13 +16,14 @@ from datamodules.batches import Batch
 from datamodules.clips import Split
 from datamodules.needs import Needs
 from divcap.captioner import Captioner
+from divcap.decoding.clips import ClipFrames
 from divcap.decoding.methods import generate
+from divcap.describing import PreparedClip, caption_prepared
 from divcap.errors import DivcapError
 from divcap.files.formats import CHECKPOINT_VERSION, check_format_version
 from divcap.fingerprints import source_digest
 from divcap.models.caption_model import CaptionModel, architecture_plugins
 from divcap.models.decoding_options import Decoding, likeliest_method
-from divcap.models.encoders.classes import ClassEncoder
 from divcap.models.inputs import gives_evidence
 from divcap.models.interfaces import padding_mask
 from divcap.models.storage import describe, model_in_checkpoint, open_checkpoint, open_model, save_model
@@ -115,8 +116,7 @@ class StageModule(LightningModule):
                 self.load_state_dict(self._restored["state_dict"], strict=False)  # A reward may be new.
             self._is_built, self._restored = True, {}
         model = self.model
-        stand_ins = ["labels"] if isinstance(model.encoder, ClassEncoder) else []
-        if others := data.input_kinds - {model.encoder.input_kind, *stand_ins}:
+        if others := data.input_kinds - {model.encoder.input_kind, *model.encoder.stand_ins}:
             raise DivcapError(f"this model reads {model.encoder.input_kind}, and the data is {others.pop()}")
         data.connect(
             Needs(
@@ -156,18 +156,16 @@ class StageModule(LightningModule):
 
     def caption(self, clips: EncodedBatch, batch: Batch) -> Values:
         model = self.model
-        evidence = None if batch.encoded else model.encoder.evidence(batch.inputs)
-        captions = generate(
-            model,
-            clips.frames,
-            clips.padding,
-            batch.digests,
-            model.decoding,
-            self.seed,
-            evidence,
-            batch.styles,
-        )
-        return {"captions": captions}
+        if not gives_evidence(model.encoder):
+            frames = ClipFrames(clips.frames, clips.padding, batch.digests)
+            return {"captions": generate(model, frames, model.decoding, self.seed)}
+        # Such an encoder chooses what the generator reads, so it starts again from the inputs.
+        prepared = []
+        for clip, length in enumerate(batch.lengths.tolist()):
+            style_id = batch.styles[clip] if batch.styles else 0
+            prepared.append(PreparedClip(batch.inputs[clip, :length], batch.digests[clip], style_id))
+        sets = caption_prepared(model, prepared, model.decoding, self.seed)
+        return {"captions": [list(captions) for captions in sets]}
 
     def captioner(self) -> Captioner:
         """For captioning files with a copy of the model as it is now."""

@@ -5,18 +5,13 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from divcap.tables.delimited import csv_line
-
-if TYPE_CHECKING:
-    from divcap.models.interfaces import Heard
+from divcap.text.captions import DOUBTFUL, Heard
 
 FORMATS = {".txt": "text", ".json": "json", ".csv": "csv", ".srt": "srt", ".vtt": "vtt"}
 """By the output file's suffix."""
 SUBTITLES, CATALOG = ("srt", "vtt"), "catalog"
-DOUBTFUL = 0.5
-"""Under this confidence, the first caption is more likely wrong than right."""
 _CATALOGUED_CLASSES = 5
 
 
@@ -27,7 +22,7 @@ class Entry:
     """The file's name as a table of references would give it."""
     captions: list[str]
     times: tuple[float, float] | None = None
-    heard: Sequence["Heard"] = ()
+    heard: Sequence[Heard] = ()
     confidence: float | None = None
     seconds: float | None = None
     """Of the whole file."""

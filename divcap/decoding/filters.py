@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from divcap.models.caption_model import CaptionModel
+from divcap.decoding.clips import Writer
 from divcap.models.decoding_options import Decoding
 from divcap.models.interfaces import Cue, Evidence
 from divcap.text.vocabulary import EOS, Vocabulary
@@ -86,7 +86,7 @@ class NothingUnheard(LogitFilter):
 class RarityBoost(LogitFilter):
     """Adds `weight` times its inverse document frequency to each word's logit."""
 
-    def __init__(self, model: CaptionModel, weight: float, device: torch.device) -> None:
+    def __init__(self, model: Writer, weight: float, device: torch.device) -> None:
         rarity = model.frequencies.rarity(np.arange(model.vocabulary.output_size))
         self.boost = torch.from_numpy(weight * rarity).float().to(device)
 
@@ -123,7 +123,7 @@ class Steering(LogitFilter):
 
 
 def filters_for(
-    model: CaptionModel, options: Decoding, evidence: Sequence[Evidence] | None, device: torch.device
+    model: Writer, options: Decoding, evidence: Sequence[Evidence], device: torch.device
 ) -> list[LogitFilter]:
     filters: list[LogitFilter] = []
     if options.block_repeats:
@@ -134,6 +134,6 @@ def filters_for(
         filters.append(RarityBoost(model, options.rarity_boost, device))
     if evidence and options.steering:
         filters.append(Steering([each.cues for each in evidence], model.vocabulary, options.steering, device))
-    if evidence and any(each.unheard for each in evidence):
+    if any(each.unheard for each in evidence):
         filters.append(NothingUnheard([each.unheard for each in evidence], model.vocabulary, device))
     return filters

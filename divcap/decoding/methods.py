@@ -1,8 +1,11 @@
-"""The decoding methods. Each gives (clips, captions, tokens), best first, whatever else is in the batch."""
+"""`generate`, and the decoding methods that it chooses from.
 
-from collections.abc import Callable, Sequence
+Each method gives (clips, captions, tokens), the best caption first. A clip's captions never depend on the
+other clips of its batch.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,89 +14,98 @@ from torch import Tensor
 
 from divcap.decoding import rollout
 from divcap.decoding.beam import beam_search
-from divcap.decoding.choosing import select
-from divcap.decoding.clips import Clips
-from divcap.decoding.guessing import with_guesses
-from divcap.decoding.selection import consensus
-from divcap.models.caption_model import CaptionModel
-from divcap.models.decoding_options import Beam, Decoding, DiverseBeam, Greedy, Noise, Ranking, Sample, Select
+from divcap.decoding.clips import ClipFrames, DecodingTask, Writer
+from divcap.decoding.filtering import token_filters
+from divcap.decoding.selection import consensus, select
+from divcap.models.decoding_options import Beam, Decoding, DiverseBeam, Greedy, Noise, Sample, Searching
 from divcap.models.generator import real_tokens
-from divcap.models.interfaces import Evidence, Memory
+from divcap.models.interfaces import Memory
 from divcap.text.flaws import broken_captions
 
 _ROWS_AT_ONCE = {"cpu": 640, "cuda": 16_384}
 """On a CPU, more rows only push the logits out of the cache."""
-
-
-def beam(clips: Clips, memory: Memory, options: Beam) -> Tensor:
-    """The best beams of one search."""
-    beams = max(options.beam_size, options.captions)
-    return beam_search(clips.model.generator, memory, beams, clips.filters(options))[0][:, 0]
-
-
-def noise(clips: Clips, memory: Memory, options: Noise) -> Tensor:
-    """A beam search for each draw of z."""
-    captions, scores = beam_search(clips.model.generator, memory, options.beam_size, clips.filters(options))
-    beams = _first_new(captions) if options.skip_duplicates else torch.zeros_like(captions[..., :1, 0])
-    chosen = captions.take_along_dim(beams[..., None], dim=2)[:, :, 0]
-    return _ranked(clips.model, memory, chosen, options, scores.gather(2, beams)[:, :, 0])
-
-
-def greedy(clips: Clips, memory: Memory, options: Greedy) -> Tensor:
-    """A greedy search for each draw of z."""
-    captions = rollout.greedy(clips.model.generator, memory, clips.filters(options))
-    return _ranked(clips.model, memory, captions, options)
-
-
-def sample(clips: Clips, memory: Memory, options: Sample) -> Tensor:
-    draw = partial(rollout.sample, temperature=options.temperature, top_k=options.top_k, top_p=options.top_p)
-    captions = draw(clips.model.generator, memory, clips.uniforms(options.draws), clips.filters(options))
-    return _ranked(clips.model, memory, captions, options)
-
-
-def diverse_beam(clips: Clips, memory: Memory, options: DiverseBeam) -> Tensor:
-    filters = clips.filters(options)
-    captions = rollout.diverse_beams(clips.model.generator, memory, options.beam_penalty, filters)
-    return _ranked(clips.model, memory, captions, options)
-
-
-_METHODS: dict[str, Callable[[Clips, Memory, Any], Tensor]] = {
-    each.__name__: each for each in (beam, noise, greedy, sample, diverse_beam, select)
-}
+_ROWS_ON_OTHER_DEVICES = 2048
+_BROKEN_PENALTY = 100
+"""More than any CIDEr-D, so that broken captions come last."""
 
 
 @torch.no_grad()
-def generate(
-    model: CaptionModel,
-    frames: Tensor,
-    padding: Tensor,
-    digests: Sequence[str],
-    options: Decoding,
-    seed: int,
-    evidence: Sequence[Evidence] | None = None,
-    styles: Sequence[int] | None = None,
-) -> list[list[str]]:
-    """Each clip's captions, best first. `digests` identify the clips' content, and seed z and the samples."""
-    clips, wanted = Clips(model, frames, padding, digests, evidence, seed), options.captions
-    if focused := [each.focused for each in evidence or () if each.focused is not None]:
-        clips = clips.described_by(focused, styles)
+def generate(model: Writer, clips: ClipFrames, options: Decoding, seed: int) -> list[list[str]]:
+    """Each clip's captions, the best first."""
+    wanted = options.captions
     options = replace(options, captions=max(wanted, options.set_size))
-    rows = options.draws * getattr(options, "beam_size", 1)
-    step = max(1, _ROWS_AT_ONCE.get(frames.device.type, 2048) // rows)
-    captions = []
-    for start in range(0, len(frames), step):
-        part = clips[start : start + step]
-        tokens = _METHODS[options.method](part, part.memory(options), options)
-        captions += [
-            list(map(model.generator.tokenizer.decode, clip)) for clip in tokens[:, :wanted].tolist()
-        ]
-    guesses = min(options.most_guesses, wanted - 1) if isinstance(options, Select) else 0
-    return with_guesses(clips, captions, styles, guesses) if evidence and guesses else captions
+    method = _METHODS[options.method]
+    step = _clips_at_once(options, clips.frames.device)
+    sets = []
+    for start in range(0, len(clips), step):
+        task = DecodingTask(model, clips[start : start + step], seed)
+        tokens = method(task, task.memory(options), options)
+        for captions in tokens[:, :wanted].tolist():
+            sets.append([model.generator.tokenizer.decode(caption) for caption in captions])
+    return sets
+
+
+def _clips_at_once(options: Decoding, device: torch.device) -> int:
+    rows_for_a_clip = options.draws
+    if isinstance(options, Searching):
+        rows_for_a_clip *= options.beam_size
+    return max(1, _ROWS_AT_ONCE.get(device.type, _ROWS_ON_OTHER_DEVICES) // rows_for_a_clip)
+
+
+def beam(task: DecodingTask, memory: Memory, options: Beam) -> Tensor:
+    """The best beams of one search."""
+    beams = max(options.beam_size, options.captions)
+    captions, _ = beam_search(task.model.generator, memory, beams, token_filters(task, options))
+    return captions[:, 0]
+
+
+def noise(task: DecodingTask, memory: Memory, options: Noise) -> Tensor:
+    """A beam search for each draw of z."""
+    filters = token_filters(task, options)
+    captions, scores = beam_search(task.model.generator, memory, options.beam_size, filters)
+    beams = _first_new(captions) if options.skip_duplicates else torch.zeros_like(captions[..., :1, 0])
+    chosen = captions.take_along_dim(beams[..., None], dim=2)[:, :, 0]
+    return _ranked(task.model, chosen, scores.gather(2, beams)[:, :, 0], options.order)
+
+
+def greedy(task: DecodingTask, memory: Memory, options: Greedy) -> Tensor:
+    """A greedy search for each draw of z."""
+    captions = rollout.greedy(task.model.generator, memory, token_filters(task, options))
+    return _ranked(task.model, captions, _likelihood_per_word(task.model, memory, captions), options.order)
+
+
+def sample(task: DecodingTask, memory: Memory, options: Sample) -> Tensor:
+    """A sample for each draw of z."""
+    captions = rollout.sample(
+        task.model.generator,
+        memory,
+        task.uniforms(options.draws),
+        token_filters(task, options),
+        temperature=options.temperature,
+        top_k=options.top_k,
+        top_p=options.top_p,
+    )
+    return _ranked(task.model, captions, _likelihood_per_word(task.model, memory, captions), options.order)
+
+
+def diverse_beam(task: DecodingTask, memory: Memory, options: DiverseBeam) -> Tensor:
+    """Greedy searches side by side, each of which avoids the words that the earlier ones choose."""
+    filters = token_filters(task, options)
+    captions = rollout.diverse_beams(task.model.generator, memory, options.beam_penalty, filters)
+    return _ranked(task.model, captions, _likelihood_per_word(task.model, memory, captions), options.order)
+
+
+_METHODS: dict[str, Callable[[DecodingTask, Memory, Any], Tensor]] = {
+    "beam": beam,
+    "noise": noise,
+    "greedy": greedy,
+    "sample": sample,
+    "diverse_beam": diverse_beam,
+    "select": select,
+}
 
 
 def _first_new(searches: Tensor) -> Tensor:
-    """(clips, draws, beams, tokens) -> (clips, draws, 1): each search's best beam that no earlier search of
-    its clip gave, or its best if they gave them all."""
     chosen = []
     for clip in searches.tolist():
         given: set[tuple[int, ...]] = set()
@@ -103,19 +115,19 @@ def _first_new(searches: Tensor) -> Tensor:
     return torch.tensor(chosen, device=searches.device).view(*searches.shape[:2], 1)
 
 
-def _ranked(
-    model: CaptionModel, memory: Memory, captions: Tensor, options: Ranking, per_word: Tensor | None = None
-) -> Tensor:
+def _likelihood_per_word(model: Writer, memory: Memory, captions: Tensor) -> Tensor:
+    totals = model.generator.token_likelihood(captions, memory).log_probability
+    return totals / real_tokens(model.generator.words(captions)).sum(dim=-1)
+
+
+def _ranked(model: Writer, captions: Tensor, likelihoods: Tensor, order: str) -> Tensor:
     """Likelihoods under different z favour repetition, so by default they only break ties in agreement."""
-    if per_word is None:
-        totals = model.generator.token_likelihood(captions, memory).log_probability
-        per_word = totals / real_tokens(model.generator.words(captions)).sum(dim=-1)
-    captions = _best_first(captions, per_word)
-    if options.order == "likelihood" or captions.shape[1] == 1:
+    captions = _best_first(captions, likelihoods)
+    if order == "likelihood" or captions.shape[1] == 1:
         return captions
     sets = model.generator.words(captions).cpu().numpy()
     agreement = np.stack([consensus(each, model.frequencies) for each in sets])
-    merit = agreement - 100 * broken_captions(sets, model.vocabulary)
+    merit = np.where(broken_captions(sets, model.vocabulary), agreement - _BROKEN_PENALTY, agreement)
     return _best_first(captions, torch.from_numpy(merit).float().to(captions.device))
 
 

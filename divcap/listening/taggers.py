@@ -25,6 +25,10 @@ class Tagger(nn.Module):
         """Mono samples on the CPU -> (moments in order of time, classes), from 0 to 1, on the CPU."""
         raise NotImplementedError
 
+    def scores_and_embeddings(self, samples: Tensor) -> tuple[Tensor, Tensor | None]:
+        """What `forward` gives and, if the tagger has them, its (moments, channels) embeddings."""
+        return self(samples), None
+
     def class_vectors(self) -> Tensor | None:
         """A row for each of the first classes, such that those that the tagger confuses point alike."""
         return None
@@ -45,16 +49,16 @@ class YamnetTagger(Tagger):
         self.load_state_dict({**weights, "weight": self.weight, "bias": self.bias})
         self.classes = [*yamnet.read_class_names(path), MALE, FEMALE]
 
-    def scores(self, samples: Tensor) -> Tensor:
-        """YAMNet's own 521."""
-        frames = self.layers.embed(yamnet.log_mel(samples).to(self.weight.device))
-        return F.linear(frames, self.weight, self.bias).float().sigmoid().cpu()
-
     def forward(self, samples: Tensor) -> Tensor:
-        scores = self.scores(samples)
+        return self.scores_and_embeddings(samples)[0]
+
+    def scores_and_embeddings(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores are those of YAMNet's own 521 classes, and then of male and of female speech."""
+        embeddings = self.layers.embed(yamnet.log_mel(samples).to(self.weight.device))
+        scores = F.linear(embeddings, self.weight, self.bias).float().sigmoid().cpu()
         speech = scores[:, self.classes.index("Speech")]
         voices = voice_shares(samples, speech, yamnet.PATCH_HOP * yamnet.HOP)
-        return torch.cat([scores, speech[:, None] * voices], dim=1)
+        return torch.cat([scores, speech[:, None] * voices], dim=1), embeddings.float().cpu()
 
     def class_vectors(self) -> Tensor:
         return self.weight - self.weight.mean(dim=0)

@@ -13,7 +13,7 @@ from divcap.models.decoding_options import Beam, Decoding
 from divcap.models.generator import Generator
 from divcap.models.interfaces import Encoder, TrainingData
 from divcap.models.weights import load_strictly
-from divcap.registry import DECODERS, ENCODERS, TAGGERS, Registry
+from divcap.registry import DECODERS, ENCODERS, Registry
 from divcap.text.cider import DocumentFrequencies
 from divcap.text.vocabulary import Vocabulary
 
@@ -35,9 +35,8 @@ def _initial(
 
 
 def encoder_plugins(spec: Mapping[str, Any]) -> dict[str, str]:
-    tagger = spec.get("tagger") if spec.get("name") == "classes" else None
-    of_tagger = TAGGERS.fingerprint(tagger.get("name")) if tagger else {}
-    return ENCODERS.fingerprint(spec.get("name")) | of_tagger
+    name = spec.get("name")
+    return ENCODERS.fingerprint(name) | ENCODERS.find(name).plugins(spec)
 
 
 def architecture_plugins(architecture: Mapping[str, Any]) -> dict[str, str]:

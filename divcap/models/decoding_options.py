@@ -66,15 +66,6 @@ class Decoding:
                 raise DivcapError(f"the method {options['method']} has no option {name!r}: {_owners(name)}")
         return method(**options, presets=self.presets)
 
-    def dials(self, captions: int | None, sigma: float | None, diversity: float | None) -> dict[str, Any]:
-        """The options that a captioner's dials give. `diversity` selects a set; `sigma` draws z for each."""
-        given: dict[str, Any] = {}
-        if captions is not None:
-            given |= {"captions": captions, "set_size": max(self.set_size, self.captions)}
-        if sigma is not None:
-            given |= {"sigma": sigma, "method": "noise" if self.method == "beam" and sigma else self.method}
-        return given if diversity is None else given | {"method": "select", "diversity": diversity}
-
 
 @dataclass(frozen=True, kw_only=True)
 class Searching(Decoding):

@@ -1,20 +1,16 @@
 """What an encoder and a decoder must offer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol, TypedDict
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 
+from divcap.text.captions import Heard
 from divcap.text.pieces import Pieces
 from divcap.text.vocabulary import Vocabulary
-
-
-class Heard(TypedDict):
-    label: str
-    score: float
 
 
 class Cue(NamedTuple):
@@ -66,6 +62,8 @@ class Encoder(nn.Module):
 
     input_kind: ClassVar[str] = "audio"
     """`audio`, `tags` or `frames`."""
+    stand_ins: ClassVar[tuple[str, ...]] = ()
+    """Other kinds of data that it can be trained on, such as `labels` in place of audio."""
     width: int
     """Channels in a frame."""
     sample_rate: int = 44_100
@@ -81,9 +79,29 @@ class Encoder(nn.Module):
         """Turn a config's options into the constructor's, and give the pretrained weights, if any."""
         return options, None
 
+    @classmethod
+    def options_to_fine_tune(
+        cls, stored: Mapping[str, Any], given: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The options that a stored encoder is fine-tuned with, and those of `given` that this has not
+        settled. The caller checks that the rest fit the weights."""
+        return dict(stored), dict(given)
+
+    @classmethod
+    def plugins(cls, options: Mapping[str, Any]) -> dict[str, str]:
+        """The fingerprints of other plugins that the options name, so that results follow their code."""
+        return {}
+
+    def load_helpers(self) -> None:
+        """Load any network that it uses and a stored model does not hold, so that a fault shows at once."""
+
     def prepare(self, source: Any) -> Tensor:
         """The front end, on the CPU: one clip (mono samples at `sample_rate`) -> (time, ...)."""
         return source
+
+    def prepare_and_embed(self, samples: Tensor) -> tuple[Tensor, Tensor | None]:
+        """What `prepare` gives for a sound, and one vector to compare sounds by, if that comes with it."""
+        return self.prepare(samples), None
 
     def heard(self, prepared: Tensor) -> list[Heard]:
         """The classes in a prepared clip, if the encoder names any."""

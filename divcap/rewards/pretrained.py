@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from divcap.decoding.candidates import sample_candidates
+from divcap.decoding.selection import sample_candidates
 from divcap.models.decoding_options import Select
 from divcap.registry import register_reward
 from divcap.rewards.interfaces import EncodedBatch, Reward, RewardContext

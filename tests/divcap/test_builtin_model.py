@@ -11,9 +11,13 @@ from benchmarks.listening import CHANGES, room_tone
 from benchmarks.real_recordings import stated_order
 from divcap import Captioner
 from divcap.audio.reading import read_sound
+from divcap.captioner import BUILT_IN_MODEL
 from divcap.cli.main import main
+from divcap.decoding.dials import dial_options
+from divcap.describing import PreparedClip, caption_prepared
 from divcap.listening.hearing import THROUGHOUT, Hearing, Origin
 from divcap.listening.phrases import supported_stems
+from divcap.models.storage import open_model
 from divcap.text.words import ORDER_WORDS
 from experiments.config.files import CONF, read_yaml
 from tests.support.sounds import write_sound
@@ -21,9 +25,14 @@ from tests.support.sounds import write_sound
 RATE = 16_000
 
 
+@pytest.fixture(scope="module")
+def model():
+    return open_model(BUILT_IN_MODEL).eval()
+
+
 @pytest.fixture
-def captioner(with_yamnet):
-    return Captioner.load()
+def captioner(model, with_yamnet):
+    return Captioner(model)
 
 
 @pytest.fixture(scope="module")
@@ -120,17 +129,17 @@ def test_a_short_bark_is_no_click_and_a_clicks_score_is_the_taggers(captioner, r
     assert heard["label"] == "Clicking" and heard["score"] < 0.3
 
 
-def captions_of(captioner, diversity=None, **scores):
+def captions_of(model, diversity=None, **scores):
     """For a clip in which the tagger heard that."""
-    ids = captioner._model.encoder.listener.ids
+    ids = model.encoder.listener.ids
     heard = [(ids[name], score, THROUGHOUT) for name, score in scores.items()]
-    return captioner._caption(
-        [(Hearing.of(heard, Origin.TAGGER).rows(), "")], captioner._request(diversity=diversity)
-    )[0]
+    clip = PreparedClip(Hearing.of(heard, Origin.TAGGER).rows(), digest="")
+    options = model.decoding.changed(dial_options(model.decoding, diversity=diversity))
+    return caption_prepared(model, [clip], options, seed=0)[0]
 
 
-def test_it_names_the_instrument(captioner):
-    assert "piano" in captions_of(captioner, **{"Music": 0.95, "Musical instrument": 0.4, "Piano": 0.3})[0]
+def test_it_names_the_instrument(model):
+    assert "piano" in captions_of(model, **{"Music": 0.95, "Musical instrument": 0.4, "Piano": 0.3})[0]
 
 
 def test_a_rooster_is_no_hen(captioner, esc10):
@@ -138,18 +147,18 @@ def test_a_rooster_is_no_hen(captioner, esc10):
     assert "rooster" in captions[0] and not re.search(r"\bhens?\b", captions[0])
 
 
-def test_it_adds_no_sex_talking_order_or_detail(captioner):
-    sets = [captions_of(captioner, **{name: 0.9}) for name in ("Snoring", "Frying (food)", "Toilet flush")]
+def test_it_adds_no_sex_talking_order_or_detail(model):
+    sets = [captions_of(model, **{name: 0.9}) for name in ("Snoring", "Frying (food)", "Toilet flush")]
     said = {word for captions in sets for caption in captions for word in caption.split()}
     assert said.isdisjoint({"man", "woman", "speaks", "talks", "speaking", "talking", "pan", *ORDER_WORDS})
-    assert not re.search(r"\b(man|woman|male|female|foreign)\b", " ".join(captions_of(captioner, Speech=0.9)))
+    assert not re.search(r"\b(man|woman|male|female|foreign)\b", " ".join(captions_of(model, Speech=0.9)))
 
 
-def test_when_unsure_it_says_so_and_guesses(captioner):
-    captions = captions_of(captioner, Printer=0.06, Frog=0.05, Typewriter=0.04)
+def test_when_unsure_it_says_so_and_guesses(model):
+    captions = captions_of(model, Printer=0.06, Frog=0.05, Typewriter=0.04)
     assert captions.confidence < 0.3 and not re.search("print|frog|typ", captions[0])
     assert {re.search("print|frog|typ", caption)[0] for caption in captions[1:4]} == {"print", "frog", "typ"}
-    assert "frog" not in " ".join(captions_of(captioner, 0, Printer=0.06, Frog=0.05))
+    assert "frog" not in " ".join(captions_of(model, 0, Printer=0.06, Frog=0.05))
 
 
 @pytest.mark.parametrize("decibels", [-55, -35])
@@ -162,11 +171,11 @@ def test_subtitles_follow_the_sounds_and_leave_out_the_room(captioner, esc10, tm
     assert 30 < dog.start < dog.start + 3 < dog.end < 38 and "dog" in dog.captions[0]
 
 
-def test_it_is_what_the_general_experiment_makes(captioner):
+def test_it_is_what_the_general_experiment_makes(model):
     experiment, recipe = (
         read_yaml(CONF / name) for name in ("experiment/general.yaml", "recipe/builtin.yaml")
     )
-    stored = captioner._model.architecture["encoder"]
+    stored = model.architecture["encoder"]
     assert stored["calibration"] == experiment["mle"]["model"]["encoder"]["calibration"]
     assert stored["supported_stems"] == supported_stems(stored["classes"])
-    assert captioner.decoding == captioner.decoding.changed(recipe["test"]["model"]["decoding"])
+    assert model.decoding == model.decoding.changed(recipe["test"]["model"]["decoding"])

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from divcap import Captioner
+from divcap.decoding.clips import ClipFrames
 from divcap.decoding.methods import generate
 from divcap.models.decoding_options import METHODS
 from divcap.models.encoders.panns import Cnn10
@@ -20,8 +21,8 @@ def test_every_method_gives_the_cpus_captions(method, decoder, lengths):
     options = decoding(
         method, captions=2, block_repeats=True, sigma=2, top_p=0.9, candidates=12, semantic_weight=1
     )
-    expected = generate(model, frames, padding, "abc", options, 0)
-    assert generate(model.cuda(), frames.cuda(), padding.cuda(), "abc", options, 0) == expected
+    expected = generate(model, ClipFrames(frames, padding, "abc"), options, 0)
+    assert generate(model.cuda(), ClipFrames(frames.cuda(), padding.cuda(), "abc"), options, 0) == expected
 
 
 @pytest.mark.parametrize("diversity", [None, 0.5])

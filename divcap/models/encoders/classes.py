@@ -14,8 +14,9 @@ from divcap.listening.imitation import Imitation
 from divcap.listening.listener import Listener
 from divcap.listening.phrases import naming_stems, supported_stems
 from divcap.listening.sounds import FEATURES, Scored, Sounds
-from divcap.models.interfaces import Cue, Encoder, Evidence, Guess, Heard, TrainingData
+from divcap.models.interfaces import Cue, Encoder, Evidence, Guess, TrainingData
 from divcap.registry import ENCODERS, TAGGERS, register_encoder
+from divcap.text.captions import Heard
 from divcap.text.words import ORDER_WORDS, stem
 
 _FAINTEST = 0.04
@@ -53,6 +54,8 @@ class ClassEncoder(Encoder):
             `true` takes the package's.
         calibration: The weights of the logistic regression that gives the confidence.
     """
+
+    stand_ins = ("labels",)
 
     def __init__(
         self,
@@ -102,10 +105,36 @@ class ClassEncoder(Encoder):
             encoder.embedding.data[: len(start), : start.shape[1]] = 0.4 * encoder.width**0.5 * start
         return options, encoder.state_dict()
 
+    @classmethod
+    def options_to_fine_tune(
+        cls, stored: Mapping[str, Any], given: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """New captions name sounds that the tagger has no class for. So the limit to what it heard, and the
+        calibration, go unless they are given again."""
+        unsettled = dict(given)
+        options = dict(stored)
+        options["calibration"] = unsettled.pop("calibration", None)
+        options["supported_stems"] = unsettled.pop("supported_stems", None)
+        if options["supported_stems"] is True:
+            options["supported_stems"] = supported_stems(stored["classes"])
+        return options, unsettled
+
+    @classmethod
+    def plugins(cls, options: Mapping[str, Any]) -> dict[str, str]:
+        tagger = options.get("tagger")
+        return TAGGERS.fingerprint(tagger.get("name")) if tagger else {}
+
+    def load_helpers(self) -> None:
+        self.listener.load_tagger(self.embedding.device)
+
     def prepare(self, source: Tensor | Sequence[str]) -> Tensor:
-        if not isinstance(source, Tensor):
-            return self.listener.read(source).rows()
-        return self.listener.listen(source, self.embedding.device).rows()
+        if isinstance(source, Tensor):
+            return self.prepare_and_embed(source)[0]
+        return self.listener.read(source).rows()
+
+    def prepare_and_embed(self, samples: Tensor) -> tuple[Tensor, Tensor | None]:
+        hearing, embedding = self.listener.listen(samples, self.embedding.device)
+        return hearing.rows(), embedding
 
     def heard(self, prepared: Tensor) -> list[Heard]:
         classes, scores, *_ = Hearing.from_rows(prepared)

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.listening import RATE, room_tone
 from divcap.audio.reading import read_sound, read_windows
-from divcap.audio.spans import read_spans
+from divcap.listening.spans import read_spans
 from tests.support.sounds import ffmpeg, needs_ffmpeg, noise, tone, write_sound
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from divcap.decoding import rollout
-from divcap.decoding.candidates import sample_candidates
+from divcap.decoding.clips import ClipFrames
 from divcap.decoding.methods import generate
-from divcap.decoding.selection import gist
+from divcap.decoding.selection import gist, sample_candidates
 from divcap.models.decoding_options import Select
 from divcap.text.flaws import repeats_stem
 from divcap.text.vocabulary import Vocabulary
@@ -55,9 +55,9 @@ def test_the_gist_is_what_most_candidates_name_in_any_order():
 
 def test_distinct_selection_draws_more_boldly_until_the_captions_differ():
     model, timid = tiny_model(), Select(candidates=10, temperature=1.0, min_p=0.9)
-    clips = (*random_frames([5, 2]), ["first", "second"])
-    assert min(len(set(captions)) for captions in generate(model, *clips, timid, 0)) < 5
-    assert [len(set(captions)) for captions in generate(model, *clips, replace(timid, distinct=True), 0)] == [
+    clips = ClipFrames(*random_frames([5, 2]), ["first", "second"])
+    assert min(len(set(captions)) for captions in generate(model, clips, timid, 0)) < 5
+    assert [len(set(captions)) for captions in generate(model, clips, replace(timid, distinct=True), 0)] == [
         5,
         5,
     ]

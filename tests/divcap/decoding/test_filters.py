@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from divcap.decoding.clips import ClipFrames
 from divcap.decoding.filters import Prefixes, Steering
 from divcap.decoding.methods import generate
 from divcap.decoding.selection import named_strengths
@@ -17,7 +18,7 @@ VOCABULARY = Vocabulary.from_captions(
     ["a dog barks and dogs bark as rain falls", "woman female speaks talks"]
 )
 CUES = [[Cue(frozenset({"dog"}), 1.0), Cue(frozenset({"rain"}), 0.5), Cue(frozenset({"oboe"}), 0.9)], []]
-CLIPS = (*random_frames((5, 2, 7)), ["first", "second", "third"])
+CLIPS = ClipFrames(*random_frames((5, 2, 7)), ["first", "second", "third"])
 each_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -31,7 +32,7 @@ def test_every_method_can_be_kept_from_repeating_itself(method, option):
     bias[EOS] += 7 if (method, option) == ("select", "distinct") else -9
 
     def repeats(options):
-        texts = [text for clip in generate(model, *CLIPS, options, 0) for text in clip]
+        texts = [text for clip in generate(model, CLIPS, options, 0) for text in clip]
         tokens = model.vocabulary.encode(texts, 11)
         return (
             repeats_stem(tokens, model.vocabulary) if option == "distinct" else repeats_ngram(tokens, 3)
@@ -45,7 +46,7 @@ def test_the_rarity_boost_is_a_change_of_the_output_bias(method):
     model, options = tiny_model(), decoding(method, sigma=1.0, candidates=12)
 
     def sets(boost):  # Only the beam searches rank with the boost.
-        found = generate(model, *CLIPS, replace(options, rarity_boost=boost), 0)
+        found = generate(model, CLIPS, replace(options, rarity_boost=boost), 0)
         return found if method in ("beam", "noise") else list(map(sorted, found))
 
     plain, boosted = sets(0), sets(3)
@@ -59,7 +60,12 @@ def test_every_method_steers_each_clip_to_its_own_cue(method):
     model, words = tiny_model(), ["roof", "man", "dog"]
     cues = [Evidence([Cue(frozenset({word}), 1.0)]) for word in words]
     plain, steered = (
-        generate(model, *CLIPS, decoding(method, steering=force, candidates=12, captions=1), 0, cues)
+        generate(
+            model,
+            replace(CLIPS, evidence=cues),
+            decoding(method, steering=force, candidates=12, captions=1),
+            0,
+        )
         for force in (0, 50)
     )
     assert [clip[0].split()[0] for clip in steered] == words and plain != steered
@@ -70,7 +76,7 @@ def test_no_method_says_what_its_clip_does_not_have(method):
     model, options = tiny_model(), decoding(method, candidates=12)
     model.generator.output.bias.data[model.vocabulary.ids["dog"]] += 9
     evidence = [Evidence(unheard=frozenset(stems)) for stems in (["dog"], [], ["dog", "oboe"])]
-    sets = generate(model, *CLIPS, options, 0, evidence)
+    sets = generate(model, replace(CLIPS, evidence=evidence), options, 0)
     assert ["dog" in " ".join(each).split() for each in sets] == [False, True, False]
 
 

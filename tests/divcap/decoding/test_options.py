@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import pytest
 
 from divcap import Captioner
+from divcap.decoding.dials import dial_options
 from divcap.errors import DivcapError
 from divcap.files.migrations.runs import upgrade_config, upgrade_results
 from divcap.models.decoding_options import METHODS, Beam, Noise, Sample, Select, merged_options
@@ -66,7 +67,7 @@ def test_a_later_layer_switches_the_method_as_a_stage_does():
 
 def test_dials_choose_the_method():
     def turned(captions=None, sigma=None, diversity=None):
-        return Beam().changed(Beam().dials(captions, sigma, diversity))
+        return Beam().changed(dial_options(Beam(), captions, sigma, diversity))
 
     assert turned() == Beam()
     assert turned(sigma=0, captions=2) == Beam(captions=2)

@@ -105,7 +105,7 @@ def test_what_was_heard_is_never_varied_and_the_tagger_is_never_stored(encoder):
 
 
 def test_a_click_is_heard_as_one_class_that_was_measured(encoder):
-    click = encoder.listener.listen(torch.zeros(50).index_fill(0, torch.tensor(7), 0.5), "cpu")
+    click, _ = encoder.listener.listen(torch.zeros(50).index_fill(0, torch.tensor(7), 0.5), "cpu")
     assert click.classes.tolist() == [BySign.classes.index("Clicking")] and click.origin == Origin.LEVELS
     assert all(map(torch.equal, Hearing.from_rows(click.rows()), click))
 

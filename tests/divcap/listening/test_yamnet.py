@@ -23,7 +23,7 @@ def test_the_scores_are_those_of_googles_interpreter(yamnet, with_yamnet, real_d
     interpreter.allocate_tensors()
     for path in sorted((real_data / "esc10/audio").iterdir())[::80]:
         samples = read_sound(path).resampled(16_000)
-        theirs, ours = tag(interpreter, samples), tagger.scores(torch.tensor(samples)).detach().numpy()
+        theirs, ours = tag(interpreter, samples), tagger(torch.tensor(samples))[:, :521].detach().numpy()
         # The interpreter rounds every layer's output to eight bits.
         assert theirs.max() > 0.3 and np.abs(ours - theirs).max() < 0.2
         assert np.abs(ours.mean(axis=0) - theirs.mean(axis=0)).max() < 0.06

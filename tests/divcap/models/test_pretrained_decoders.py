@@ -8,6 +8,7 @@ import torch
 
 from divcap.decoding import rollout
 from divcap.decoding.beam import beam_search
+from divcap.decoding.clips import ClipFrames
 from divcap.decoding.filters import NoRepeatedStem, Prefixes, RarityBoost
 from divcap.decoding.methods import generate
 from divcap.decoding.spelling import Spelling
@@ -39,7 +40,7 @@ def model(hub):
 
 
 def captions_of(model, options, lengths=(5, 3, 7)):
-    return generate(model, *random_frames(lengths), list("abc"[: len(lengths)]), options, seed=0)
+    return generate(model, ClipFrames(*random_frames(lengths), list("abc"[: len(lengths)])), options, seed=0)
 
 
 @pytest.mark.parametrize("options", [{}, {"restrict_output": True}, {"train": "lora"}])
@@ -122,7 +123,10 @@ def test_a_clips_captions_ignore_its_batch_and_keep_the_rules_of_words(hub, kind
     options = decoding(method, sigma=1.0, distinct=True, block_repeats=True, candidates=24, captions=3)
     frames, padding = random_frames((5, 3, 7))
     together = captions_of(model, options)
-    assert generate(model, frames[1:2, :3], padding[1:2, :3], ["b"], options, seed=0) == together[1:2]
+    assert (
+        generate(model, ClipFrames(frames[1:2, :3], padding[1:2, :3], ["b"]), options, seed=0)
+        == together[1:2]
+    )
     for caption in (each for clip in together for each in clip):
         words = caption.split()[:-1]  # The limit may have cut the last one short.
         assert set(words) <= set(model.vocabulary.words)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from divcap.decoding.clips import ClipFrames
 from divcap.decoding.methods import generate
 from divcap.errors import DivcapError
 from divcap.models.critics import Discriminator
@@ -49,8 +50,8 @@ def test_a_moved_model_is_the_one_that_was_saved(tmp_path, encoder, decoder):
     assert weights_digest(loaded) == weights_digest(model)
     assert (loaded.decoding, loaded.training_facts) == (model.decoding, model.training_facts)
     np.testing.assert_array_equal(loaded.frequencies.ngrams, model.frequencies.ngrams)
-    clip = torch.randn(1, 3, model.encoder.width), torch.zeros(1, 3).bool(), ["clip"]
-    assert generate(loaded, *clip, loaded.decoding, 0) == generate(model, *clip, model.decoding, 0)
+    clip = ClipFrames(torch.randn(1, 3, model.encoder.width), torch.zeros(1, 3).bool(), ["clip"])
+    assert generate(loaded, clip, loaded.decoding, 0) == generate(model, clip, model.decoding, 0)
 
 
 def test_defaults_are_spelled_out(folder):
