@@ -1,101 +1,182 @@
-"""Whether a file is as long as its headers say.
+"""What a file's headers say and the decoders do not: whether it is as long as it claims, and what it wraps.
 
-Neither decoder reports this. Both read a cut file as a shorter one, and a longer one only as far as it says.
+Both decoders read a cut file as a shorter one, and a longer one only as far as its header says.
 """
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from divcap.audio import ogg
 from divcap.errors import DivcapError
 
-Fit = Literal["whole", "cut short", "unfinished", "joined"]
-"""An unfinished file holds more sound than its header says, as a recorder that crashed leaves it."""
+ByteOrder = Literal["little", "big"]
 
-_FAULTS = {
-    "cut short": "the file is truncated: it ends before its header says",
-    "unfinished": "holds more sound than its header says; mend it in a sound editor",
-    "joined": "holds several sound files joined end to end; join them in a sound editor",
-}
-_READABLE = {(b"RIFF", "unfinished"), (b"RF64", "unfinished"), (b"OggS", "joined")}
-_LARGEST_OGG_PAGE = 65_307
+
+class FileState(Enum):
+    WHOLE = auto()
+    CUT_SHORT = auto()
+    UNFINISHED = auto()
+    """It holds more sound than its header says, as a recorder that crashed leaves it."""
+    JOINED = auto()
+    """Other sound files follow the first one."""
+    SEVERAL_OGG_STREAMS = auto()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A part of a WAV or AIFF file. `start` and `length` are those of its content, in bytes."""
+
+    name: bytes
+    start: int
+    length: int
+
+
+_WAV_MAGIC = (b"RIFF", b"RF64")
+_BIG_ENDIAN_MAGIC = (b"RIFX", b"FORM")
 _MOST_CHUNKS = 1000
 _HARMLESS_BYTES = 1024
+"""So little after the samples is not worth treating as more sound."""
 _TAGS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
 
 
-def check_length(path: Path, file: BinaryIO, size: int) -> Fit:
+def check_length(path: Path, file: BinaryIO, size: int) -> FileState:
     """Refuse a WAV, Wave64, AIFF, AU or Ogg file that cannot be read whole. Other forms pass."""
     file.seek(0)
     magic = file.read(4)
-    fit = _fit(file, size, magic)
-    if fit != "whole" and (magic, fit) not in _READABLE:
-        raise DivcapError(f"{path}: {_FAULTS[fit]}")
-    return fit
+    state = _state(file, size, magic)
+    if state is FileState.CUT_SHORT:
+        raise DivcapError(f"{path}: the file is truncated: it ends before its header says")
+    if state is FileState.JOINED:
+        raise DivcapError(f"{path}: holds several sound files joined end to end; join them in a sound editor")
+    if state is FileState.UNFINISHED and magic not in _WAV_MAGIC:
+        raise DivcapError(f"{path}: holds more sound than its header says; mend it in a sound editor")
+    return state
 
 
-def _fit(file: BinaryIO, size: int, magic: bytes) -> Fit:
-    if magic in (b"RIFF", b"RF64", b"RIFX", b"FORM"):
-        return _chunk_fit(file, size, "big" if magic in (b"RIFX", b"FORM") else "little")
+def wav_contents(path: Path) -> tuple[int, Chunk] | None:
+    """A WAV file's format tag, which names its codec, and its chunk of sound. None for other files."""
+    with path.open("rb") as file:
+        if file.read(4) not in _WAV_MAGIC:
+            return None
+        format_tag = None
+        for chunk in _chunks(file, "little"):
+            if chunk.name == b"fmt ":
+                format_tag = _number_at(file, chunk.start, 2, "little")
+            if chunk.name == b"data" and format_tag is not None:
+                return format_tag, chunk
+    return None
+
+
+def _number_at(file: BinaryIO, position: int, size: int, order: ByteOrder) -> int:
+    file.seek(position)
+    return int.from_bytes(file.read(size), order)
+
+
+def _state(file: BinaryIO, size: int, magic: bytes) -> FileState:
+    if magic in _WAV_MAGIC:
+        return _chunked_state(file, size, "little")
+    if magic in _BIG_ENDIAN_MAGIC:
+        return _chunked_state(file, size, "big")
     if magic == b"riff":
-        # Wave64 states the whole file's length. From a pipe it is all ones, or nearly.
-        return "cut short" if size + 8 < int.from_bytes(file.read(20)[12:], "little") < 1 << 62 else "whole"
+        return _wave64_state(file, size)
     if magic == b".snd":
-        start, length = int.from_bytes(file.read(4)), int.from_bytes(file.read(4))
-        return "whole" if _is_placeholder(length) else _sound_fit(file, size, start, length, "big")
-    return _ogg_fit(file, size) if magic == b"OggS" else "whole"
+        return _au_state(file, size)
+    if magic == b"OggS":
+        return _ogg_state(file, size)
+    return FileState.WHOLE
 
 
-def _chunk_fit(file: BinaryIO, size: int, order: Literal["little", "big"]) -> Fit:
-    position, long_length = 12, None
+def _chunks(file: BinaryIO, order: ByteOrder) -> Iterator[Chunk]:
+    position = 12  # After the magic, the file's length and its type.
     for _ in range(_MOST_CHUNKS):
         file.seek(position)
-        header = file.read(24)
-        name, length = header[:4], int.from_bytes(header[4:8], order)
-        if name == b"ds64":
-            long_length = int.from_bytes(header[16:24], order)
-        if name in (b"data", b"SSND"):
-            if long_length is None and _is_placeholder(length):
-                return "whole"
-            return _sound_fit(file, size, position + 8, length if long_length is None else long_length, order)
-        position += 8 + length + length % 2
-        if position >= size:
-            break
-    return "whole"
+        header = file.read(8)
+        if not header:
+            return
+        chunk = Chunk(header[:4], position + 8, int.from_bytes(header[4:], order))
+        yield chunk
+        position = chunk.start + chunk.length + chunk.length % 2  # An odd length is padded.
 
 
-def _sound_fit(file: BinaryIO, size: int, start: int, length: int, order: Literal["little", "big"]) -> Fit:
+def _chunked_state(file: BinaryIO, size: int, order: ByteOrder) -> FileState:
+    rf64_length = None
+    for chunk in _chunks(file, order):
+        if chunk.name == b"ds64":
+            rf64_length = _number_at(file, chunk.start + 8, 8, order)
+        if chunk.name not in (b"data", b"SSND"):
+            continue
+        if rf64_length is not None:
+            return _state_after_samples(file, size, chunk.start, rf64_length, order)
+        if _is_placeholder(chunk.length):
+            return FileState.WHOLE
+        return _state_after_samples(file, size, chunk.start, chunk.length, order)
+    return FileState.WHOLE
+
+
+def _wave64_state(file: BinaryIO, size: int) -> FileState:
+    stated_size = _number_at(file, 16, 8, "little")
+    written_to_a_pipe = stated_size >= 1 << 62
+    padding = 8
+    if stated_size > size + padding and not written_to_a_pipe:
+        return FileState.CUT_SHORT
+    return FileState.WHOLE
+
+
+def _au_state(file: BinaryIO, size: int) -> FileState:
+    start = _number_at(file, 4, 4, "big")
+    length = _number_at(file, 8, 4, "big")
+    if _is_placeholder(length):
+        return FileState.WHOLE
+    return _state_after_samples(file, size, start, length, "big")
+
+
+def _ogg_state(file: BinaryIO, size: int) -> FileState:
+    if ogg.ends_inside_a_page(file, size):
+        return FileState.CUT_SHORT
+    if ogg.has_several_streams(file, size):
+        return FileState.SEVERAL_OGG_STREAMS
+    return FileState.WHOLE
+
+
+def _state_after_samples(file: BinaryIO, size: int, start: int, length: int, order: ByteOrder) -> FileState:
     """What follows the stated samples is more of them, unless it is a chunk, a tag or padding."""
     end = start + length
-    if end > size + 1:
-        return "cut short"
-    if size - end <= (_HARMLESS_BYTES if length else 0):
-        return "whole"
+    bytes_after = size - end
+    if bytes_after < -1:  # The last byte of padding may be missing.
+        return FileState.CUT_SHORT
+    states_no_sound = length == 0
+    if bytes_after <= (0 if states_no_sound else _HARMLESS_BYTES):
+        return FileState.WHOLE
     file.seek(end)
     following = file.read(16)
-    # Not every writer pads an odd length.
+    # Not every writer pads an odd length, so the next header can be in either place.
     for header in (following, following[length % 2 :]):
         if header.startswith((b"RIFF", b"FORM", b".snd")):
-            return "joined"
-        fits = int.from_bytes(header[4:8], order) <= size - end
-        if header.startswith(_TAGS) or (fits and re.match(rb"[\w ]{4}", header)):
-            return "whole"
-    file.seek(end)
-    has_sound = any(piece.strip(b"\0") for piece in iter(lambda: file.read(1 << 16), b""))
-    return "unfinished" if has_sound or not length else "whole"
+            return FileState.JOINED
+        if header.startswith(_TAGS) or _is_chunk_header(header, bytes_after, order):
+            return FileState.WHOLE
+    if states_no_sound or not _only_zeros_from(file, end):
+        return FileState.UNFINISHED
+    return FileState.WHOLE
+
+
+def _is_chunk_header(header: bytes, room: int, order: ByteOrder) -> bool:
+    has_a_name = re.match(rb"[\w ]{4}", header) is not None
+    return has_a_name and int.from_bytes(header[4:8], order) <= room
+
+
+def _only_zeros_from(file: BinaryIO, position: int) -> bool:
+    file.seek(position)
+    while piece := file.read(1 << 16):
+        if piece.strip(b"\0"):
+            return False
+    return True
 
 
 def _is_placeholder(length: int) -> bool:
     """A program that writes to a pipe cannot know the length, and puts nearly 2 or 4 GiB."""
     return 0x7E00_0000 <= length <= 0x8000_FFFF or length >= 0xFFFF_0000
-
-
-def _ogg_fit(file: BinaryIO, size: int) -> Fit:
-    """Only the last page shows a cut: PyAV and libsndfile both take a cut Ogg file for a shorter one."""
-    first_stream = file.read(14)[10:]
-    file.seek(max(0, size - _LARGEST_OGG_PAGE - 5))
-    _, start, rest = file.read().rpartition(b"OggS\0")
-    page = start + rest if start else b""
-    if len(page) < 27 or 27 + page[26] + sum(page[27 : 27 + page[26]]) > len(page):
-        return "cut short"
-    return "whole" if page[14:18] == first_stream else "joined"

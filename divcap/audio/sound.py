@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from divcap.errors import DivcapError
 
 MAX_RATE = 3_072_000
-# Floats on the scale of 32-bit integers still pass. Far above that, a power spectrum overflows.
 _MAX_AMPLITUDE = 2.0**32
-_CANCELLED = 0.1  # of the channels' energy, left in their sum
+"""Floats on the scale of 32-bit integers still pass. Far above that, a power spectrum overflows."""
+_CANCELLED_SHARE = 0.1
+"""Channels cancel each other if their sum has less than this share of their energy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,9 @@ class Sound:
         if values.size == 0:
             raise DivcapError("audio array: holds no samples")
         frames = _full_scale(values).reshape(len(values), -1)
-        return cls(
-            mix_down(frames.T if frames.shape[0] < frames.shape[1] else frames, "audio array"), int(rate)
-        )
+        if frames.shape[0] < frames.shape[1]:
+            frames = frames.T
+        return cls(mix_down(frames, "audio array"), int(rate))
 
     @property
     def seconds(self) -> float:
@@ -64,7 +65,8 @@ class Sound:
 
 
 def check_rate(rate: float, source: object) -> None:
-    if not isinstance(rate, Real) or not 1 <= rate <= MAX_RATE or rate != int(rate):
+    is_in_range = isinstance(rate, Real) and 1 <= rate <= MAX_RATE
+    if not is_in_range or rate != int(rate):
         raise DivcapError(
             f"{source}: the sample rate must be a whole number from 1 to {MAX_RATE:,}, not {rate}"
         )
@@ -83,10 +85,13 @@ class Mixer:
 
     def __init__(self, source: object) -> None:
         self._source = source
-        self._energies, self._energy_of_sum = np.zeros(1), 0.0
+        self._energies = np.zeros(1)
+        """One for each channel, once a block has said how many there are."""
+        self._energy_of_sum = 0.0
 
     def average(self, frames: np.ndarray) -> np.ndarray:
-        if not max(frames.max(), -frames.min()) <= _MAX_AMPLITUDE:
+        peak = max(frames.max(), -frames.min())
+        if np.isnan(peak) or peak > _MAX_AMPLITUDE:
             raise DivcapError(
                 f"{self._source}: holds samples that are NaN, infinite or far beyond full scale"
             )
@@ -105,21 +110,26 @@ class Mixer:
 
     def channel_to_keep(self) -> int | None:
         """The first loud channel, if the average has lost the sound."""
-        if self._energy_of_sum >= _CANCELLED * self._energies.sum():
+        if self._energy_of_sum >= _CANCELLED_SHARE * self._energies.sum():
             return None
-        return int(np.argmax(self._energies >= self._energies.max() / 2))
+        loud_channels = np.flatnonzero(self._energies >= self._energies.max() / 2)
+        return int(loud_channels[0])
 
 
 def _energy(samples: np.ndarray) -> float:
-    return float(np.einsum("i,i", samples, samples))  # BLAS would start threads.
+    return float(np.einsum("i,i", samples, samples))  # `np.dot` would start BLAS's threads.
 
 
 def _full_scale(values: np.ndarray) -> np.ndarray:
+    """Floats with full scale at 1."""
     if values.dtype.kind == "f":
         return values.astype(np.float32) if values.dtype.itemsize < 4 else values
     bits = 8 * values.dtype.itemsize
     if bits == 64:
         # No recorder writes 64-bit PCM: these are narrower samples that went through a Python list.
-        bits = 16 if values.min() >= -(2**15) and values.max() < 2**15 else 32
-    middle = 2.0 ** (bits - 1)
-    return (values - middle if values.dtype.kind == "u" else values) / middle
+        fits_16_bits = values.min() >= -(2**15) and values.max() < 2**15
+        bits = 16 if fits_16_bits else 32
+    half_range = 2.0 ** (bits - 1)
+    if values.dtype.kind == "u":
+        return (values - half_range) / half_range
+    return values / half_range

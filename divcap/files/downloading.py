@@ -3,18 +3,20 @@
 import hashlib
 import shutil
 import sys
-import time
-from contextlib import nullcontext
+from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from time import sleep
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from tqdm import tqdm
 
 from divcap import __version__
+from divcap.bars import progress_bar
 from divcap.errors import DivcapError
 from divcap.files.atomic import put_in_place, writing
 from divcap.files.locking import locked
+from divcap.messages import warn
 
 if TYPE_CHECKING:
     import requests
@@ -29,7 +31,6 @@ ATTEMPTS_TO_CONNECT = 3
 """Fewer, for a host that has never been reached: that means no network, and waiting would not help."""
 LONGEST_PAUSE_SECONDS = 600
 """A server that asks for a longer wait ends the download."""
-LOG_SECONDS = 30
 
 _CHUNK_BYTES = 1 << 16
 
@@ -46,21 +47,29 @@ class _InterruptedError(Exception):
         self.pause = pause
 
 
-def download(url: str, target: Path, *, checksum: str | None, size: int | None) -> None:
+def download(
+    url: str, target: Path, *, checksum: str | None, size: int | None, stall_seconds: float = STALL_SECONDS
+) -> None:
     """Fetch `url` to `target`, unless that exists. `checksum` is "md5:…", "sha1:…" or "sha256:…"."""
     # Checking a file that is there takes no lock, so that it may lie on a read-only disk.
-    with nullcontext() if target.is_file() else locked(target):
-        if target.is_file():
-            return verify(target, checksum=checksum, size=size)
+    if target.is_file():
+        verify(target, checksum=checksum, size=size)
+        return
+    with locked(target):
+        if target.is_file():  # Another process fetched it while this one waited.
+            verify(target, checksum=checksum, size=size)
+            return
         partial = partial_path(target)
         if checksum is None:
             # Nothing could show that the bytes of an earlier run belong to this file.
             partial.unlink(missing_ok=True)
         with writing(target):
             for _ in range(2):
-                _transfer(url, partial, target.name, size)
-                if (fault := _fault(partial, checksum, size)) is None:
-                    return put_in_place(partial, target)
+                _transfer(url, partial, target.name, size, stall_seconds)
+                fault = _fault(partial, checksum, size)
+                if fault is None:
+                    put_in_place(partial, target)
+                    return
                 partial.unlink()
         raise DownloadError(f"{_shown(url)}: arrived damaged twice: {fault}")
 
@@ -85,20 +94,22 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
 
 
 def show_bytes(count: float) -> str:
-    scale, unit = (1e9, "GB") if count >= 1e9 else (1e6, "MB") if count >= 1e6 else (1e3, "kB")
-    return f"{count / scale:,.1f} {unit}"
+    if count >= 1e9:
+        return f"{count / 1e9:,.1f} GB"
+    if count >= 1e6:
+        return f"{count / 1e6:,.1f} MB"
+    return f"{count / 1e3:,.1f} kB"
 
 
 def byte_progress(label: str, total: int | None) -> tqdm:
-    """A bar on a terminal. A log gets the label at once, and then the bar every half minute."""
+    """A bar on a terminal. A log gets the label at once, and then a line every half minute."""
     if not sys.stderr.isatty():
         print(label, file=sys.stderr)
-    pace = {"delay": LOG_SECONDS, "mininterval": LOG_SECONDS, "miniters": 0}
-    options: dict[str, Any] = {"leave": False} if sys.stderr.isatty() else pace
-    return tqdm(desc=label, total=total, unit="B", unit_scale=True, **options)
+    return progress_bar(label=label, total=total, unit="B", unit_scale=True)
 
 
 def _fault(path: Path, checksum: str | None, size: int | None) -> str | None:
+    """How the file differs from the official one, or None if it does not."""
     if size is not None and path.stat().st_size != size:
         return f"it has {path.stat().st_size:,} bytes, not {size:,}"
     if checksum is None:
@@ -119,46 +130,71 @@ def _length(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _transfer(url: str, partial: Path, name: str, size: int | None) -> None:
+def _transfer(url: str, partial: Path, name: str, size: int | None, stall_seconds: float) -> None:
+    """Complete `partial`, trying again after each failure that may pass."""
     import requests
     from urllib3.exceptions import HTTPError
 
-    furthest, failures, reached = _length(partial), 0, False
-    require_space(partial.parent, (size or 0) - furthest, name)
+    most_bytes = _length(partial)
+    failures_in_a_row = 0
+    host_was_reached = False
+    if size is not None:
+        require_space(partial.parent, size - most_bytes, name)
     with byte_progress(f"Downloading {name}", size) as bar:
-        while not (size and _length(partial) == size):
-            # Zenodo refuses the User-Agent of requests.
-            headers = {"Accept-Encoding": "identity", "User-Agent": f"divcap/{__version__}"}
-            if _length(partial):
-                headers["Range"] = f"bytes={_length(partial)}-"
+        while not size or _length(partial) != size:
             try:
-                timeout = (CONNECT_SECONDS, STALL_SECONDS)
-                with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
-                    reached = True
-                    return _receive(response, partial, name, size, bar)
+                with _request(url, _length(partial), stall_seconds) as response:
+                    host_was_reached = True
+                    _receive(response, partial, name, size, bar)
+                return
             except ValueError as error:
                 raise DownloadError(f"{_shown(url)}: not a valid address") from error
             except (requests.RequestException, HTTPError, _InterruptedError) as error:
-                failures = 1 if _length(partial) > furthest else failures + 1
-                furthest = max(furthest, _length(partial))
-                reached |= isinstance(error, requests.ReadTimeout)  # It was reached, and is only slow.
-                if failures >= (ATTEMPTS if reached else ATTEMPTS_TO_CONNECT):
-                    raise DownloadError(f"{_shown(url)}: {_cause(error, reached, furthest)}") from error
-                if asked := error.pause if isinstance(error, _InterruptedError) else 0:
-                    bar.write(f"{name}: waiting {asked:.0f} seconds, as the server asks", file=sys.stderr)
-                elif isinstance(error, requests.Timeout):
-                    bar.write(f"{name}: no answer yet; trying again", file=sys.stderr)
-                time.sleep(max(asked, FIRST_PAUSE_SECONDS * 2 ** (failures - 1)))
+                if _length(partial) > most_bytes:
+                    most_bytes = _length(partial)
+                    failures_in_a_row = 0
+                failures_in_a_row += 1
+                if isinstance(error, requests.ReadTimeout):
+                    host_was_reached = True  # It is only slow.
+                if failures_in_a_row >= (ATTEMPTS if host_was_reached else ATTEMPTS_TO_CONNECT):
+                    cause = _cause(error, host_was_reached, most_bytes)
+                    raise DownloadError(f"{_shown(url)}: {cause}") from error
+                _pause_after(error, name, failures_in_a_row)
 
 
-def _cause(error: BaseException, reached: bool, kept: int) -> str:
+def _request(url: str, start: int, stall_seconds: float) -> "requests.Response":
+    import requests
+
+    # Zenodo refuses the default User-Agent of `requests`.
+    headers = {"Accept-Encoding": "identity", "User-Agent": f"divcap/{__version__}"}
+    if start:
+        headers["Range"] = f"bytes={start}-"
+    return requests.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, stall_seconds))
+
+
+def _pause_after(error: Exception, name: str, failures_in_a_row: int) -> None:
+    """The pause doubles with each failure, unless the server asks for a longer one."""
+    import requests
+
+    asked = error.pause if isinstance(error, _InterruptedError) else 0
+    if asked:
+        warn(f"{name}: waiting {asked:.0f} seconds, as the server asks")
+    elif isinstance(error, requests.Timeout):
+        warn(f"{name}: no answer yet; trying again")
+    sleep(max(asked, FIRST_PAUSE_SECONDS * 2 ** (failures_in_a_row - 1)))
+
+
+def _cause(error: BaseException, host_was_reached: bool, bytes_kept: int) -> str:
+    # `requests` wraps the system's error in several of its own, and the innermost one is the plainest.
     while inner := error.__cause__ or error.__context__:
         error = inner
     reason = getattr(error, "strerror", None) or str(error)
-    if not reached:
+    if not host_was_reached:
         return f"cannot be reached ({reason})"
-    resume = f"; {show_bytes(kept)} is kept for the next try" if kept else ""
-    return f"failed {ATTEMPTS} times in a row ({reason}){resume}"
+    cause = f"failed {ATTEMPTS} times in a row ({reason})"
+    if bytes_kept:
+        cause += f"; {show_bytes(bytes_kept)} is kept for the next try"
+    return cause
 
 
 def _asked_pause(response: "requests.Response") -> float:
@@ -171,26 +207,39 @@ def _asked_pause(response: "requests.Response") -> float:
         return 0
 
 
-def _receive(response: "requests.Response", partial: Path, name: str, size: int | None, bar: tqdm) -> None:
-    status, have = response.status_code, _length(partial)
-    answer = f"the server answered {status} {response.reason}"
-    content_range = response.headers.get("Content-Range", "")
-    if status == 416 and content_range == f"bytes */{have}":
+def _require_success(response: "requests.Response") -> None:
+    status = response.status_code
+    if status in (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT):
         return
-    if status == 416 or (status == 206 and not content_range.startswith(f"bytes {have}-")):
+    answer = f"the server answered {status} {response.reason}"
+    may_pass = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
+    if not may_pass:
+        raise DownloadError(f"{_shown(response.url)}: {answer}")
+    pause = _asked_pause(response)
+    if pause > LONGEST_PAUSE_SECONDS:
+        raise DownloadError(
+            f"{_shown(response.url)}: {answer}, and asks for a wait of {pause / 60:,.0f} minutes"
+        )
+    raise _InterruptedError(answer, pause)
+
+
+def _receive(response: "requests.Response", partial: Path, name: str, size: int | None, bar: tqdm) -> None:
+    """Add the response to `partial`, or start `partial` again if the server sends the whole file."""
+    have = _length(partial)
+    content_range = response.headers.get("Content-Range", "")
+    resumes = response.status_code == HTTPStatus.PARTIAL_CONTENT
+    starts_past_the_end = response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE
+    if starts_past_the_end and content_range == f"bytes */{have}":
+        return  # The file was whole already.
+    if starts_past_the_end or (resumes and not content_range.startswith(f"bytes {have}-")):
         partial.unlink(missing_ok=True)
         raise _InterruptedError("the server cannot resume at the right place")
-    if status in (408, 429) or status >= 500:
-        if (pause := _asked_pause(response)) > LONGEST_PAUSE_SECONDS:
-            raise DownloadError(
-                f"{_shown(response.url)}: {answer}, and asks for a wait of {pause / 60:,.0f} minutes"
-            )
-        raise _InterruptedError(answer, pause)
-    if status not in (200, 206):
-        raise DownloadError(f"{_shown(response.url)}: {answer}")
-    start = have if status == 206 else 0
-    if (coming := response.headers.get("Content-Length", "")).isdigit():
-        total = start + int(coming)
+    _require_success(response)
+
+    start = have if resumes else 0
+    announced = response.headers.get("Content-Length", "")
+    if announced.isdigit():
+        total = start + int(announced)
         if size is not None and total != size and "Content-Encoding" not in response.headers:
             raise DownloadError(f"{_shown(response.url)}: the server offers {total:,} bytes, not {size:,}")
         require_space(partial.parent, total - have, name)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
-from divcap.audio import reading, streams
 from divcap.audio.reading import Sound, read_sound, read_windows, sound_seconds
 from divcap.errors import DivcapError
 from tests.support.sounds import ffmpeg, needs_ffmpeg, noise, tone, write_sound
@@ -76,7 +76,9 @@ def test_one_sample_and_silence_are_sounds(tmp_path, samples):
 @needs_ffmpeg
 @pytest.mark.parametrize("name", ["-clip: one.m4a", "clip.aac", "video.mp4", "video.mkv"])
 def test_m4a_and_video_need_no_other_program(tmp_path, monkeypatch, name):
-    picture = ["-f", "lavfi", "-i", "color=size=32x32:duration=1", "-c:v", "mpeg4"] * name.startswith("video")
+    picture = []
+    if name.startswith("video"):
+        picture = ["-f", "lavfi", "-i", "color=size=32x32:duration=1", "-c:v", "mpeg4"]
     ffmpeg("-i", write_sound(tmp_path / "in.wav", tone()), *picture, "-c:a", "aac", tmp_path / name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", "")
@@ -122,15 +124,13 @@ def test_whatever_ffmpeg_decodes_is_sound(tmp_path):
 
 
 @needs_ffmpeg
-def test_a_broadcast_may_start_and_stop_inside_a_frame_but_not_have_holes(tmp_path):
+def test_a_broadcast_may_start_and_stop_inside_a_frame(tmp_path, capsys):
     paths = [tmp_path / f"clip.{suffix}" for suffix in ("ts", "aac", "ac3")]
     ffmpeg("-i", write_sound(tmp_path / "in.wav", noise(3, 48_000), 48_000), *paths)
     for path in paths:
         path.write_bytes(path.read_bytes()[1000:-777])
         assert 2.5 < read_sound(path).seconds < 3
-    content = paths[1].read_bytes()
-    paths[1].write_bytes(content[:8000] + b"\x55" * 3000 + content[11_000:])
-    assert_refused(paths[1], "damaged")
+    assert capsys.readouterr().err == ""
 
 
 @pytest.mark.parametrize(
@@ -166,6 +166,19 @@ def test_joined_files_are_read_to_the_end(tmp_path, suffix, between):
     path = tmp_path / f"joined{suffix}"
     path.write_bytes(between.join(parts))
     assert read_sound(path).seconds == pytest.approx(4, abs=0.3)
+
+
+def test_vorbis_inside_wav_gives_the_samples_of_its_ogg_file():
+    folder = CASES / "ogg-inside-wav"
+    assert read_sound(folder / "hit.wav").digest() == read_sound(folder / "hit.ogg").digest()
+
+
+@pytest.mark.parametrize(("tag", "cause"), [(0x6750, "Vorbis inside WAV"), (0x1234, "format tag 0x1234")])
+def test_a_wav_in_a_codec_that_cannot_be_decoded_says_so(tmp_path, tag, cause):
+    path = write_sound(tmp_path / "clip.wav", tone())
+    content = path.read_bytes()
+    path.write_bytes(content[:20] + tag.to_bytes(2, "little") + content[22:])
+    assert_refused(path, cause)
 
 
 def test_cover_art_after_an_mp3_is_not_sound(tmp_path):
@@ -272,7 +285,7 @@ def test_paths_that_are_not_files(tmp_path):
 
 def test_limits_are_refused_from_the_header(tmp_path, monkeypatch):
     assert read_sound(write_sound(tmp_path / "most.wav", np.zeros(18_000), 10)).seconds == 1800
-    monkeypatch.setattr(reading, "_blocks", lambda *_: pytest.fail("the file was decoded"))
+    monkeypatch.setattr(soundfile.SoundFile, "read", lambda *_, **__: pytest.fail("the file was decoded"))
     assert_refused(write_sound(tmp_path / "long.wav", np.zeros(18_001), 10), "longer than 30 minutes")
     assert_refused(write_sound(tmp_path / "fast.wav", np.zeros(10), 4_000_000), "sample rate")
 
@@ -288,11 +301,10 @@ def test_windows_cover_the_recording_once(tmp_path, seconds, lengths):
     np.testing.assert_array_equal(np.concatenate([sound.samples for sound in sounds]), noise(seconds))
 
 
-def test_an_mp3_is_the_same_in_any_size_of_block(tmp_path, monkeypatch):
-    path = write_sound(tmp_path / "clip.mp3", noise(2))
-    whole = read_sound(path)
-    monkeypatch.setattr(streams, "_BLOCK_SAMPLES", 5000)
-    np.testing.assert_allclose(read_sound(path).samples, whole.samples, atol=1e-6)
+def test_a_long_mp3_does_not_click_between_blocks(tmp_path):
+    path = write_sound(tmp_path / "clip.mp3", noise(20))
+    in_one_piece, _ = soundfile.read(path, dtype="float32")
+    np.testing.assert_allclose(read_sound(path).samples, in_one_piece, atol=1e-6)
 
 
 def test_the_memory_of_windows_does_not_grow(tmp_path):

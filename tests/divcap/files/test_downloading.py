@@ -24,7 +24,7 @@ HALF = len(CONTENT) // 2
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(downloading, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(downloading, "sleep", lambda seconds: None)
     with serve_files({"file": CONTENT}) as server:
         yield server
 
@@ -65,10 +65,9 @@ def test_faults_are_overcome(server, target, faults, expected_starts):
     assert (starts(server), visible(target.parent)) == (expected_starts, ["file"])
 
 
-def test_a_stalled_transfer_is_resumed(server, target, monkeypatch):
-    monkeypatch.setattr(downloading, "STALL_SECONDS", 1)
+def test_a_stalled_transfer_is_resumed(server, target):
     server.faults.append("stall")
-    download(f"{server.url}/file", target, **OFFICIAL)
+    download(f"{server.url}/file", target, **OFFICIAL, stall_seconds=1)
     assert target.read_bytes() == CONTENT and starts(server)[-1] == HALF
 
 
@@ -131,7 +130,7 @@ def test_a_missing_file_is_not_retried_and_secrets_are_not_shown(server, target)
 
 def test_no_network_gives_up_after_two_pauses(server, target, monkeypatch):
     pauses = []
-    monkeypatch.setattr(downloading.time, "sleep", pauses.append)
+    monkeypatch.setattr(downloading, "sleep", pauses.append)
     with closed_port() as url, pytest.raises(DivcapError, match="cannot be reached"):
         download(f"{url}/file", target, **OFFICIAL)
     assert len(pauses) == 2 and visible(target.parent) == []
@@ -173,10 +172,10 @@ def test_two_runs_at_once_download_once(server, target):
 
 def test_the_server_is_told_who_asks_and_its_pauses_are_kept(server, target, monkeypatch, capsys):
     pauses = []
-    monkeypatch.setattr(downloading.time, "sleep", pauses.append)
+    monkeypatch.setattr(downloading, "sleep", pauses.append)
     server.faults += [(429, "60"), (503, formatdate(time.time() + 500, usegmt=True)), (429, "soon")]
     download(f"{server.url}/file", target, **OFFICIAL)
-    assert pauses == [60, pytest.approx(450, abs=50), 0] and target.read_bytes() == CONTENT
+    assert pauses == [60, pytest.approx(450, abs=50), 4] and target.read_bytes() == CONTENT
     assert server.agents == [f"divcap/{__version__}"] * 4
     assert "waiting 60 seconds, as the server asks" in capsys.readouterr().err
 
