@@ -45,7 +45,7 @@ def small_official_files(monkeypatch, home):
         enter(catalog.WEIGHTS, name, name.encode())
     monkeypatch.delenv("DIVCAP_MIRROR", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("divcap.files.downloading.FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("divcap.files.downloading.sleep", lambda seconds: None)
     return files
 
 

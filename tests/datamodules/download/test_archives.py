@@ -1,11 +1,13 @@
 import random
 import re
 import shutil
+from functools import partial
 
 import py7zr
 import pytest
 
 from datamodules.download.archives import unpack_folder
+from divcap.bars import progress_bar
 from divcap.errors import DivcapError
 from tests.support.mirror import files_in, seven_zip
 
@@ -61,7 +63,7 @@ def test_space_is_checked_before_unpacking(tmp_path, monkeypatch):
 
 
 def test_unpacking_shows_its_progress_in_a_log(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("divcap.files.downloading.LOG_SECONDS", 0)
+    monkeypatch.setattr("divcap.files.downloading.progress_bar", partial(progress_bar, log_seconds=0))
     monkeypatch.setattr("py7zr.compressor.get_default_blocksize", lambda: 5000)
     (tmp_path / "audio.7z").write_bytes(seven_zip({"split/a.wav": SOUND}))
     unpack_folder(tmp_path / "audio.7z", tmp_path / "split")
