@@ -6,6 +6,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "checkpoints": ["Checkpoints"],
+        "collapse": ["CollapseWatch"],
         "examples": ["ExampleCaptions"],
         "predictions": ["PredictionWriter"],
         "values": ["CaptionValidation", "ValueLog"],

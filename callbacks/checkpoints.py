@@ -53,7 +53,10 @@ class Checkpoints(Callback):
         mode: Whether its highest or its lowest value is the best.
         export: Which of the two becomes the stage's `model/`. With nothing to validate on, the last does.
         keep_epochs: Also export the model after these epochs, to `epochs/N/`.
+        keep_collapsed: Hand over the model even if its training collapsed, as an ablation may on purpose.
     """
+
+    changes_training = False
 
     def __init__(
         self,
@@ -62,7 +65,9 @@ class Checkpoints(Callback):
         mode: Literal["max", "min"] = "max",
         export: Literal["best", "last"] = "last",
         keep_epochs: list[int] | None = None,
+        keep_collapsed: bool = False,
     ) -> None:
+        self.keep_collapsed = keep_collapsed
         self.keep_epochs = keep_epochs or []
         self.every_seconds, self.monitor, self.mode, self.export = every_seconds, monitor, mode, export
         self.best: float | None = None

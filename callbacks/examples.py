@@ -18,6 +18,8 @@ class ExampleCaptions(Callback):
         upload_audio: Put the audio in the W&B table, which uploads it.
     """
 
+    changes_training = False
+
     def __init__(self, clips: int = 8, upload_audio: bool = False) -> None:
         self.clips, self.upload_audio = clips, upload_audio
 

@@ -21,6 +21,8 @@ class PredictionWriter(Callback):
         full_metrics: Add the metrics of `divcap score --full`, where they can run.
     """
 
+    changes_training = False
+
     def __init__(self, full_metrics: bool = False) -> None:
         self.full_metrics = full_metrics
 

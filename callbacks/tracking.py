@@ -164,6 +164,13 @@ class StageLogger(Logger):
         """A cell that is a path becomes a player."""
         self._tracker.attempt(lambda run: self._log(run, {"examples": _table(rows)}, batch))
 
+    def alert(self, title: str, text: str) -> None:
+        """W&B tells the user of it, if they have turned alerts on."""
+        self._tracker.attempt(lambda run: run.alert(title, text, level="WARN", wait_duration=0))
+
+    def summarise(self, key: str, text: str) -> None:
+        self._tracker.summarise({f"{self._stage}/{key}": text})
+
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> Any:
     wandb = import_wandb()

@@ -9,33 +9,55 @@ from datamodules.batches import Batch
 from divcap.messages import tell
 from lightning_modules.evaluation import Outputs, gather, mean_values, on_host
 
-_SHOWN = (
-    *("loss", "accuracy", "accuracy/naturalness", "reward/total/sample"),
-    *("val/loss", "val/accuracy", "val/cider_d", "val/cider_d_mean", "val/mbleu_4", "val/vocab_size"),
+_SHOWN_FROM_VALIDATION = (
+    "val/loss",
+    "val/accuracy",
+    "val/cider_d",
+    "val/cider_d_mean",
+    "val/coverage",
+    "val/mbleu_4",
+    "val/vocab_size",
 )
 
 
 def log_values(trainer: Trainer, values: Mapping[str, float]) -> None:
+    if not values:
+        return
     module: Any = trainer.lightning_module
-    for logger in trainer.loggers if values else ():
+    for logger in trainer.loggers:
         logger.log_metrics(dict(values), step=module.batches_done)
         logger.save()
+
+
+def epoch_label(trainer: Trainer) -> str:
+    """Such as `gan epoch 2/4`. A sweep relays the lines that start like this."""
+    module: Any = trainer.lightning_module
+    epoch = trainer.current_epoch + 1
+    if trainer.max_epochs is None or trainer.max_epochs < 0:
+        return f"{module.stage} epoch {epoch}"
+    # When the final weights are validated, the count has already moved past the last epoch.
+    return f"{module.stage} epoch {min(epoch, trainer.max_epochs)}/{trainer.max_epochs}"
 
 
 class CaptionValidation(Callback):
     """Logs the corpus metrics as `val/…`."""
 
+    changes_training = False
+
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        scores = pl_module.evaluation("validation").scores
-        log_values(trainer, {f"val/{key}": value for key, value in scores.items()})
+        log_values(trainer, _as_validation(pl_module.evaluation("validation").scores))
 
 
 class ValueLog(Callback):
-    """Means over `trainer.log_every_n_steps` batches and over the ranks, and a line for each epoch."""
+    """Logs means over `trainer.log_every_n_steps` batches and over the ranks, and prints a line for each
+    epoch. The line has the latest of those means, the epoch's validation, and an example caption."""
+
+    changes_training = False
 
     def __init__(self) -> None:
-        self._training: list[Outputs] = []
+        self._unlogged: list[Outputs] = []
         self._latest: dict[str, float] = {}
+        self._validation_example: str | None = None
         self._epoch_is_over = False
 
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
@@ -44,40 +66,68 @@ class ValueLog(Callback):
     def teardown(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
         pl_module.to_loggers = None
 
-    def _flush(self, trainer: Trainer) -> None:
-        ours, self._training = [(clips, on_host(values)) for clips, values in self._training], []
+    def _log_means(self, trainer: Trainer) -> None:
+        ours = [(clips, on_host(values)) for clips, values in self._unlogged]
+        self._unlogged = []
         means = mean_values(gather(ours, trainer.world_size))
         log_values(trainer, means)
         self._latest |= means
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Batch, batch_idx: int) -> None:
-        if self._training and pl_module.batches_done % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
-            self._flush(trainer)
+        if self._unlogged and pl_module.batches_done % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+            self._log_means(trainer)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, batch_idx: int
     ) -> None:
-        self._training.append((list(range(len(batch.clip_ids))), outputs))
+        self._unlogged.append((list(range(len(batch.clip_ids))), outputs))
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         evaluation = pl_module.evaluation("validation")
-        log_values(trainer, {f"val/{key}": value for key, value in evaluation.values.items()})
-        self._latest |= {
-            f"val/{key}": value for key, value in (evaluation.values | evaluation.scores).items()
-        }
+        log_values(trainer, _as_validation(evaluation.values))
+        self._latest |= _as_validation(evaluation.values | evaluation.scores)
+        if evaluation.captioned:
+            _, captions = evaluation.captioned[0]
+            self._validation_example = captions[0]
         if trainer.sanity_checking:
-            tell(f"{pl_module.stage} before training: {self._summary()}")
+            tell(f"{pl_module.stage} before training: {self._summary(pl_module)}")
         elif self._epoch_is_over and trainer.state.fn == "fit":
-            tell(f"{pl_module.stage} after training: {self._summary()}")
+            tell(f"{pl_module.stage} after training: {self._summary(pl_module)}")
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._latest.clear()  # An unvalidated epoch must not show an older one's scores.
+        # An epoch that is not validated must not show an older one's scores.
+        self._latest.clear()
+        self._validation_example = None
         self._epoch_is_over = False
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        self._flush(trainer)
+        self._log_means(trainer)
         self._epoch_is_over = True
-        tell(f"{pl_module.stage} epoch {trainer.current_epoch + 1}/{trainer.max_epochs}: {self._summary()}")
+        tell(f"{epoch_label(trainer)}: {self._summary(pl_module)}")
 
-    def _summary(self) -> str:
-        return "  ".join(f"{key} {self._latest[key]:.4g}" for key in _SHOWN if key in self._latest)
+    def _summary(self, module: Any) -> str:
+        parts = [f"{name} {value:.4g}" for name, value in _shown_values(self._latest).items()]
+        example = self._validation_example
+        if example is None:
+            example = getattr(module, "example_caption", None)
+        if example is not None:
+            parts.append(f'"{example}"')
+        return "  ".join(parts)
+
+
+def _as_validation(values: Mapping[str, float]) -> dict[str, float]:
+    return {f"val/{key}": value for key, value in values.items()}
+
+
+def _shown_values(values: Mapping[str, float]) -> dict[str, float]:
+    """The sample's rewards stand in for the adversarial stage's loss, which says nothing of progress."""
+    shown = {}
+    for key, value in values.items():
+        if key.startswith("reward/") and key.endswith("/sample"):
+            shown[key.removesuffix("/sample")] = value
+    accuracies = [key for key in values if key.partition("/")[0] == "accuracy"]
+    progress = "entropy" if shown else "loss"
+    for key in (progress, *accuracies, *_SHOWN_FROM_VALIDATION):
+        if key in values:
+            shown[key] = values[key]
+    return shown

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from callbacks.collapse_record import read_collapse
 from divcap.errors import DivcapError
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
@@ -22,9 +23,12 @@ def keep_starting_model(model: CaptionModel, root: Path, styles: Sequence[str]) 
     _save_once(model, root / STARTING / "model", None)
 
 
-def publish_model(folder: Path) -> None:
+def publish_model(folder: Path, *, keep_collapsed: bool = False) -> None:
     """`model/`: the tested generator, with the decoding that was tested and the scores on its card.
-    After fine-tuning that did not help, that generator is the starting one."""
+    After fine-tuning that did not help, that generator is the starting one.
+    A generator whose training collapsed is handed over only on request."""
+    if read_collapse(folder / "gan").collapse and not keep_collapsed:
+        return
     run = open_run(folder)
     start, verdict = run.start, verdict_on(run)
     if start and read_validation(start.folder) and not read_validation(folder):

@@ -103,6 +103,8 @@ class GANCaptionModule(TrainingModule):
         self.noise_per_step, self.noise_modes, self.draws = noise_per_step, noise_modes, draws
         self.baseline, self.temperature = baseline, temperature
         self._rollouts = RecordedRollouts()
+        self.example_caption: str | None = None
+        """The greedy caption of the latest batch's first clip, for the console."""
 
     @property
     def sigma(self) -> float:
@@ -158,6 +160,7 @@ class GANCaptionModule(TrainingModule):
         loss = policy_loss(likelihood.log_probability, rewards["total"] - baselines["total"])
         self.update(loss, GENERATOR)
 
+        self.example_caption = self.model.vocabulary.decode(greedy[0, 0].tolist())
         values = {
             "loss": loss,
             "entropy": likelihood.entropy,

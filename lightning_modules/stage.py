@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
-from lightning.pytorch import LightningModule
+from lightning.pytorch import LightningModule, Trainer
 
 from datamodules.base import CaptionDataModule
 from datamodules.batches import Batch
@@ -106,7 +106,19 @@ class StageModule(LightningModule):
         names = [name for name in self.metrics if monitor is None or name in monitor]
         return {key: digest for name in names for key, digest in METRICS.fingerprint(name).items()}
 
+    def check_trainer(self, trainer: Trainer, stage: str) -> None:
+        """Refuse a Trainer's settings that this module cannot honour. `stage` is as in `setup`.
+        The commands ask before any stage has trained."""
+        precision = trainer.precision
+        if precision.endswith("-true") and precision != "32-true":
+            instead = "32-true" if precision == "64-true" else precision.replace("-true", "-mixed")
+            raise DivcapError(
+                f"trainer.precision is {precision}, and divcap's weights, searches and cached frames "
+                f"are float32. Use {instead}"
+            )
+
     def setup(self, stage: str) -> None:
+        self.check_trainer(self.trainer, stage)
         data = self.data
         if not self._is_built:
             self.reseed("weights")
@@ -222,11 +234,13 @@ class StageModule(LightningModule):
         self._log_evaluation("test", "test/")
 
     def take_weights(self, path: Path) -> None:
-        """With their decoding, since σ may have been annealed after they were saved."""
+        """With their decoding and their training facts. σ may have been annealed since they were saved,
+        and training may have collapsed."""
         checkpoint = open_checkpoint(path)
         self.load_state_dict(checkpoint["state_dict"])
         if "model" in checkpoint:
             self.model.decode_with(checkpoint["model"]["decoding"])
+            self.model.training_facts = dict(checkpoint["model"]["training"])
 
     def export(self, folder: str | PathLike[str]) -> None:
         """Write what later stages and users need."""
@@ -249,6 +263,8 @@ class StageModule(LightningModule):
         self._check_stage(checkpoint, path)
         load_strictly(self, checkpoint["state_dict"], path)
         self.batches_done = checkpoint["batches_done"]
+        if "model" in checkpoint:  # A stage that has no batch left to train would not find them again.
+            self.model.training_facts |= checkpoint["model"]["training"]
 
     def on_fit_start(self) -> None:
         if self.trainer.ckpt_path is None and self.trainer.global_step == 0:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import torch
+from lightning.pytorch import Trainer
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
@@ -13,6 +14,7 @@ from datamodules.batches import Batch
 from divcap.audio.frontend import mask_frames
 from divcap.errors import DivcapError
 from divcap.rewards.interfaces import EncodedBatch
+from lightning_modules.averaging import check_averaging, prepare_averaging
 from lightning_modules.stage import STAGE_ARGS, StageModule, Values
 
 Schedule = Literal["constant", "steps", "cosine"]
@@ -85,6 +87,18 @@ class TrainingModule(StageModule):
         """One for each optimizer. The first one's updates are the Trainer's steps."""
         raise NotImplementedError
 
+    def check_trainer(self, trainer: Trainer, stage: str) -> None:
+        super().check_trainer(trainer, stage)
+        if stage != "fit":
+            return
+        check_averaging(trainer)
+        has_known_end = trainer.max_steps >= 0 or trainer.max_epochs not in (None, -1)
+        if self.optimization.schedule == "cosine" and not has_known_end:
+            raise DivcapError(
+                f"the {self.stage} stage's model.schedule is cosine, which falls to zero at the last step, "
+                "and no last step is set. Give trainer.max_epochs or trainer.max_steps, or another schedule"
+            )
+
     def setup(self, stage: str) -> None:
         super().setup(stage)
         self.eval()
@@ -100,6 +114,8 @@ class TrainingModule(StageModule):
         # Before DDP wraps the module, so that it does not wait for their gradients.
         for parameter in self.parameters():
             parameter.requires_grad_(parameter in trained)
+        if stage == "fit":
+            prepare_averaging(self.trainer, self)
 
     def configure_optimizers(self) -> list[Optimizer]:
         # A fused optimizer unscales inside its step, too late for clipping.
@@ -239,7 +255,8 @@ class TrainingModule(StageModule):
         if not self._scales_gradients:  # A scaler expects overflows, and skips those steps.
             self.require_finite({"gradient": norm})
 
-    def on_validation_start(self) -> None:
+    def on_validation_epoch_start(self) -> None:
+        super().on_validation_epoch_start()
         # Each rank has its own batch-norm statistics, and the first rank's are the ones that are saved.
         if self.trainer.world_size > 1 and self.trains_encoder:
             for buffer in self.model.encoder.buffers():

@@ -15,4 +15,6 @@ gan:
     temperature: 1.0
     frame_dropout: 0.0
     decoding: {block_repeats: false, distinct: false, skip_duplicates: false}
-  checkpoints: {keep_epochs: [1, 3, 10, 20]}
+  checkpoints:
+    keep_epochs: [1, 3, 10, 20]
+    keep_collapsed: true # The paper takes the last epoch, whatever it is like.

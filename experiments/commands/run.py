@@ -2,6 +2,7 @@
 
 import shutil
 
+from callbacks.collapse_record import refuse_collapsed
 from divcap.messages import is_first_process, tell
 from experiments.commands.options import experiment_parser, parse_with_overrides
 
@@ -51,4 +52,6 @@ def main(arguments: list[str]) -> int:
 
             write_report([folder], folder / "report.html")
             print(f"Look and listen: {folder / 'report.html'}")
+        if not (folder / "model").is_dir():
+            refuse_collapsed(folder / "gan")
     return 0

@@ -23,7 +23,7 @@ _FREE = {
     *("run", "wandb", "examples", "predictions", "checkpoints.every_seconds", "checkpoints.keep_epochs"),
     *(f"data.{key}" for key in (*DATA_PATHS, "download", "mirror", "num_workers", "allow_missing")),
     *(f"data.{key}" for key in ("name_column", "caption_column", "folder_splits")),
-    *("model.metrics", "trainer.enable_checkpointing"),
+    *("model.metrics", "trainer.enable_checkpointing", "checkpoints.keep_collapsed"),
     *(f"trainer.{key}" for key in ("accelerator", "strategy", "devices", "num_nodes", "default_root_dir")),
     *(f"trainer.{key}" for key in ("logger", "log_every_n_steps", "profiler", "num_sanity_val_steps")),
     *(f"trainer.{key}" for key in ("enable_progress_bar", "enable_model_summary", "detect_anomaly")),

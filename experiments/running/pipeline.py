@@ -66,7 +66,8 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
             run("test")
             if start or is_trial or has_agent:
                 validate_result(plan, make_stage(plan.configs["test"]))
-            first_rank_does(trainer, lambda: publish_model(plan.folder))
+            keep_collapsed = stages["gan"].config["checkpoints"]["keep_collapsed"]
+            first_rank_does(trainer, lambda: publish_model(plan.folder, keep_collapsed=keep_collapsed))
             if open_run(plan.folder).training != "MLE":
                 _test_controls(plan, trainer, tracker)
         if trainer.is_global_zero and (tracker.started or has_agent):

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from callbacks.collapse_record import refuse_collapsed
 from datamodules.identity import trained_sounds
 from divcap.errors import DivcapError
 from divcap.messages import tell
@@ -59,6 +60,8 @@ def run_alone(stage: Stage, action: str, checkpoint: Path | None) -> None:
             print(format_scores(scores))
     if tried and trainer.is_global_zero:
         shutil.rmtree(scratch)
+    if action == "fit" and trainer.is_global_zero and not stage.config["checkpoints"]["keep_collapsed"]:
+        refuse_collapsed(stage.folder)
 
 
 def _test_folder(stage: Stage, checkpoint: Path | None) -> Path:

@@ -13,6 +13,7 @@ from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from callbacks.checkpoints import Checkpoints
+from callbacks.devices import announce_devices
 from callbacks.signals import handling
 from callbacks.tracking import StageLogger, Tracker, WandbOptions
 from datamodules.base import CaptionDataModule
@@ -158,6 +159,7 @@ def tracked(stage: Stage, folder: Path, config: Config) -> Iterator[Tracker]:
             os._exit(128 + number)
 
     with launched(trainer):
+        announce_devices(trainer)
         stages = [each for each in (config, *config.values()) if isinstance(each, dict) and "trainer" in each]
         settings_hash = f"{derive_seed(repr([changed_settings({}, each) for each in stages])):x}"[:8]
         name, first = folder.resolve().name, trainer.is_global_zero

@@ -166,6 +166,7 @@ class StageCLI(LightningCLI):
         options["callbacks"] = [
             callbacks.ValueLog(),
             callbacks.CaptionValidation(),
+            callbacks.CollapseWatch(),
             *(given if isinstance(given, list) else [given]),
             *(built[key] for key in _CALLBACKS),
         ]
@@ -173,6 +174,7 @@ class StageCLI(LightningCLI):
         return self.make_trainer()
 
     def after_instantiate_classes(self) -> None:
+        self.model.check_trainer(self.trainer, self.subcommand or "fit")
         dumped = json.loads(self.parser.dump(self.config, "json", skip_unset=False, skip_validation=True))
         config = {key: value for key, value in self._ours(dumped).items() if key not in _NOT_SETTINGS}
         for key, part in (("model", self.model), ("data", self.datamodule)):

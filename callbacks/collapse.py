@@ -1,0 +1,203 @@
+"""Watches adversarial training, and names a collapse as it happens."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import asdict
+from statistics import fmean
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, Trainer
+
+from callbacks.collapse_record import COLLAPSE, WARNING
+from callbacks.collapse_signs import (
+    CRITIC_BATCHES,
+    Dials,
+    Means,
+    Sign,
+    broken_samples,
+    describe_signs,
+    fallen_validation,
+    low_entropy,
+    one_sided_critic,
+)
+from callbacks.tracking import StageLogger
+from callbacks.values import epoch_label
+from datamodules.batches import Batch
+from divcap.messages import tell
+from divcap.metrics import score_clips
+from lightning_modules.gan import GANCaptionModule
+
+_FEWEST_CLIPS = 32
+"""Fewer samples than this say too little, so with small batches several are averaged."""
+_RECENT_SHARE = 0.25
+"""The recent batches are this share of all so far, and at most `CRITIC_BATCHES`."""
+_SAMPLE_VALUES = ("entropy", "length", "repeated_bigram", "dangling_end")
+
+Step = dict[str, float]
+"""What one training step returned, as a mean over the ranks, and its number of `clips`."""
+
+
+class CollapseWatch(Callback):
+    """Compares the adversarial stage with its own start, after every batch and every validation.
+
+    It prints each sign once, when it first shows. The signs that still hold are kept in the model's training
+    facts, and so in its checkpoints and on its card. It changes no training, and ignores the other stages.
+    """
+
+    changes_training = False
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self._first_steps: list[Step] = []
+        self._last_steps: deque[Step] = deque(maxlen=CRITIC_BATCHES)
+        self._later_steps = 0
+        """How many steps have followed the first ones."""
+        self._first_scores: list[float] = []
+        self._validation_sign: Sign | None = None
+        self._told: list[str] = []
+
+    def state_dict(self) -> dict[str, Any]:
+        if not self._first_steps and not self._first_scores:
+            return {}
+        return {
+            "first_steps": self._first_steps,
+            "last_steps": list(self._last_steps),
+            "later_steps": self._later_steps,
+            "first_scores": self._first_scores,
+            "validation_sign": None if self._validation_sign is None else asdict(self._validation_sign),
+            "told": self._told,
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._first_steps = state_dict["first_steps"]
+        self._last_steps = deque(state_dict["last_steps"], maxlen=CRITIC_BATCHES)
+        self._later_steps = state_dict["later_steps"]
+        self._first_scores = state_dict["first_scores"]
+        sign = state_dict["validation_sign"]
+        self._validation_sign = None if sign is None else Sign(**sign)
+        self._told = state_dict["told"]
+
+    def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        if stage == "fit" and trainer.global_step == 0:
+            self._forget()  # A checkpoint's state is loaded after this.
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, batch_idx: int
+    ) -> None:
+        if not _is_watched(trainer, pl_module) or not outputs:
+            return
+        step = _mean_over_ranks(pl_module, outputs, len(batch.clip_ids))
+        if _count_clips(self._first_steps) < _FEWEST_CLIPS:
+            self._first_steps.append(step)
+        else:
+            self._last_steps.append(step)
+            self._later_steps += 1
+        self._judge(trainer, pl_module)
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if not _is_watched(trainer, pl_module):
+            return
+        captioned = pl_module.evaluation("validation").captioned  # Every rank takes part in gathering them.
+        if not captioned:
+            return
+        predictions = [captions for _, captions in captioned]
+        clip_scores = score_clips(predictions, [list(clip.captions) for clip, _ in captioned])
+        scores = clip_scores.get("cider_d_mean", clip_scores["cider_d"]).tolist()
+        if len(scores) > len(self._first_scores):  # Lightning's own check before training has only a few.
+            self._first_scores = scores
+            return
+        start, recent = _means(self._first_steps), _means(self._recent_steps())
+        self._validation_sign = fallen_validation(
+            self._first_scores, scores, start, recent, _dials(pl_module)
+        )
+        self._judge(trainer, pl_module)
+
+    def _recent_steps(self) -> list[Step]:
+        wanted = _RECENT_SHARE * self._later_steps
+        recent: list[Step] = []
+        for step in reversed(self._last_steps):
+            if len(recent) >= wanted and _count_clips(recent) >= _FEWEST_CLIPS:
+                break
+            recent.append(step)
+        return recent
+
+    def _signs(self, module: GANCaptionModule) -> list[Sign]:
+        dials = _dials(module)
+        found = []
+        recent_steps = self._recent_steps()
+        start, recent = _means(self._first_steps), _means(recent_steps)
+        if _count_clips(recent_steps) >= _FEWEST_CLIPS and all(key in recent for key in _SAMPLE_VALUES):
+            found.append(low_entropy(start, recent, dials))
+            found.append(broken_samples(start, recent, dials))
+        found.append(self._validation_sign)
+        if len(self._last_steps) == CRITIC_BATCHES:
+            last = _means(self._last_steps)
+            for name in module.rewards.critics:
+                if dials.reward_weights.get(name) and f"accuracy/{name}" in last:
+                    found.append(one_sided_critic(name, last[f"accuracy/{name}"], dials))
+        return [sign for sign in found if sign is not None]
+
+    def _judge(self, trainer: Trainer, module: GANCaptionModule) -> None:
+        signs = self._signs(module)
+        for fact, spoils_model in ((COLLAPSE, True), (WARNING, False)):
+            holding = [sign for sign in signs if sign.spoils_model == spoils_model]
+            if holding:
+                module.model.training_facts[fact] = describe_signs(holding)
+            else:
+                module.model.training_facts.pop(fact, None)
+            if new := [sign for sign in holding if sign.kind not in self._told]:
+                self._told += [sign.kind for sign in new]
+                _announce(trainer, fact, describe_signs(new))
+
+    def on_fit_end(self, trainer: Trainer, pl_module: Any) -> None:
+        """The final weights have been validated by now."""
+        if not _is_watched(trainer, pl_module):
+            return
+        facts = pl_module.model.training_facts
+        for fact in (COLLAPSE, WARNING):
+            if fact in facts:
+                for logger in _wandb_loggers(trainer):
+                    logger.summarise(fact, facts[fact])
+
+
+def _is_watched(trainer: Trainer, module: object) -> bool:
+    return isinstance(module, GANCaptionModule) and trainer.state.fn == "fit"
+
+
+def _dials(module: GANCaptionModule) -> Dials:
+    learning_rate, critic_learning_rate = module.learning_rates
+    return Dials(learning_rate, critic_learning_rate, module.rewards.weights)
+
+
+def _mean_over_ranks(module: GANCaptionModule, outputs: dict[str, Any], clips: int) -> Step:
+    """Every rank then has the same history, so they agree, and the first one's checkpoint holds all of it."""
+    keys = [key for key in outputs if key in _SAMPLE_VALUES or key.startswith(("accuracy/", "reward/"))]
+    values = [float(outputs[key]) for key in keys]
+    ranks = module.trainer.world_size
+    if ranks > 1:
+        values = (module.sum_over_ranks(torch.tensor(values, device=module.device)) / ranks).tolist()
+    return dict(zip(keys, values, strict=True)) | {"clips": clips * ranks}
+
+
+def _count_clips(steps: Sequence[Step]) -> float:
+    return sum(step["clips"] for step in steps)
+
+
+def _means(steps: Sequence[Step]) -> Means:
+    if not steps:
+        return {}
+    return {key: fmean([step[key] for step in steps if key in step]) for key in steps[-1]}
+
+
+def _announce(trainer: Trainer, fact: str, text: str) -> None:
+    heading = "Training has collapsed" if fact == COLLAPSE else "Warning"
+    tell(f"{epoch_label(trainer)}: {heading}. {text}")
+    for logger in _wandb_loggers(trainer):
+        logger.alert(heading, text)
+
+
+def _wandb_loggers(trainer: Trainer) -> list[StageLogger]:
+    return [logger for logger in trainer.loggers if isinstance(logger, StageLogger)]
