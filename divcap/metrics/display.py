@@ -1,8 +1,8 @@
 """What scores are called, and how they are printed."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from divcap.metrics.bootstrap import Difference
 from divcap.text.grids import aligned
@@ -26,7 +26,7 @@ COLUMNS = {
     "div_2": ("Div-2", "Different pairs of words in a clip's captions, over their length"),
     "self_bleu": ("Self-BLEU", "How much wording different clips' captions share; lower is more diverse"),
     "novel_share": ("Novel", "The share of captions that are not in the training set"),
-    "broken_share": ("Broken", "The share of captions that are empty, repeat themselves or stop short"),
+    "broken_share": ("Broken", "The share of captions that are empty, stop short, loop or are word salad"),
     "flawed_share": ("Flawed", "The judge's estimate of the ungrammatical, senseless or repetitive share"),
     "caption_quality_mean": ("Mean quality", "Nearness in meaning to the references, with a flaw penalty"),
     "fense": ("FENSE", "The first caption's similarity to the references, less a penalty for errors"),
@@ -34,18 +34,25 @@ COLUMNS = {
     "mean_length": ("Length", "Words in a caption"),
 }
 """Each score's heading and meaning, on the page and in tables."""
-_MINOR = re.compile(
-    r"m?bleu_[123]|rouge_l|cider_d_best|duplicate_share|mean_length|meteor|spice|sentence_similarity|.*/.*"
-    r"|caption_quality|spider_max|self_bleu_all"
+
+_MINOR_KEYS = frozenset(
+    {"bleu_1", "bleu_2", "bleu_3", "mbleu_1", "mbleu_2", "mbleu_3", "rouge_l", "cider_d_best"}
+    | {"self_bleu_all", "duplicate_share", "mean_length"}
+    | {"meteor", "spice", "spider_max", "sentence_similarity", "caption_quality"}
 )
 ABSENT = "-"
+_ABSENT_IN_A_PAPER = "–"
 _DECIMALS = {"vocab_size": 0, "mean_length": 2}
 
 
-def shown_keys(scores: Iterable[dict[str, float]]) -> list[str]:
-    """The main metrics, and those that plugins added."""
-    present = dict.fromkeys(key for each in scores for key in each if not _MINOR.fullmatch(key))
-    return [key for key in {**COLUMNS, **present} if key in present]
+def shown_keys(scores: Iterable[Mapping[str, float]]) -> list[str]:
+    """The main scores that any system has, in the order of `COLUMNS`, and then those that plugins added."""
+    present = []
+    for key in dict.fromkeys(chain.from_iterable(scores)):
+        is_of_one_data_set = "/" in key
+        if key not in _MINOR_KEYS and not is_of_one_data_set:
+            present.append(key)
+    return [key for key in COLUMNS if key in present] + [key for key in present if key not in COLUMNS]
 
 
 def heading(key: str) -> str:
@@ -53,25 +60,41 @@ def heading(key: str) -> str:
 
 
 def format_score(key: str, value: float | None, sign: str = "") -> str:
-    return ABSENT if value is None or math.isnan(value) else f"{value:{sign}.{_DECIMALS.get(key, 4)}f}"
+    """With `sign="+"`, a positive number shows its sign too."""
+    if value is None or math.isnan(value):
+        return ABSENT
+    decimals = _DECIMALS.get(key, 4)
+    return f"{value:{sign}.{decimals}f}"
 
 
 def paper_score(key: str, value: float | None, sign: str = "") -> str:
-    return "–" if value is None else f"{value:{sign}.{0 if key == 'vocab_size' else 3}f}"
-
-
-def format_table(rows: Mapping[str, Mapping[str, float]], keys: Sequence[str]) -> str:
-    """A header, then one line for each system. A score that a system lacks is a dash."""
-    body = [[name, *(format_score(key, row.get(key)) for key in keys)] for name, row in rows.items()]
-    return aligned([["system", *keys], *body])
-
-
-def format_scores(scores: Mapping[str, float]) -> str:
-    """One system: a line for each score."""
-    return aligned([[key, format_score(key, value)] for key, value in scores.items()])
+    if value is None or math.isnan(value):
+        return _ABSENT_IN_A_PAPER
+    decimals = 0 if key == "vocab_size" else 3
+    return f"{value:{sign}.{decimals}f}"
 
 
 def format_interval(key: str, interval: Difference | None) -> str:
     if interval is None:
         return ABSENT
     return f"[{format_score(key, interval.low, '+')}, {format_score(key, interval.high, '+')}]"
+
+
+def paper_interval(key: str, interval: Difference | None) -> str:
+    if interval is None:
+        return _ABSENT_IN_A_PAPER
+    return f"[{paper_score(key, interval.low, '+')}, {paper_score(key, interval.high, '+')}]"
+
+
+def format_table(rows: Mapping[str, Mapping[str, float]], keys: Sequence[str]) -> str:
+    """A header, then one line for each system. A score that a system lacks is a dash."""
+    lines = [["system", *keys]]
+    for name, scores in rows.items():
+        cells = [format_score(key, scores.get(key)) for key in keys]
+        lines.append([name, *cells])
+    return aligned(lines)
+
+
+def format_scores(scores: Mapping[str, float]) -> str:
+    """One system: a line for each score."""
+    return aligned([[key, format_score(key, value)] for key, value in scores.items()])

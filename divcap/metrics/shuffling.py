@@ -3,6 +3,7 @@
 Captions earn some score just by sounding like captions. Only their gain over this comes from the audio.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,13 +29,17 @@ class ShuffleControl:
 
     @property
     def deciding_key(self) -> str:
-        """The CIDEr-D of all of a clip's captions."""
-        return "cider_d_mean" if "cider_d_mean" in self.scores else "cider_d"
+        return deciding_key(self.scores)
 
     @property
     def uses_audio(self) -> bool:
         """Whether the real captions beat the shuffled ones by more than the choice of clips explains."""
         return is_gain(self.gains[self.deciding_key])
+
+
+def deciding_key(keys: Collection[str]) -> str:
+    """What tells real captions from shuffled ones: the CIDEr-D of all of a clip's captions."""
+    return "cider_d_mean" if "cider_d_mean" in keys else "cider_d"
 
 
 def is_gain(difference: Difference) -> bool:

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 import unicodedata
@@ -9,7 +10,7 @@ import pytest
 
 import divcap
 from divcap.cli.main import main
-from divcap.metrics import score_captions, score_clips
+from divcap.metrics import score_captions, score_clips, score_shuffled
 from divcap.metrics.bootstrap import compare
 from divcap.tables import write_predictions
 from divcap.tables.predictions import write_csv
@@ -133,7 +134,8 @@ def test_per_clip_scores_replace_their_own_file_or_a_forced_one(score):
     first = Path("theirs.csv").read_text()
     save("ours.csv", THEIRS)
     score("--per-clip", "theirs.csv")
-    assert "cider_d" in first != Path("theirs.csv").read_text()
+    assert "cider_d" in first
+    assert Path("theirs.csv").read_text() != first
 
 
 def test_against_another_system(score):
@@ -160,6 +162,65 @@ def test_two_systems_are_compared_on_the_clips_that_both_have(score):
     assert flat["cider_d_against"] == score_captions(THEIRS[2:6], HUMANS[2:6])["cider_d"]
     save("theirs.csv", THEIRS[6:], NAMES[6:])
     assert "no clip in common" in score("--against", "theirs.csv", "--overlap", status=1)[1]
+
+
+def test_the_new_scores_have_intervals(score):
+    save("train.csv", OURS[:3], NAMES[:3])
+    options = ["--training-captions", "train.csv", "--training-caption-column", "caption_predicted"]
+    flat = score("--against", "theirs.csv", "--json", *options)[0]
+    for key in ("coverage", "retrieval_at_10", "self_bleu", "novel_share"):
+        assert flat[f"{key}_low"] <= flat[f"{key}_difference"] <= flat[f"{key}_high"]
+
+
+def test_the_novel_share_counts_the_training_split_of_every_given_table(score):
+    save("ours.csv", [["rain falls"], ["a dog barks"], ["wind"], ["a bell"]] * 2)
+    Path("a.csv").write_text("file,caption,split\na,Rain falls.,train\nb,A dog barks,test\n")
+    Path("b.csv").write_text("file,caption\na,wind\n")
+    assert "novel_share" not in score("--json")[0]
+    assert score("--json", "--training-captions", "a.csv")[0]["novel_share"] == 0.75
+    both = ["--training-captions", "a.csv", "--training-captions", "b.csv"]
+    assert score("--json", "--per-clip", "clips.csv", *both)[0]["novel_share"] == 0.5
+    assert [row["novel_share"] for row in clip_rows()] == ["0.0", "1.0"] * 4
+    assert "reads this file" in score("-o", "b.csv", *both, status=1)[1]
+    Path("a.csv").write_text("file,caption,split\nb,A dog barks,test\n")
+    assert "a.csv: no clip is in the train split" in score(*both, status=1)[1]
+
+
+def test_against_the_same_captions_shuffled(score):
+    save("ours.csv", HUMANS)
+    flat, notes = score("--against-shuffled", "--json")
+    control = score_shuffled(HUMANS, HUMANS)
+    assert flat["coverage_against"] == pytest.approx(control.scores["coverage"])
+    assert flat["cider_d_mean_low"] == pytest.approx(control.gains["cider_d_mean"].low)
+    assert "cannot be told apart" not in notes
+
+    save("ours.csv", [HUMANS[0]] * 8)
+    table, notes = score("--against-shuffled")
+    assert table.split()[:3] == ["metric", "ours.csv", "shuffled"]
+    assert "ours.csv: its captions cannot be told apart from shuffled ones" in notes
+
+
+def test_a_plugins_metric(score, monkeypatch):
+    Path("my_metrics.py").write_text(
+        "import divcap\n"
+        "@divcap.register_metric('captions')\n"
+        "def captions(predictions, references): return sum(map(len, predictions))\n"
+        "@divcap.register_metric('clashing')\n"
+        "def clashing(predictions, references): return {'coverage': 1}\n"
+    )
+    monkeypatch.setenv("DIVCAP_PLUGINS", "my_metrics")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(divcap.__file__).parents[1]), "."]))
+
+    def run(*options):
+        command = ["-m", "divcap", "score", "ours.csv", "--references", "humans.csv", *options]
+        return subprocess.run([sys.executable, *command], capture_output=True, text=True, check=False)
+
+    flat = json.loads(run("--metric", "captions", "--against", "theirs.csv", "--json", "-o", "t.md").stdout)
+    assert (flat["captions"], flat["captions_against"]) == (sum(map(len, OURS)), 8)
+    assert "| captions |" in Path("t.md").read_text(encoding="utf-8")
+    assert "must give numbers under new names, and gave coverage" in run("--metric", "clashing").stderr
+    monkeypatch.delenv("DIVCAP_PLUGINS")
+    assert "no metric is named 'absent'" in score("--metric", "absent", status=1)[1]
 
 
 @pytest.fixture
@@ -228,6 +289,9 @@ def test_a_table_that_cannot_be_written_is_refused_first(score, three, target, c
         (["./ours.csv"], [], "named twice"),
         ([], ["-o", "t.csv", "--per-clip", "t.csv"], "named twice"),
         (["theirs.csv"], ["--against", "theirs.csv"], "compared with the first"),
+        (["theirs.csv"], ["--against-shuffled"], "takes one file"),
+        ([], ["--against-shuffled", "--against", "theirs.csv"], "not allowed with"),
+        ([], ["--training-caption-column", "text"], "need --training-captions"),
     ],
 )
 def test_files_that_conflict_are_refused(score, capsys, others, flags, cause):

@@ -156,6 +156,39 @@ def test_broken_captions(caption, broken):
     assert is_broken(caption.split()) is broken
 
 
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "on birds steady on on on ticks on on",
+        "on birds on steady on ticks",
+        "the the dog barks",
+        "a dog barks barks barks at night outside",
+        "dog dog barks barks in some yard",
+        "a dog a dog",
+        "the rain the falls the roof",
+        "birds of with steady the and ticks",
+        "it is on",
+    ],
+)
+def test_word_salad_is_broken(caption):
+    assert score_captions([[caption]], [["rain"]])["broken_share"] == 1
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "A man gives a speech to a crowd",
+        "People shout and laugh and water falls and splashes",
+        "An engine revs over and over",
+        "A horn goes beep beep",
+        "After a while a door shuts",
+        "สุนัขเห่าเสียงดังอยู่นอกบ้านในขณะที่ฝนตกลงบนหลังคา",
+    ],
+)
+def test_sentences_that_reuse_words_are_not_broken(caption):
+    assert score_captions([[caption]], [["rain"]])["broken_share"] == 0
+
+
 def test_copied_share():
     training = ["A dog barks.", "a <unk> hums"]
     assert copied_share([["a dog barks", "a dog"], ["a <unk> hums", "rain"]], training) == 0.25

@@ -7,7 +7,7 @@ from divcap.errors import DivcapError
 from divcap.text.flaws import broken_captions
 from divcap.text.ngrams import NgramCounts, shared_ngrams
 from divcap.text.vocabulary import MAX_WORDS, Vocabulary
-from divcap.text.words import is_broken
+from divcap.text.words import stops_short_or_loops
 from tests.support.tiny_models import random_captions
 
 
@@ -55,10 +55,10 @@ def test_shared_ngrams_look_only_within_the_clip():
     np.testing.assert_allclose(shares[:, 0], [[3 / 4, 1 / 3, 0, 0], [1 / 4, 0, 0, 0]])
 
 
-def test_broken_token_rows_are_those_that_the_metric_counts():
+def test_broken_token_rows_are_those_that_stop_short_or_loop():
     vocabulary = Vocabulary(["rain", "and", "falls"])
     tokens = random_captions((200, 12), 3).numpy()
     tokens[0], tokens[1, :] = 0, 1
-    expected = [is_broken(vocabulary.decode(row).split()) for row in tokens.tolist()]
+    expected = [stops_short_or_loops(vocabulary.decode(row).split()) for row in tokens.tolist()]
     assert 50 < sum(expected) < 150
     assert broken_captions(tokens, vocabulary).tolist() == expected
