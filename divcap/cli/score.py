@@ -58,11 +58,11 @@ def main(arguments: list[str]) -> int:
         _warn_of_deafness(systems[0], comparison)
 
     if options.per_clip:
-        with _output(options.per_clip, options).replacing():
-            _write_clips(options.per_clip, clips, systems[: len(options.predictions)])
+        with _output(options.per_clip, options).drafting() as draft:
+            _write_clips(draft, clips, systems[: len(options.predictions)])
     for path in options.out:
-        with _output(path, options).replacing():
-            write_scores(path, comparison.records(), [comparison.for_a_paper()])
+        with _output(path, options).drafting() as draft:
+            write_scores(draft, comparison.records(), [comparison.for_a_paper()])
     print(_as_json(comparison) if options.json else _as_text(comparison))
     return 0
 
