@@ -7,6 +7,7 @@ writes templated ones, and then checks which class a model's captions name.
 
 import argparse
 import csv
+import re
 import sys
 from pathlib import Path
 
@@ -33,7 +34,14 @@ _TEST_FOLD = "5"
 
 
 def named_classes(text: str) -> set[str]:
-    return {name for name in CLASSES for word in split_words(text.replace("_", " ")) if word.startswith(name)}
+    words = split_words(text.replace("_", " "))
+    return {name for name in CLASSES if any(word.startswith(name) for word in words)}
+
+
+def upload_of(file_name: str) -> str:
+    """The Freesound upload that a clip was cut from, or "" if its name is not FOLD-UPLOAD-TAKE."""
+    match = re.match(r"\d-(\d+)-[A-Z]", Path(file_name).name)
+    return match[1] if match else ""
 
 
 def write_table(labels: Path, out: Path) -> None:
@@ -47,18 +55,21 @@ def write_table(labels: Path, out: Path) -> None:
         if len(classes) != 1 or not name or not clip.get("fold"):
             raise DivcapError(f"{labels}: needs a file name, an ESC-10 label and a fold in every row")
         split = "test" if clip["fold"] == _TEST_FOLD else "train"
-        rows += [(name, phrase + ending, split) for phrase in CLASSES[classes.pop()] for ending in _ENDINGS]
-    write_csv(out, ("file_name", "caption", "split"), rows)
+        for phrase in CLASSES[classes.pop()]:
+            rows += [(name, phrase + ending, split, upload_of(name)) for ending in _ENDINGS]
+    write_csv(out, ("file_name", "caption", "split", "source"), rows)
 
 
 def accuracy(table: Path, predictions: Path) -> tuple[int, int]:
     """How many test clips have a first caption that names their class and no other, and out of how many."""
     captions = read_predictions(predictions)
     clips = [clip for clip in read_captions(table) if clip.split == "test"]
-    named = [named_classes(captions.get(clip.file_name, [""])[0]) for clip in clips]
-    return sum(
-        found == named_classes(clip.captions[0]) for clip, found in zip(clips, named, strict=True)
-    ), len(clips)
+    right = 0
+    for clip in clips:
+        first_caption = captions.get(clip.file_name, [""])[0]
+        if named_classes(first_caption) == named_classes(clip.captions[0]):
+            right += 1
+    return right, len(clips)
 
 
 def main() -> None:

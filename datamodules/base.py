@@ -1,7 +1,7 @@
 """What every data module does once it has listed its clips."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from random import Random
@@ -16,7 +16,7 @@ from datamodules.batches import BatchDataset, EvaluationOrder, TrainingOrder, en
 from datamodules.clips import Clip, Split
 from datamodules.download.fetching import fetch_weights
 from datamodules.download.layout import weights_folder
-from datamodules.identity import identities
+from datamodules.identity import Identity, are_among, identities
 from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs
 from datamodules.memory import require_memory
 from datamodules.needs import Needs, plain_needs
@@ -75,7 +75,7 @@ class CaptionDataModule(LightningDataModule):
         self.allow_missing, self.download, self.mirror = allow_missing, download, mirror
         self._clips: dict[Split, list[Clip]] = {}
         self._needs: Needs | None = None
-        self._trained_on: Collection[str] = ()
+        self._trained_on: Collection[Identity] = ()
 
     @property
     def input_kinds(self) -> set[str]:
@@ -100,47 +100,57 @@ class CaptionDataModule(LightningDataModule):
         return split
 
     def clips(self, split: Split, *, required: bool = True) -> list[Clip]:
+        """A split's clips. Unless `required` is false, an empty training or test split is an error."""
         if split not in self._clips:
-            clips = [] if split == "validation" and self.merge_splits else self.read_split(split)
-            if split == "train" and self.merge_splits:
-                clips = clips + self.read_split("validation")
-            if split == "validation" and len(clips) > (self.validation_clips or len(clips)):
-                clips = Random(0).sample(clips, self.validation_clips or 0)
-            if split == "test":
-                clips = self.without(clips, self._trained_on, "test", "the model was trained on")
-            if mute := [clip.file_name for clip in clips if not all(map(split_words, clip.captions))]:
-                raise DivcapError(
-                    f"{self.label}: {name_some(mute)}: a caption has no words; mend or remove it"
-                )
-            self._clips[split] = clips
+            self._clips[split] = self._list_clips(split)
         if required and not self._clips[split] and split != "validation":
             raise DivcapError(f"{self.label}: there are no clips in the {self.split_name(split)} split")
         return self._clips[split]
 
-    def without(self, clips: list[Clip], sounds: Collection[str], split: str, whose: str) -> list[Clip]:
-        """The clips whose identity is not among `sounds`. It says how many others there were."""
+    def _list_clips(self, split: Split) -> list[Clip]:
+        if self.merge_splits and split == "validation":
+            return []
+        clips = self.read_split(split)
+        if self.merge_splits and split == "train":
+            clips = clips + self.read_split("validation")
+        if split != "train":
+            clips = self.without(clips, self._trained_on, split, "the model was trained on their sound")
+        if split == "validation" and self.validation_clips and len(clips) > self.validation_clips:
+            clips = Random(0).sample(clips, self.validation_clips)
+        wordless = [clip.file_name for clip in clips if not all(map(split_words, clip.captions))]
+        if wordless:
+            raise DivcapError(
+                f"{self.label}: {name_some(wordless)}: a caption has no words; mend or remove it"
+            )
+        return clips
+
+    def without(self, clips: list[Clip], sounds: Collection[Identity], split: Split, why: str) -> list[Clip]:
+        """The clips that are not among `sounds`, nor copies of them."""
         if not sounds:
             return clips
-        kept: list[Clip] = []
-        shared: list[Clip] = []
-        for clip, identity in zip(clips, identities(clips, self.cache_dir), strict=True):
-            (shared if identity in sounds else kept).append(clip)
-        if shared:
-            names = name_some([clip.file_name for clip in shared], 3)
-            if not kept and split != "validation":
-                raise DivcapError(
-                    f"{self.label}: no {split} clip is left, because {whose} every one's sound: {names}"
-                )
-            tell_once(
-                f"{self.label}: {len(shared):,} of {len(clips):,} {split} clips are left out, "
-                f"because {whose} their sound: {names}",
-                source.absolute() if isinstance(source := shared[0].source, Path) else source,
-            )
+        return self.leave_out(clips, are_among(identities(clips, self.cache_dir), sounds), split, why)
+
+    def leave_out(self, clips: list[Clip], unwanted: Sequence[bool], split: Split, why: str) -> list[Clip]:
+        """The clips that are not marked as unwanted. The user is told of the others, and `why`."""
+        kept = [clip for clip, goes in zip(clips, unwanted, strict=True) if not goes]
+        gone = [clip for clip, goes in zip(clips, unwanted, strict=True) if goes]
+        if not gone:
+            return kept
+        names = name_some([clip.file_name for clip in gone], 3)
+        if not kept and split != "validation":
+            raise DivcapError(f"{self.label}: no {split} clip is left, because {why}: {names}")
+        first = gone[0].source
+        tell_once(
+            f"{self.label}: {len(gone):,} of {len(clips):,} {split} clips are left out, "
+            f"because {why}: {names}",
+            about=first.absolute() if isinstance(first, Path) else first,
+        )
         return kept
 
-    def never_test_on(self, sounds: Collection[str]) -> None:
-        """Is given the identities of the clips that the model under test was trained on."""
+    def never_test_on(self, sounds: Collection[Identity]) -> None:
+        """Keep the sounds that a model was trained on out of the validation and test splits."""
         self._trained_on = sounds
+        self._clips.pop("validation", None)
         self._clips.pop("test", None)
 
     def report_missing(self, missing: list[str], total: int, place: Path) -> None:

@@ -26,3 +26,5 @@ class Clip:
     data_set: str = ""
     is_copy: bool = False
     """Another clip has its captions, so their n-grams are not counted again."""
+    recording: str = ""
+    """The longer recording that it was cut from, if its table says."""

@@ -9,6 +9,7 @@ from datamodules.clips import Clip, Split
 from datamodules.download.catalog import SPLITS
 from datamodules.download.fetching import fetch_clotho, fetch_tags
 from datamodules.download.layout import clotho_audio, clotho_table, tags_table
+from datamodules.identity import Identity
 from datamodules.locating import locate_audio, locate_frames
 from datamodules.scenes.writing import write_scenes
 from divcap.errors import DivcapError
@@ -59,7 +60,7 @@ class ClothoDataModule(CaptionDataModule):
     def split_name(self, split: Split) -> str:
         return self._names[split] or split
 
-    def never_test_on(self, sounds: Collection[str]) -> None:
+    def never_test_on(self, sounds: Collection[Identity]) -> None:
         """The official splits stay as published."""
 
     def fetch(self) -> None:

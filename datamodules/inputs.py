@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from datamodules.clips import Clip
-from datamodules.identity import remembered
+from datamodules.notes import FileNotes, remembered
 from divcap.audio.reading import read_sound
+from divcap.bars import progress_bar
 from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_file
 from divcap.models.caption_model import encoder_plugins
@@ -38,7 +38,7 @@ class _Unreadable(DivcapError):
 def _visit_all(items: Sequence[Item], visit: Callable[[Item], Found], label: str, quiet: bool) -> list[Found]:
     """Every unreadable file is found before any is reported."""
     found, faults = [], []
-    for item in tqdm(items, label, unit="clip", delay=2, mininterval=1, disable=quiet):
+    for item in progress_bar(items, label, unit="clip", delay=2, disable=quiet):
         try:
             found.append(visit(item))
         except _Unreadable as error:
@@ -120,7 +120,9 @@ class FrameCache:
         decided_by = [CACHE_VERSION, spec, weights_digest(encoder), *plugins]
         key = json.dumps(decided_by, sort_keys=True, default=str)
         self._frames = folder / f"frames-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-        self._folder, self._encoder, self._device = folder, encoder, device
+        self._digests = FileNotes(folder, "digest")
+        self._encoder = encoder
+        self._device = device
 
     def path(self, digest: str) -> Path:
         return self._frames / f"{digest}.npy"
@@ -135,7 +137,7 @@ class FrameCache:
     def ensure(self, clip: Clip) -> tuple[int, str]:
         """The number of the clip's frames, and its digest. A clip that is in the cache is not decoded."""
         assert isinstance(clip.source, Path)
-        digest = remembered(self._folder, "digest", [clip.source], lambda: self._encode(clip))
+        digest = self._digests.recall(clip.source, lambda: self._encode(clip))
         if length := self._length(digest):
             return length, digest
         digest = self._encode(clip)

@@ -8,7 +8,7 @@ from typing import Any
 from datamodules.base import CaptionDataModule
 from datamodules.clips import HELD_OUT_FROM, Clip, Split
 from datamodules.clotho import ClothoDataModule, SceneDataModule
-from datamodules.identity import identities
+from datamodules.identity import Identity, identities
 from datamodules.labelled import modules
 from datamodules.table import TableDataModule
 from divcap.errors import DivcapError
@@ -89,16 +89,21 @@ class MixedDataModule(CaptionDataModule):
     def class_parents(self) -> dict[str, str]:
         return next(filter(None, (part.class_parents() for part in self._parts)), {})
 
-    def never_test_on(self, sounds: Collection[str]) -> None:
+    def never_test_on(self, sounds: Collection[Identity]) -> None:
         for part in self._parts:
             part.never_test_on(sounds)
-        self._clips.pop("test", None)
+        super().never_test_on(())
 
     def _clips_of(self, part: CaptionDataModule, split: Split) -> list[Clip]:
-        others, later = [other for other in self._parts if other is not part], HELD_OUT_FROM[split]
-        held_out = [clip for other in others for name in later for clip in other.clips(name, required=False)]
+        """A set's clips, less those that another set holds out."""
+        held_out: list[Clip] = []
+        for other in self._parts:
+            if other is not part:
+                for other_split in HELD_OUT_FROM[split]:
+                    held_out += other.clips(other_split, required=False)
+        sounds = identities(held_out, self.cache_dir)
         own = part.clips(split, required=split == "train")
-        return part.without(own, set(identities(held_out, self.cache_dir)), split, "another set holds out")
+        return part.without(own, sounds, split, "another set holds out their sound")
 
     def clips(self, split: Split, *, required: bool = True) -> list[Clip]:
         if split not in self._clips:

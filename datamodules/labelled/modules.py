@@ -199,4 +199,4 @@ class LabelTableDataModule(LabelledDataModule):
             ]
 
         held_out = set(identities(clips_in(*HELD_OUT_FROM[split]), self.cache_dir))
-        return self.without(clips_in(split), held_out, split, "a held-out split has")
+        return self.without(clips_in(split), held_out, split, "a held-out split has their sound")

@@ -83,7 +83,10 @@ def test_real_clotho(real_data, capsys):
     report = json.loads(capsys.readouterr().out)
     assert [figures["clips"] for figures in report["splits"].values()] == [3839, 1045, 1045]
     assert report["splits"]["evaluation"]["vocab_size"] == 3516 and report["damaged"] == []
-    assert len(report["same_name_across_splits"]) == 4
+    # Four names are in two splits. The one pair that has its audio here is two cuts of one recording.
+    pug = [f"{split}/01 A pug struggles to breathe 1_14_2008.wav" for split in ("validation", "evaluation")]
+    assert report["overlapping_official_clips"] == [pug] and report["same_audio_across_splits"] == []
+    assert len(report["same_name_across_splits"]) == 3
 
 
 @pytest.mark.parametrize(
@@ -135,3 +138,21 @@ def test_cut_and_unsegmented_captions_are_notes(check, tmp_path):
     status, text, _ = check(table)
     assert status == 0 and "cut to 199 words" in text and "look unsegmented" in text
     assert "are cut" not in check(table, "--max-tokens=201")[1]
+
+
+def test_a_compressed_twin_in_another_split_is_an_error(check, tmp_path):
+    write_sound(tmp_path / "a.wav", noise())
+    write_sound(tmp_path / "b.mp3", noise() / 2)
+    write_sound(tmp_path / "c.mp3", noise(seed=1))
+    status, _, report = check(write_table(tmp_path, "a,train,Rain", "b,test,Rain", "c,test,Rain"))
+    assert (status, report["same_audio_across_splits"]) == (1, [["train/a", "test/b"]])
+
+
+def test_a_recording_with_clips_in_two_splits_is_an_error(check, tmp_path):
+    for seed, name in enumerate("abc"):
+        write_sound(tmp_path / f"{name}.wav", noise(0.1, seed=seed))
+    table = tmp_path / "t.csv"
+    table.write_text("file,split,src_file,caption\na,train,7,Rain\nb,test,7,Rain\nc,test,8,Rain\n")
+    status, _, report = check(table)
+    assert (status, report["same_source_across_splits"]) == (1, [["train/a", "test/b"]])
+    assert check(table, "--ignore-sources")[0] == 0

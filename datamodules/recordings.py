@@ -1,0 +1,53 @@
+"""Which recording each of a table's clips was cut from, where a column says."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from divcap.errors import DivcapError
+from divcap.files.suffixes import is_file_name
+from divcap.messages import tell_once
+from divcap.tables import CaptionedClip, ColumnChoice
+from divcap.tables.columns import mostly, plain_heading
+
+_UNKNOWN = ("", "na", "nan", "none", "null", "unknown", "notfound")
+_VAGUE_HEADINGS = ("source", "src", "url")
+"""Such a column may as well name a collection ("freesound"), an author or a kind of sound."""
+_FEWEST_RECORDINGS = 3
+"""One for each split."""
+_MOST_CLIPS_OF_A_NAMED_RECORDING = 10
+
+
+def source_recordings(
+    rows: Sequence[CaptionedClip], table: Path, choice: ColumnChoice
+) -> dict[CaptionedClip, str]:
+    """The recording of each clip for which one is named."""
+    heading = next((row.source_heading for row in rows if row.source_heading), None)
+    if heading is None and choice.source is not None:
+        raise DivcapError(f"{table}: has no column {choice.source!r} to name the clips' source recordings")
+    recordings = {row: row.source for row in rows if plain_heading(row.source) not in _UNKNOWN}
+    values = list(recordings.values())
+    if heading is None or len(set(values)) == len(values):
+        return {}
+    if choice.source is None and plain_heading(heading) in _VAGUE_HEADINGS and not _name_recordings(values):
+        tell_once(
+            f"{table}: the column {heading!r} holds values such as {values[0][:40]!r}, so it is not taken "
+            f"to name the recordings that the clips were cut from{choice.offer('source')}"
+        )
+        return {}
+    tell_once(
+        f"{table}: the column {heading!r} names the clips' source recordings, {len(set(values)):,} in all; "
+        "the clips of one recording belong in one split"
+    )
+    return recordings
+
+
+def _name_recordings(values: list[str]) -> bool:
+    """Recordings go by numbers, files or addresses. Plain words count only if few clips share each."""
+    different = len(set(values))
+    if different < _FEWEST_RECORDINGS:
+        return False
+    return mostly(values, _is_identifier) or len(values) <= _MOST_CLIPS_OF_A_NAMED_RECORDING * different
+
+
+def _is_identifier(value: str) -> bool:
+    return is_file_name(value) or "/" in value or any(character.isdigit() for character in value)
