@@ -32,7 +32,7 @@ def progress_bar(
         "delay": log_seconds,
         "mininterval": log_seconds,
         "miniters": 0,
-        "ncols": 0,  # The figures, without the bar.
+        "ascii": True,
         "position": 0,  # Any other position moves the cursor with escape codes.
     }
     return tqdm(items, label, **(options | for_a_log))

@@ -12,7 +12,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import torch
 
-from divcap.audio.reading import MAX_CLIP_SECONDS, Sound, check_window, read_windows, sound_seconds
+from divcap.audio.reading import (
+    MAX_CLIP_SECONDS,
+    Sound,
+    check_window,
+    read_sound,
+    read_windows,
+    sound_seconds,
+)
+from divcap.audio.tracks import check_track_number
 from divcap.decoding.dials import dial_options
 from divcap.describing import PreparedClip, caption_prepared
 from divcap.errors import DivcapError
@@ -46,6 +54,7 @@ class _Request:
     decoding: Decoding
     seed: int
     style_id: int
+    track: int | None
 
 
 class _ReadClip(NamedTuple):
@@ -167,6 +176,7 @@ class Captioner:
         diversity: float | None = None,
         sample_rate: int | None = None,
         style: str | None = None,
+        track: int | None = None,
     ) -> Captions:
         """Caption one clip.
 
@@ -179,9 +189,10 @@ class Captioner:
             diversity: From 0 to 1. Giving it samples many candidates and selects a set.
             sample_rate: The rate of an array or tensor of samples.
             style: One of `styles`.
+            track: The number of a file's sound track, counted from 1. By default, the programme's own.
         """
-        request = self._request(n, seed, sigma, diversity, style)
-        return self._caption_one(self._read(source, sample_rate), request)
+        request = self._request(n, seed, sigma, diversity, style, track)
+        return self._caption_one(self._read(source, sample_rate, request.track), request)
 
     def caption_many(self, sources: Iterable[Source], **options: Any) -> list[Captions]:
         """What `caption` gives each source, with the same options, in batches and on every core."""
@@ -223,12 +234,13 @@ class Captioner:
         sigma: float | None = None,
         diversity: float | None = None,
         style: str | None = None,
+        track: int | None = None,
         skip: int = 0,
     ) -> Iterator[TimedCaptions]:
         """Caption a recording of any length, `window` seconds at a time, but for the first `skip` windows."""
         self.require("audio")
-        request = self._request(n, seed, sigma, diversity, style)
-        windows = read_windows(Path(path), self.window_seconds if window is None else window)
+        request = self._request(n, seed, sigma, diversity, style, track)
+        windows = read_windows(Path(path), self.window_seconds if window is None else window, track=track)
         for start, sound in islice(windows, skip, None):
             captions = self._caption_one(sound, request)
             yield TimedCaptions(start, start + sound.seconds, captions, captions.heard, captions.confidence)
@@ -238,7 +250,9 @@ class Captioner:
         one event, and silence and room tone are none."""
         self.require("audio")
         request = self._request(**options)
-        spans = ((span, self._caption_one(sound, request)) for span, sound in read_spans(Path(path)))
+        spans = (
+            (span, self._caption_one(sound, request)) for span, sound in read_spans(Path(path), request.track)
+        )
         yield from events_among(spans)
 
     def check(self, **options: Any) -> None:
@@ -252,18 +266,24 @@ class Captioner:
         sigma: float | None = None,
         diversity: float | None = None,
         style: str | None = None,
+        track: int | None = None,
     ) -> _Request:
         model = self._model
         decoding = model.decoding.changed(dial_options(model.decoding, n, sigma, diversity))
-        request = _Request(decoding, seed, model.style_id(style))
+        check_track_number(track)
+        request = _Request(decoding, seed, model.style_id(style), track)
         model.encoder.load_helpers()
         if self._untold_caveat:
             tell(f"divcap: {self._untold_caveat}")
             self._untold_caveat = None
         return request
 
-    def _read(self, source: Source, sample_rate: int | None) -> Content:
+    def _read(self, source: Source, sample_rate: int | None, track: int | None) -> Content:
         encoder = self._model.encoder
+        if track is not None:
+            if not isinstance(source, str | PathLike) or self.input_kind != "audio":
+                raise DivcapError("only a sound file or a video has a track to choose")
+            return read_sound(Path(source), track=track)
         if isinstance(source, str | PathLike):
             self.require(kind_of_file(Path(source)))
             return read_content(Path(source), encoder)
@@ -321,7 +341,7 @@ class Captioner:
         clips: dict[int, _ReadClip] = {}
         for number, source in enumerate(sources):
             try:
-                clips[number] = self._prepare(self._read(source, sample_rate), request)
+                clips[number] = self._prepare(self._read(source, sample_rate, request.track), request)
             except DivcapError as error:
                 results[number] = error
         results.update(zip(clips, self._caption(list(clips.values()), request), strict=True))
@@ -335,10 +355,12 @@ class Captioner:
         for number, path in enumerate(map(Path, paths)):
             try:
                 self.require(kind_of_file(path))
-                if self.input_kind == "audio" and (window or sound_seconds(path) > CLIP_SECONDS):
+                if self.input_kind == "audio" and (
+                    window or sound_seconds(path, track=request.track) > CLIP_SECONDS
+                ):
                     results[number] = self._describe_long(path, window or self.window_seconds, request)
                 else:
-                    clips[number] = self._prepare(self._read(path, None), request)
+                    clips[number] = self._prepare(self._read(path, None, request.track), request)
             except DivcapError as error:
                 results[number] = error
         for number, captions in zip(clips, self._caption(list(clips.values()), request), strict=True):
@@ -350,7 +372,7 @@ class Captioner:
 
     def _describe_long(self, path: Path, window: float, request: _Request) -> FileDescription:
         windows = []
-        for _, sound in read_windows(path, window):
+        for _, sound in read_windows(path, window, track=request.track):
             clip = self._prepare(sound, request)
             [captions] = self._caption([clip], request)
             level = float(sound.samples.std(dtype=np.float64))

@@ -4,49 +4,70 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import NamedTuple, TextIO
 
 from divcap.errors import DivcapError
 from divcap.files.atomic import writing
 from divcap.files.locking import locked
+from divcap.text.captions import Heard
 
 DRAFT = "draft"
 """The output's draft lies with the progress, so that the next run clears what a kill leaves."""
+_JOURNAL = "journal"
+
+
+class CaptionedPart(NamedTuple):
+    """The result for a whole clip, or for one window or event of a recording."""
+
+    captions: list[str]
+    heard: list[Heard]
+    confidence: float | None
+    times: tuple[float, float] | None
 
 
 class Progress:
-    """Results under a hash of the options and of their file's state, so that none outlives a change."""
+    """A journal of results, each under a hash of the settings and of its file's state, so that no result
+    outlives a change to either. Without a journal, nothing is kept."""
 
-    def __init__(self, options: str = "", journal: TextIO | None = None) -> None:
-        self._options, self._journal = hashlib.sha256(options.encode(errors="replace")).hexdigest(), journal
-        self._earlier: dict[str, list[Any]] = {}
-        if journal is None:
-            return
+    def __init__(self, settings: str = "", journal: TextIO | None = None) -> None:
+        self._settings = hashlib.sha256(settings.encode(errors="replace")).hexdigest()
+        self._journal = journal
+        self._earlier: dict[str, list[CaptionedPart]] = {}
+        if journal is not None:
+            self._read(journal)
+
+    def _read(self, journal: TextIO) -> None:
         journal.seek(0)
         for line in journal:
-            with suppress(ValueError, TypeError):  # A kill can leave half a line.
-                key, number, result = json.loads(line)
-                if number == len(self._earlier.setdefault(key, [])):
-                    self._earlier[key].append(result)
-        journal.write("\n")
+            try:
+                key, number, (captions, heard, confidence, times) = json.loads(line)
+            except (ValueError, TypeError):  # A kill can leave half a line.
+                continue
+            parts = self._earlier.setdefault(key, [])
+            if number == len(parts):  # A batch that was redone is in the journal twice.
+                parts.append(
+                    CaptionedPart(captions, heard, confidence, None if times is None else tuple(times))
+                )
+        journal.write("\n")  # Ends any half line.
 
     def key(self, path: Path) -> str:
-        """Taken before the file is read, so that a change meanwhile counts as one."""
-        with suppress(OSError):
+        """Take it before the file is read, so that a change meanwhile counts as one. Empty if it is gone."""
+        try:
             file = path.stat()
-            state = (self._options, str(path.absolute()), file.st_size, file.st_mtime_ns, file.st_ctime_ns)
-            return hashlib.sha256(ascii(state).encode()).hexdigest()[:32]
-        return ""
+        except OSError:
+            return ""
+        state = (self._settings, str(path.absolute()), file.st_size, file.st_mtime_ns, file.st_ctime_ns)
+        return hashlib.sha256(ascii(state).encode()).hexdigest()[:32]
 
-    def results(self, key: str) -> list[Any]:
-        """One for a clip, or one for each window done."""
+    def results(self, key: str) -> list[CaptionedPart]:
+        """From an earlier run: one for a clip, or one for each window that was done."""
         return self._earlier.get(key, [])
 
-    def keep(self, key: str, number: int, result: Any) -> None:
+    def keep(self, key: str, number: int, part: CaptionedPart) -> None:
         if self._journal is not None and key:
-            print(json.dumps([key, number, result]), file=self._journal, flush=True)
+            print(json.dumps([key, number, part]), file=self._journal, flush=True)
 
 
 def unfinished_folder(output: Path) -> Path:
@@ -54,16 +75,17 @@ def unfinished_folder(output: Path) -> Path:
 
 
 @contextmanager
-def resumable(output: Path, options: str) -> Iterator[Progress]:
-    """The progress is kept if the block is interrupted, and otherwise removed."""
+def resumable(output: Path, settings: str) -> Iterator[Progress]:
+    """The progress is kept if the block fails or is interrupted, and otherwise removed."""
     folder = unfinished_folder(output)
     with writing(output):
         folder.mkdir(0o700, exist_ok=True)
-        if any(path.name not in ("journal", DRAFT) and not path.match("*lock") for path in folder.iterdir()):
-            raise DivcapError(f"{folder}: holds files that are not divcap's progress; move it away")
+        for path in folder.iterdir():
+            if path.name not in (_JOURNAL, DRAFT) and not path.name.endswith("lock"):
+                raise DivcapError(f"{folder}: holds files that are not divcap's progress; move it away")
         with (
-            locked(folder / "journal", wait=False),
-            (folder / "journal").open("a+", encoding="ascii", errors="replace") as journal,
+            locked(folder / _JOURNAL, wait=False),
+            (folder / _JOURNAL).open("a+", encoding="ascii", errors="replace") as journal,
         ):
-            yield Progress(options, journal)
+            yield Progress(settings, journal)
     shutil.rmtree(folder)

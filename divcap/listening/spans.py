@@ -117,18 +117,18 @@ def _with_sounds(spans: list[Span], windows: Iterator[tuple[float, Sound]]) -> I
         yield span, Sound(held[start : max(start + 1, round(span.end * rate) - offset)], rate)
 
 
-def read_spans(path: Path) -> Iterator[tuple[Span, Sound]]:
+def read_spans(path: Path, track: int | None = None) -> Iterator[tuple[Span, Sound]]:
     """In order. Silence and a quiet background are in none. It reads the recording twice, and holds only its
     levels. Damage is raised after the spans that come before it."""
     parts, seconds, damage = [], 0.0, None
     try:
-        for start, sound in read_windows(path, 10):
+        for start, sound in read_windows(path, 10, track=track):
             parts.append(_band_powers(sound))
             seconds = start + sound.seconds
     except DivcapError as error:
         damage = error
     if parts:
-        windows = islice(read_windows(path, 10), len(parts))
+        windows = islice(read_windows(path, 10, track=track), len(parts))
         yield from _with_sounds(_spans(np.concatenate(parts), seconds), windows)
     if damage:
         raise damage

@@ -9,7 +9,7 @@ def test_a_log_gets_whole_lines_and_no_redraws(capsys):
     log = capsys.readouterr().err
     assert "\r" not in log and "\x1b" not in log
     assert all(line.startswith(("Reading: ", "Inside: ")) for line in log.splitlines())
-    assert "Reading: 100% 2/2" in log
+    assert "Reading: 100%|##########| 2/2" in log
 
 
 def test_short_work_leaves_nothing_in_a_log(capsys):

@@ -16,6 +16,8 @@ from divcap.models.caption_model import CaptionModel
 from divcap.models.storage import load_model, save_model
 from tests.support.sounds import noise, write_sound
 
+CASES = Path(__file__).parents[2] / "cases"
+
 
 @pytest.fixture
 def caption(audio_model, tmp_path, monkeypatch, capsys):
@@ -103,7 +105,36 @@ def test_subtitles_have_a_cue_for_each_event_and_none_for_silence(caption):
         r"WEBVTT\n\n00:00:02.000 --> 00:00:03.500\n\[.+\]\n\n", caption("take.wav", "--format", "vtt")[1]
     )
     write_sound(Path("quiet.wav"), np.zeros(16_000))
-    assert caption("quiet.wav", "-o", "quiet.vtt")[0] == 0 and Path("quiet.vtt").read_text() == "WEBVTT\n\n"
+    status, _, err = caption("quiet.wav", "-o", "quiet.vtt")
+    assert (status, Path("quiet.vtt").read_text()) == (0, "WEBVTT\n\n")
+    assert "quiet.wav: no event was heard" in err
+
+
+def cue_starts(subtitles):
+    return [int(seconds) for seconds in re.findall(r"00:00:(\d\d),\d+ -->", subtitles)]
+
+
+def test_one_bad_packet_costs_no_cue(caption):
+    shutil.copy(CASES / "one-bad-packet/clip.mp4", "clip.mp4")
+    status, out, err = caption("clip.mp4", "--format", "srt")
+    assert (status, cue_starts(out)) == (0, [2, 8, 14])
+    assert err == "divcap: clip.mp4: skipped a damaged packet at 0:05, and read the rest\n"
+
+
+def test_the_sound_track_is_named_and_can_be_chosen(caption, audio_model):
+    shutil.copy(CASES / "second-sound-track/capture.mkv", "capture.mkv")
+    status, out, err = caption("capture.mkv", "--format", "srt")
+    assert (status, cue_starts(out)) == (0, [2, 8, 14])
+    assert err.count("\n") == 1 and "track 2 was read" in err and "--track" in err
+    assert caption("capture.mkv", "--format", "srt", "--track", "2") == (0, out, "")
+    assert caption("capture.mkv", "--format", "srt", "--track", "1")[1] == ""
+    silent = Captioner.load(audio_model).caption("capture.mkv", track=1)
+    for cut in ([], ["--window", "30"]):
+        assert (
+            json.loads(caption("capture.mkv", "--json", "--track", "1", *cut)[1])[0]["captions"]
+            != (json.loads(caption("capture.mkv", "--json", *cut)[1])[0]["captions"])
+        )
+    assert json.loads(caption("capture.mkv", "--json", "--track", "1")[1])[0]["captions"] == silent
 
 
 def test_a_catalog_has_one_row_for_each_file(caption):
@@ -150,10 +181,11 @@ def test_an_earlier_output_outlives_a_failure_and_an_interruption(caption, monke
     assert status == 1 and "out.csv: not written" in err
     Path("out.csv").write_text("earlier")
 
-    def interrupted(self, clips, request):
+    def interrupted(self, sources, **options):
+        yield self.caption(sources[0], **options)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Captioner, "_caption", interrupted)
+    monkeypatch.setattr(Captioner, "caption_each", interrupted)
     assert caption("sounds", "-o", "out.csv", "--force")[0] == 130
     assert Path("out.csv").read_text() == "earlier"
     assert sorted(path.name for path in Path().iterdir()) == ["out.csv", "out.csv.unfinished", "sounds"]
@@ -166,6 +198,8 @@ def test_an_earlier_output_outlives_a_failure_and_an_interruption(caption, monke
         ("sounds --sigma nan", "sigma is nan"),
         ("sounds --diversity 2", "diversity is 2"),
         ("sounds --window 0", "a window must last"),
+        ("sounds --track 0", "counted from 1"),
+        ("sounds/a.wav --track 2", "has no sound track 2"),
         ("sounds --device toaster", "cannot use the device"),
         ("sounds --format srt", "one recording at a time"),
         ("sounds -o out.xlsx", "give --format"),
@@ -252,9 +286,8 @@ def test_an_unreadable_subfolder_stops_neither_the_job_nor_its_updates(caption, 
 
 
 def test_the_decoder_says_what_in_a_folder_is_sound(caption):
-    cases = Path(__file__).parents[2] / "cases"
-    shutil.copy(cases / "sound-called-damaged/take.ac3", "sounds")
-    shutil.copy(cases / "mp3-changes-format/joined.mp3", "sounds/no suffix")
+    shutil.copy(CASES / "sound-called-damaged/take.ac3", "sounds")
+    shutil.copy(CASES / "mp3-changes-format/joined.mp3", "sounds/no suffix")
     shutil.copy("sounds/a.wav", "sounds/field.BWF")
     Path("sounds/code.ts").write_text("export const a = 1;\n")
     Path("sounds/notes.txt").write_text("Rain on a roof.\n" * 500, encoding="utf-16")

@@ -26,18 +26,23 @@ def sounds(tmp_path, monkeypatch):
 @pytest.fixture
 def caption(audio_model, monkeypatch):
     """Runs the command, stops it after some clips if asked, and gives its status and the clips captioned."""
-    real = Captioner._caption
+    real = {name: getattr(Captioner, name) for name in ("caption_each", "caption_windows")}
 
     def run(out, *options, stop_after=None, model=audio_model):
         done = []
 
-        def counted(self, clips, request):
-            if stop_after is not None and len(done) >= stop_after:
-                raise KeyboardInterrupt
-            done.extend(clips)
-            return real(self, clips, request)
+        def counting(method):
+            def counted(*arguments, **options):
+                for result in method(*arguments, **options):
+                    if len(done) == stop_after:
+                        raise KeyboardInterrupt
+                    done.append(result)
+                    yield result
 
-        monkeypatch.setattr(Captioner, "_caption", counted)
+            return counted
+
+        for name, method in real.items():
+            monkeypatch.setattr(Captioner, name, counting(method))
         return main(["caption", "sounds", f"--model={model}", "-o", out, *options]), len(done)
 
     return run
@@ -66,14 +71,16 @@ def test_a_bad_source_raises_or_takes_its_place(audio_model, sounds):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "total"), [("a.csv", (), 41), ("a.json", ("--window=0.4",), None)]
+    ("name", "options", "files", "stop_after"),
+    [("a.csv", (), 20, 16), ("a.json", ("--window=0.4",), 3, 6)],
+    ids=["after a batch", "inside a recording"],
 )
-def test_an_interrupted_job_carries_on(caption, sounds, name, options, total):
-    for path in [] if total else sounds[23:]:  # Windows are captioned one at a time, which is slow.
+def test_an_interrupted_job_carries_on(caption, sounds, name, options, files, stop_after):
+    for path in sounds[files:]:
         path.unlink()
-    write_sound(Path("sounds/20b.wav"), noise(10 if total else 8, 4000), 4000)
+    write_sound(Path("sounds/01b.wav"), noise(3, 4000), 4000)
     status, total = caption(f"whole/{name}", *options)
-    first = caption(f"parts/{name}", *options, stop_after=30)
+    first = caption(f"parts/{name}", *options, stop_after=stop_after)
     assert (status, first[0]) == (0, 130) and not Path("parts", name).exists()
     with Path(f"parts/{name}.unfinished/journal").open("a") as journal:
         journal.write('["half a li')
@@ -86,8 +93,9 @@ def test_an_interrupted_job_carries_on(caption, sounds, name, options, total):
 
 @pytest.mark.parametrize("change", ["option", "model", "file"])
 def test_old_results_are_never_mixed_with_new(caption, audio_model, sounds, change):
-    model, options = shutil.copytree(audio_model, Path("model")), ["--seed=1"] * (change == "option")
-    assert caption("parts.csv", stop_after=30, model=model)[0] == 130
+    model = shutil.copytree(audio_model, Path("model"))
+    options = ["--seed=1"] if change == "option" else []
+    assert caption("parts.csv", stop_after=35, model=model)[0] == 130
     if change == "model":
         changed = load_model(model)
         changed.generator.output.bias.data[3] += 2
