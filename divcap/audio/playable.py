@@ -1,19 +1,19 @@
 """Sound for a browser to play: the file itself where that is safe, and otherwise a copy."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 
 import soundfile
 
 from divcap.audio.containers import FileState, check_length
-from divcap.audio.reading import read_windows
+from divcap.audio.reading import Sound, read_windows
 from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_file
 
 _PLAYED_RATES = (8000, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
-_WINDOW_SECONDS = 30
+_WINDOW_SECONDS = 10
 _BROWSERS_CODECS = {
     "WAV": ("PCM_16", "PCM_24"),
     "WAVEX": ("PCM_16", "PCM_24"),
@@ -46,10 +46,10 @@ def write_playable(
 ) -> None:
     """Write a mono FLAC copy of the sound that divcap hears, with the same times as its cues.
 
+    A recording that breaks off is copied as far as it can be read, which is as far as it is captioned.
     `is_wanted` is asked as the work goes on, so that a long conversion can be called off.
     """
-    with closing(read_windows(source, _WINDOW_SECONDS, track=track)) as windows:
-        sounds = (sound for _, sound in windows)
+    with closing(_readable_windows(source, track)) as sounds:
         first = next(sounds)
         rate = first.rate if first.rate in _PLAYED_RATES else _PLAYED_RATES[-1]
         try:
@@ -63,3 +63,12 @@ def write_playable(
                     copy.write(sound.resampled(rate).clip(-1, 1))
         except soundfile.SoundFileError as error:
             raise DivcapError(f"{source}: cannot make a copy to play: {error}") from error
+
+
+def _readable_windows(source: Path, track: int | None) -> Generator[Sound, None, None]:
+    with closing(read_windows(source, _WINDOW_SECONDS, track=track)) as windows:
+        _, first = next(windows)
+        yield first
+        with suppress(DivcapError):
+            for _, sound in windows:
+                yield sound

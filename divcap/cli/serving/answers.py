@@ -5,12 +5,16 @@ from contextlib import closing
 from dataclasses import asdict, replace
 from typing import Any
 
+from divcap.audio.playable import browsers_play
 from divcap.audio.reading import read_windows
+from divcap.audio.streams import open_stream
 from divcap.captioner import Captioner, kind_of_file
 from divcap.cli.caption_formats import SUBTITLES, Entry, pieces
-from divcap.cli.files import CLIP_SECONDS, caption_tags
+from divcap.cli.captioning import caption_tags
 from divcap.cli.serving.uploads import Upload
 from divcap.errors import DivcapError, name_some
+from divcap.messages import collecting_notes
+from divcap.text.captions import CLIP_SECONDS
 from divcap.text.subtitles import subtitle
 
 OPTIONS = {"n": int, "seed": int, "sigma": int | float, "diversity": int | float, "style": str}
@@ -30,7 +34,7 @@ _BUILT_IN = (
 Answer = dict[str, Any]
 
 
-def describe(captioner: Captioner, name: str | None) -> Answer:
+def describe_model(captioner: Captioner, name: str | None) -> Answer:
     return {
         "name": name,
         "about": _about(captioner, built_in=name is None),
@@ -46,11 +50,27 @@ def _about(captioner: Captioner, *, built_in: bool) -> str:
     """For someone who has never trained a model."""
     if built_in:
         return _BUILT_IN
-    data, clips = captioner.facts.get("data"), captioner.facts.get("training clips")
-    learned = (
-        f" It learned from the captions of {clips:,} clips ({data})." if data and type(clips) is int else ""
-    )
-    return f"It {_READS[captioner.input_kind]} and writes sentences that describe the sound.{learned}"
+    about = f"It {_READS[captioner.input_kind]} and writes sentences that describe the sound."
+    data = captioner.facts.get("data")
+    clips = captioner.facts.get("training clips")
+    if data and isinstance(clips, int):
+        about += f" It learned from the captions of {clips:,} clips ({data})."
+    return about
+
+
+def describe_upload(upload: Upload) -> Answer:
+    """Its sound tracks, the one that divcap would choose, and whether the file itself may be played."""
+    try:
+        with collecting_notes():  # The page has a list of tracks in place of the note about them.
+            stream = open_stream(upload.path)
+    except DivcapError:  # Captioning will say what is wrong with it.
+        return {"id": upload.id, "tracks": [], "track": None, "playsItself": False}
+    return {
+        "id": upload.id,
+        "tracks": [{"number": each.number, "label": f"Track {each}"} for each in stream.tracks],
+        "track": stream.track.number,
+        "playsItself": browsers_play(upload.path),
+    }
 
 
 def checked_options(captioner: Captioner, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,58 +97,75 @@ def about_tags(
 
 
 def about_upload(
+    captioner: Captioner, upload: Upload, options: Mapping[str, Any], track: int | None
+) -> Generator[Answer, None, None]:
+    """The windows, then the events, each as it is captioned. Each of the reader's notes is given once."""
+    told = set()
+    with closing(_about_windows_and_events(captioner, upload, {**options, "track": track})) as answers:
+        while True:
+            with collecting_notes() as notes:
+                answer = next(answers, None)
+            for note in notes:
+                if note not in told:
+                    told.add(note)
+                    yield {"note": upload.with_its_name(note)}
+            if answer is None:
+                return
+            yield answer
+
+
+def _about_windows_and_events(
     captioner: Captioner, upload: Upload, options: Mapping[str, Any]
 ) -> Generator[Answer, None, None]:
-    """Each window as it is captioned, and all of them as files to save. Then the same for the events."""
-    entries, failed = [], False
+    """After each kind, all of that kind are given as files to save. Damage keeps the windows before it."""
+    entries = []
+    failed = False
     try:
         for entry in _entries(captioner, upload, options):
             entries.append(entry)
             yield _part(entry)
     except DivcapError as error:
         failed = True
-        yield {"error": upload.explain(error)}
-    if entries:
-        whole = entries[0].times is None or (len(entries) == 1 and entries[0].times[1] <= CLIP_SECONDS)
-        yield {"files": (files := _files(entries, timed=not whole))}
-        if entries[0].times and not failed:
-            yield from _about_events(captioner, upload, options, files)
+        yield {"error": upload.with_its_name(error)}
+    if not entries:
+        return
+    last_times = entries[-1].times
+    is_one_clip = len(entries) == 1 and (last_times is None or last_times[1] <= CLIP_SECONDS)
+    yield {"files": _files(entries, timed=not is_one_clip)}
+    if captioner.input_kind == "audio" and not failed:
+        yield from _about_events(captioner, upload, options)
 
 
-def _about_events(
-    captioner: Captioner, upload: Upload, options: Mapping[str, Any], files: dict[str, str]
-) -> Iterator[Answer]:
+def _about_events(captioner: Captioner, upload: Upload, options: Mapping[str, Any]) -> Iterator[Answer]:
     cues = []
     try:
         for event in captioner.caption_events(upload.path, **{**options, "n": 1}):
-            text, times = subtitle(event.captions[0]), (event.start, event.end)
+            text = subtitle(event.captions[0])
+            times = (event.start, event.end)
             cues.append(Entry(upload.name, upload.name, [text], times))
             yield {"event": {"text": text, "times": times, "confidence": event.confidence}}
     except DivcapError as error:
-        yield {"error": upload.explain(error)}
-    else:
-        yield {"files": files | {form: "".join(pieces(cues, form, timed=True)) for form in SUBTITLES}}
+        yield {"error": upload.with_its_name(error)}
+        return
+    yield {"files": {form: "".join(pieces(cues, form, timed=True)) for form in SUBTITLES}}
 
 
 def _entries(captioner: Captioner, upload: Upload, options: Mapping[str, Any]) -> Iterator[Entry]:
-    """Cut as `divcap caption` cuts it."""
-    path, name = upload.path, upload.name
-    captioner.require(kind_of_file(path))
+    """The recording is cut as `divcap caption` cuts it."""
+    name = upload.name
+    captioner.require(kind_of_file(upload.path))
     if captioner.input_kind == "frames":
-        yield Entry(name, name, captioner.caption(path, **options))
-    elif seconds := _clip_seconds(upload):
-        captions = captioner.caption(path, **options)
-        yield Entry(name, name, captions, (0, seconds), captions.heard, captions.confidence)
+        yield Entry(name, name, captioner.caption(upload.path, **options))
+        return
+    # A browser's recording states no length in its header, so the start of the file is decoded.
+    with closing(read_windows(upload.path, CLIP_SECONDS + 1, track=options["track"])) as windows:
+        _, start = next(windows)
+    if start.seconds <= CLIP_SECONDS:
+        captions = captioner.caption(upload.path, **options)
+        yield Entry(name, name, captions, (0, start.seconds), captions.heard, captions.confidence)
     else:
-        for part in captioner.caption_windows(path, **options):
+        for part in captioner.caption_windows(upload.path, **options):
             yield Entry(name, name, part.captions, (part.start, part.end), part.heard, part.confidence)
-
-
-def _clip_seconds(upload: Upload) -> float | None:
-    """Its length, if it is short enough to be one clip. A browser's recording states none in its header."""
-    with closing(read_windows(upload.path, CLIP_SECONDS + 1)) as windows:
-        seconds = next(windows)[1].seconds
-    return seconds if seconds <= CLIP_SECONDS else None
 
 
 def _part(entry: Entry) -> Answer:
@@ -136,8 +173,10 @@ def _part(entry: Entry) -> Answer:
 
 
 def _files(entries: Sequence[Entry], *, timed: bool) -> dict[str, str]:
-    """By suffix."""
-    rows = entries if timed else [replace(entry, times=None) for entry in entries]
+    """The text of each file that the page offers, by its suffix."""
+    if not timed:
+        entries = [replace(entry, times=None) for entry in entries]
     return {
-        suffix: "".join(pieces(rows, form, timed=timed)) for suffix, form in (("txt", "text"), ("csv", "csv"))
+        "txt": "".join(pieces(entries, "text", timed=timed)),
+        "csv": "".join(pieces(entries, "csv", timed=timed)),
     }

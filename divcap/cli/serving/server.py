@@ -1,4 +1,4 @@
-"""Runs the page's server on loopback, in a thread."""
+"""Runs a page's server on loopback, in a thread."""
 
 import errno
 import logging
@@ -10,12 +10,18 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from divcap.captioner import Captioner
 from divcap.cli.serving.uploads import Uploads
 from divcap.errors import DivcapError
 
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+    from divcap.captioner import Captioner
+
 HOST = "127.0.0.1"
+MAX_UPLOAD_BYTES = 2**30
 _PORTS = range(7860, 7960)
 
 
@@ -30,7 +36,9 @@ def require_extra() -> None:
 
 
 def _listen(port: int | None) -> socket.socket:
-    for number in _PORTS if port is None else [port]:
+    """On that port, or else on the first free one."""
+    numbers = _PORTS if port is None else [port]
+    for number in numbers:
         try:
             return socket.create_server((HOST, number))
         except OSError as error:
@@ -42,40 +50,51 @@ def _listen(port: int | None) -> socket.socket:
 
 
 @contextmanager
-def serving(captioner: Captioner, port: int | None = None, name: str | None = None) -> Iterator[str]:
-    """Serve until the block ends, and yield the address. Uploads are then deleted.
+def run_app(app: "ASGIApp", port: int | None = None) -> Iterator[str]:
+    """Serve until the block ends, and yield the address."""
+    import uvicorn
+
+    config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", workers=1)
+    config.timeout_graceful_shutdown = 0  # From Python 3.12, even a forced exit waits for an open upload.
+    server = uvicorn.Server(config)
+
+    def is_still_serving(_: logging.LogRecord) -> bool:
+        """Requests that are cut off by stopping are no errors."""
+        return not server.should_exit
+
+    log = logging.getLogger("uvicorn.error")
+    with _listen(port) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        log.addFilter(is_still_serving)
+        thread.start()
+        try:
+            yield f"http://{HOST}:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+            server.force_exit = True
+            thread.join()
+            log.removeFilter(is_still_serving)
+
+
+@contextmanager
+def serving(
+    captioner: "Captioner",
+    port: int | None = None,
+    name: str | None = None,
+    max_upload_bytes: int = MAX_UPLOAD_BYTES,
+) -> Iterator[str]:
+    """Serve the captioning page until the block ends, and yield the address. Uploads are then deleted.
 
     Args:
         name: What the page calls the model. Without one, it is the built-in model.
     """
     require_extra()
-    import uvicorn
-
     from divcap.cli.serving.routes import Routes
 
-    with (
-        _listen(port) as listener,
-        TemporaryDirectory(prefix="divcap-serve-") as folder,
-        ThreadPoolExecutor(1) as worker,
-    ):
-        uploads = Uploads(Path(folder))
-        app = Routes(captioner, name, uploads, worker).app()
-        config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", workers=1)
-        config.timeout_graceful_shutdown = 0  # From Python 3.12, even a forced exit waits for an open upload.
-        server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-
-        def while_serving(_: logging.LogRecord) -> bool:
-            """Requests that are cut off by stopping are no errors."""
-            return not server.should_exit
-
-        log = logging.getLogger("uvicorn.error")
-        log.addFilter(while_serving)
-        thread.start()
-        try:
-            yield f"http://{HOST}:{listener.getsockname()[1]}/"
-        finally:
-            server.should_exit = server.force_exit = True
-            uploads.clear()
-            thread.join()
-            log.removeFilter(while_serving)
+    with TemporaryDirectory(prefix="divcap-serve-") as folder, ThreadPoolExecutor(1) as worker:
+        uploads = Uploads(Path(folder), max_upload_bytes)
+        with run_app(Routes(captioner, name, uploads, worker).app(), port) as address:
+            try:
+                yield address
+            finally:
+                uploads.clear()  # This calls off any copy being made, for which the server would wait.

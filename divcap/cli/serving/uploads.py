@@ -3,18 +3,13 @@
 import re
 import secrets
 import shutil
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import chain
+import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import soundfile
-
-from divcap.audio.reading import read_windows
+from divcap.audio.playable import write_playable
 from divcap.errors import DivcapError
-from divcap.files.atomic import atomic_file
-
-_PLAYED_RATES = (8000, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+from divcap.messages import collecting_notes
 
 
 @dataclass
@@ -23,40 +18,34 @@ class Upload:
     name: str
     """The user's name for it. Neither this nor the id is ever part of a path."""
     folder: Path
+    _copying: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def path(self) -> Path:
+        """It keeps a plain suffix, which tells frames from sound and helps FFmpeg with a bare stream."""
         suffix = re.search(r"\.[A-Za-z0-9]{1,8}\Z", self.name)
-        return self.folder / f"upload{suffix[0] if suffix else ''}"
+        if suffix is None:
+            return self.folder / "upload"
+        return self.folder / f"upload{suffix[0]}"
 
-    def explain(self, error: DivcapError) -> str:
-        message = str(error).replace(str(self.path), self.name)
-        return message if message.startswith(self.name) else f"{self.name}: {message}"
+    def with_its_name(self, message: object) -> str:
+        """A message about the stored file, as the user should see it."""
+        text = str(message).replace(str(self.path), self.name)
+        return text if text.startswith(self.name) else f"{self.name}: {text}"
 
-    def playable(self) -> Path:
-        """A mono FLAC copy, for a form that the browser cannot play."""
-        copy = self.folder / "playable.flac"
-        if not copy.exists():
-            try:
-                with atomic_file(copy) as draft:
-                    self._convert(draft)
-            except soundfile.SoundFileError as error:
-                raise DivcapError(f"cannot make a copy to play: {error}") from error
+    def playable(self, track: int | None) -> Path:
+        """A mono FLAC copy of a sound track, which any browser can play."""
+        copy = self.folder / ("playable.flac" if track is None else f"playable-{track}.flac")
+        # The reader's notes are dropped here, because the page gets them with the captions.
+        with self._copying, collecting_notes():
+            if not copy.exists():
+                write_playable(self.path, copy, track=track, is_wanted=self.path.exists)
         return copy
-
-    def _convert(self, target: Path) -> None:
-        with closing(read_windows(self.path, 30)) as windows:
-            first = next(windows)
-            rate = first[1].rate if first[1].rate in _PLAYED_RATES else _PLAYED_RATES[-1]
-            with soundfile.SoundFile(target, "w", rate, channels=1) as file:
-                for _, sound in chain([first], windows):
-                    if not self.path.exists():
-                        raise DivcapError("it was removed")
-                    file.write(sound.resampled(rate).clip(-1, 1))
 
 
 class Uploads:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
         self._folder = folder
         self._kept: dict[str, Upload] = {}
         self._removed: set[str] = set()
@@ -67,18 +56,20 @@ class Uploads:
             raise DivcapError(f"{name}: was removed, or sent twice")
         folder = self._folder / secrets.token_hex(16)
         folder.mkdir()
-        upload = Upload(id_ or folder.name, name, folder)
+        upload = Upload(folder.name if id_ is None else id_, name, folder)
         self._kept[upload.id] = upload
         return upload
 
     def find(self, id_: object) -> Upload:
-        if (upload := self._kept.get(str(id_))) is None:
+        upload = self._kept.get(str(id_))
+        if upload is None:
             raise DivcapError("the server no longer has this file; choose it again")
         return upload
 
     def remove(self, id_: str) -> None:
         self._removed.add(id_)  # The removal can overtake the upload.
-        if upload := self._kept.pop(id_, None):
+        upload = self._kept.pop(id_, None)
+        if upload is not None:
             shutil.rmtree(upload.folder, ignore_errors=True)
 
     def clear(self) -> None:

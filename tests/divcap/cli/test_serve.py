@@ -1,13 +1,16 @@
 """The command and its server. The page has its own tests, in a browser."""
 
 import io
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 import requests
 import soundfile
@@ -134,12 +137,12 @@ def test_a_bad_request_gets_its_cause(client, address, caplog, options, cause):
     assert caplog.records == []
 
 
-def test_an_uploads_name_is_not_its_path_and_its_size_is_limited(client, address, temporary, monkeypatch):
-    monkeypatch.setattr("divcap.cli.serving.routes.MAX_UPLOAD_BYTES", 4)
-    refused = client.put(f"{address}uploads", params={"name": "big.wav"}, data=b"12345")
-    assert refused.json()["error"].startswith("big.wav: too large") and temporary() == []
-    client.put(f"{address}uploads", params={"name": "../a/b.wav"}, data=b"1234").raise_for_status()
-    assert [path.name for path in temporary()] == ["upload.wav"]
+def test_an_uploads_name_is_not_its_path_and_its_size_is_limited(client, audio_model, temporary):
+    with serving(Captioner.load(audio_model), 0, max_upload_bytes=4) as address:
+        refused = client.put(f"{address}uploads", params={"name": "big.wav"}, data=b"12345")
+        assert refused.json()["error"].startswith("big.wav: too large") and temporary() == []
+        client.put(f"{address}uploads", params={"name": "../a/b.wav"}, data=b"1234").raise_for_status()
+        assert [path.name for path in temporary()] == ["upload.wav"]
 
 
 def test_an_upload_has_a_copy_to_play_unless_it_is_damaged(client, address, temporary, tmp_path):
@@ -154,13 +157,23 @@ def test_an_upload_has_a_copy_to_play_unless_it_is_damaged(client, address, temp
     assert sorted(path.name for path in temporary()) == ["playable.flac", "upload.aiff", "upload.aiff"]
 
 
-def test_a_port_in_use_is_named_or_passed_over(tags_model, capsys, monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port, free = taken.getsockname()[1], free_port()
+def test_a_recording_that_breaks_off_is_played_as_far_as_it_is_captioned(client, address, tmp_path):
+    samples = np.append(noise(100, 8000), np.nan)
+    content = write_sound(tmp_path / "a.wav", samples, 8000, subtype="FLOAT").read_bytes()
+    client.put(f"{address}uploads?id=a&name=a.wav", data=content).raise_for_status()
+    answers = client.post(f"{address}captions", json={"upload": "a", "n": 1}).iter_lines()
+    *windows, error, _ = map(json.loads, answers)
+    assert "NaN" in error["error"]
+    copy = client.get(f"{address}uploads/a/playable").content
+    assert soundfile.info(io.BytesIO(copy)).duration >= windows[-1]["times"][1] >= 60
+
+
+def test_a_port_in_use_is_named_or_passed_over(tags_model, capsys):
+    captioner = Captioner.load(tags_model)
+    with serving(captioner) as first, serving(captioner) as second:
+        port = urlsplit(first).port
+        assert 7860 <= port < urlsplit(second).port
         assert main(["serve", "--model", str(tags_model), "--port", str(port)]) == 1
-        monkeypatch.setattr("divcap.cli.serving.server._PORTS", [port, free])
-        with serving(Captioner.load(tags_model)) as address:
-            assert address == f"http://127.0.0.1:{free}/"
     assert f"cannot listen on port {port}" in capsys.readouterr().err
 
 

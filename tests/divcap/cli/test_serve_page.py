@@ -16,7 +16,9 @@ from divcap.models.caption_model import CaptionModel
 from divcap.models.storage import open_model
 from divcap.text.subtitles import subtitle
 from tests.support.browser import PHONE, expect, lowest_contrast, open_browser, open_page, scrolls_sideways
-from tests.support.sounds import noise, tone, write_sound
+from tests.support.sounds import ffmpeg, needs_ffmpeg, noise, tone, write_sound
+
+CASES = Path(__file__).parents[2] / "cases"
 
 pytest.importorskip("uvicorn")
 
@@ -124,6 +126,37 @@ def played_seconds(page):
     return page.locator("audio").evaluate("async audio => { await audio.play(); return audio.duration }")
 
 
+def heard_pitch(page):
+    """In hertz, of what comes out of the player. If that stays silent, the wait for it fails."""
+    page.evaluate("""() => {
+        if (window.analyser) return;
+        const context = new AudioContext();
+        window.analyser = new AnalyserNode(context, { fftSize: 4096, smoothingTimeConstant: 0 });
+        context.createMediaElementSource(document.querySelector("audio")).connect(analyser);
+        analyser.connect(context.destination);
+    }""")
+    audible = """() => {
+        const decibels = new Float32Array(analyser.frequencyBinCount);
+        analyser.getFloatFrequencyData(decibels);
+        const loudest = Math.max(...decibels);
+        return loudest > -30 && decibels.indexOf(loudest) * analyser.context.sampleRate / analyser.fftSize;
+    }"""
+    return pytest.approx(page.wait_for_function(audible, polling=20).json_value(), abs=30)
+
+
+def player(page, attribute):
+    return page.locator("audio").evaluate("(audio, name) => audio[name]", attribute)
+
+
+@pytest.fixture
+def three_tones(tmp_path):
+    """Tones of 400, 800 and 1,200 Hz that last a second, from 2, 8 and 14 seconds."""
+    parts = []
+    for hertz in (400, 800, 1200):
+        parts += [np.zeros(32_000), tone(1, hertz=hertz), np.zeros(48_000)]
+    return write_sound(tmp_path / "tones.wav", np.concatenate(parts))
+
+
 def encode(path, codec, samples, rate=48_000):
     av = pytest.importorskip("av")
     with av.open(str(path), "w") as container:
@@ -226,7 +259,7 @@ def test_a_sound_under_a_second_shows_its_length(page, tmp_path):
 def test_the_one_slider_always_means_what_it_shows(page, captioner, short):
     def check(dial, name, value):
         captions = shown(page)
-        assert captioner.asked == {"n": 5, "seed": 0, dial: value}
+        assert captioner.asked == {"n": 5, "seed": 0, dial: value, "track": 1}
         assert captions == captioner.caption(short, **{dial: value})
         expect(page.get_by_role("slider")).to_have_accessible_name(name)
         assert float(page.locator("#dial-value").inner_text()) == value
@@ -263,6 +296,105 @@ def test_videos_and_forms_that_browsers_lack_are_captioned_and_played(page, capt
         assert shown(page) == captioner.caption(path)
         assert played_seconds(page) == pytest.approx(1, abs=0.15)
     assert page.locator("#player-note").inner_text() == "This plays a mono copy."
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(("name", "codec"), [("film.mp4", "ac3"), ("film.mov", "alac")])
+def test_a_videos_sound_is_audible_whatever_its_codec(page, tmp_path, name, codec):
+    sound = write_sound(tmp_path / "tone.wav", tone(4, 48_000), 48_000)
+    picture = ["-f", "lavfi", "-i", "color=size=32x32:duration=4", "-c:v", "libx264"]
+    ffmpeg("-i", sound, *picture, "-c:a", codec, tmp_path / name)
+    choose(page, tmp_path / name)
+    page.get_by_role("button", name="Play 0:00–0:04").click()
+    assert heard_pitch(page) == 440
+
+
+@needs_ffmpeg
+def test_the_track_that_is_chosen_is_captioned_and_played(page, captioner, tmp_path):
+    described, programme = (
+        write_sound(tmp_path / f"{hertz}.wav", tone(4, hertz=hertz)) for hertz in (400, 800)
+    )
+    film = tmp_path / "film.mkv"
+    flags = ["-disposition:a:0", "default+visual_impaired"]
+    ffmpeg("-i", described, "-i", programme, "-map", 0, "-map", 1, "-c:a", "flac", *flags, film)
+    choose(page, film)
+    assert shown(page) == captioner.caption(programme)
+    page.get_by_label("Which of its 2 sound tracks").select_option(label="Track 1 (audio description)")
+    assert shown(page) == captioner.caption(described) != captioner.caption(programme)
+    page.get_by_role("button", name="Play 0:00–0:04").click()
+    assert heard_pitch(page) == 400 and page.locator("#error").is_hidden()
+    choose(page, programme)
+    expect(page.locator("#track")).to_be_hidden()
+
+
+def test_cues_are_listed_with_their_times_and_played_by_a_click_or_a_key(page, three_tones):
+    choose(page, three_tones)
+    shown(page)
+    times = page.locator("#cues .time").all_inner_texts()
+    assert times == ["▶ 0:02.0–0:03.0", "▶ 0:08.0–0:09.0", "▶ 0:14.0–0:15.0"]
+
+    def assert_plays(hertz, end):
+        assert heard_pitch(page) == hertz
+        expect(page.get_by_role("button", pressed=True)).to_have_count(0)
+        assert player(page, "paused") and end <= player(page, "currentTime") < end + 2
+
+    page.locator("#cues button").first.click()
+    assert_plays(400, end=3)
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    assert_plays(800, end=9)
+    page.get_by_title(re.compile("^0:14.0–0:15.0")).click()
+    assert_plays(1200, end=15)
+
+
+def test_old_cues_and_errors_go_with_their_cause(page, three_tones, short, tmp_path):
+    choose(page, three_tones)
+    shown(page)
+    page.get_by_label("How many").fill("")
+    assert page.locator("#heard").is_hidden() and page.locator("#error").is_visible()
+    page.get_by_label("How many").fill("1")
+    shown(page)
+    assert page.locator("#cues li").count() == 3 and page.locator("#error").is_hidden()
+
+    page.evaluate("""() => {
+        const refuseOnce = (owner, name) => owner[name] = async () => {
+            delete owner[name];
+            throw new Error("not allowed");
+        };
+        refuseOnce(navigator.clipboard, "writeText");
+        refuseOnce(navigator.mediaDevices, "getUserMedia");
+    }""")
+    for button, error in {"Copy all": "refused to copy", "Record": "microphone cannot be used"}.items():
+        page.get_by_role("button", name=button).click()
+        expect(page.locator("#error")).to_contain_text(error)
+        page.get_by_role("button", name=button).click()
+        expect(page.locator("#error")).to_be_hidden()
+
+    choose(page, CASES / "one-bad-packet" / "clip.mp4")
+    shown(page)
+    expect(page.locator("#error")).to_have_text(
+        "clip.mp4: skipped a damaged packet at 0:05, and read the rest"
+    )
+    choose(page, write_sound(tmp_path / "silence.wav", np.zeros(16_000)))
+    expect(page.get_by_text("No event was heard")).to_be_visible()
+    assert page.locator("#cues li").count() == 0 and page.locator("#error").is_hidden()
+
+
+def test_no_window_hides_in_a_scroll_box(page, tmp_path):
+    choose(page, write_sound(tmp_path / "long.wav", noise(150, 4000), 4000))
+    expect(page.locator("#captions ol")).to_have_count(5)
+    scrolling = """all => all.filter(each => each.scrollHeight > each.clientHeight + 1
+        && getComputedStyle(each).overflowY !== "visible").map(each => each.id)"""
+    assert page.locator("main *").evaluate_all(scrolling) == []
+
+
+def test_recording_pauses_the_player(page, long):
+    choose(page, long)
+    page.get_by_role("button", name="Play 0:00–0:30").click()
+    assert not player(page, "paused")
+    page.get_by_role("button", name="Record").click()
+    expect(page.get_by_role("button", name="Stop recording")).to_be_visible()
+    assert player(page, "paused")
 
 
 def test_a_damaged_file_is_named_as_text(page, tmp_path):
@@ -375,14 +507,14 @@ def test_the_built_in_model_is_named_offers_its_styles_and_shows_what_it_heard_w
         choose(page, sound)
         assert shown(page) == captioner.caption(sound)
         assert f"{captioner.caption(sound).confidence:.0%} sure" in page.locator("#captions").inner_text()
-        track = page.get_by_role("img", name=re.compile(r"^\[dog.*\]: 0:0[5-9]")).first
-        start, length = track.evaluate("svg => [svg.firstChild.getBBox().x, svg.viewBox.baseVal.width]")
-        assert 5 <= start < length == 10
-        tracks = set(page.locator("#tracks > span").all_inner_texts())
-        assert tracks == {subtitle(event.captions[0]) for event in captioner.caption_events(sound)}
+        cue = page.get_by_role("button", name=re.compile(r"^Play 0:0[5-9].*, \[dog.*\] \d+% sure")).first
+        bar, row = (page.locator(part).first.bounding_box() for part in (".bar", ".bars"))
+        assert 0.5 <= (bar["x"] - row["x"] + 1) / row["width"] < 1
+        rows = set(page.locator("#rows > span").all_inner_texts())
+        assert rows == {subtitle(event.captions[0]) for event in captioner.caption_events(sound, n=1)}
         page.get_by_label("Style").select_option("clotho")
         assert shown(page) == captioner.caption(sound, style="clotho") != captioner.caption(sound)
-        assert track.is_visible()
+        assert cue.is_visible()
         page.get_by_role("button", name="Remove the file").click()
         assert page.locator("#heard").is_hidden()
         page.set_viewport_size(PHONE)

@@ -1,4 +1,4 @@
-// Finding and making elements. Strings only ever become text, never markup.
+// Finding and making elements, and writing times. Strings only ever become text, never markup.
 
 export const $ = selector => document.querySelector(selector);
 
@@ -8,16 +8,22 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
-export function clock(seconds, decimals = 0) {
-  const [digits, ...fraction] = seconds.toFixed(decimals).split(".");
-  const whole = Number(digits);
-  const two = part => String(Math.floor(part) % 60).padStart(2, "0");
-  const minutes = whole < 3600 ? Math.floor(whole / 60) : `${Math.floor(whole / 3600)}:${two(whole / 60)}`;
-  return [`${minutes}:${two(whole)}`, ...fraction].join(".");
+const twoDigits = number => String(number).padStart(2, "0");
+
+// As a player shows a time: 0:07, 12:07.5 or 1:02:07.
+export function clock(time, decimals = 0) {
+  const [whole, fraction] = time.toFixed(decimals).split(".");
+  const hours = Math.floor(whole / 3600);
+  const minutes = Math.floor(whole / 60) % 60;
+  const seconds = twoDigits(whole % 60);
+  const text = hours > 0 ? `${hours}:${twoDigits(minutes)}:${seconds}` : `${minutes}:${seconds}`;
+  return fraction === undefined ? text : `${text}.${fraction}`;
 }
 
-// A start and an end, with the decimals that it takes to tell them apart.
-export function clocks([start, end]) {
-  const decimals = Math.min(6, Math.max(0, Math.ceil(-Math.log10(end - start) - 1e-6)));
+// A start and an end, with more decimals if it takes them to tell the two apart.
+export function clocks([start, end], decimals = 0) {
+  const MOST_DECIMALS = 6;
+  const length = end - start + 1e-9; // The subtraction can fall just short of a round number.
+  while (length < 10 ** -decimals && decimals < MOST_DECIMALS) decimals += 1;
   return [clock(start, decimals), clock(end, decimals)];
 }

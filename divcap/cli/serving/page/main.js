@@ -1,125 +1,192 @@
-// Keeps the captions true to the current input and settings: any change stops the work that is going on.
+// Keeps the results true to the current input and settings: any change clears them and starts the work again.
 
-import { setUpChoosing } from "./choosing.js";
+import { refuseChoice, setUpChoosing } from "./choosing.js";
 import { $, clock, element } from "./dom.js";
-import { clearPlayer, loadPlayer, playedSeconds, playFrom } from "./player.js";
-import { addCaptions, clearResults, keepRoom, offerFiles, showError, showStatus } from "./results.js";
-import { answers, describeModel, removeUpload, upload } from "./server.js";
+import { addError, clearErrors } from "./errors.js";
+import { showModel } from "./model.js";
+import { clearPlayer, loadCopy, loadFile, playerSeconds } from "./player.js";
+import { addCaptions, clearResults, keepRoom, offerFiles, releaseRoom, showStatus } from "./results.js";
+import { addressOfCopy, answers, describeModel, removeUpload, upload } from "./server.js";
 import { readSettings, setUpSettings } from "./settings.js";
-import { showEvents } from "./timeline.js";
+import { addCue, clearCues, finishCues } from "./timeline.js";
 
-const PAUSE = 300; // Milliseconds without typing before work starts.
+const TYPING_PAUSE = 300; // Milliseconds without typing before work starts.
 
 let model;
-let source = null; // The chosen file: its name and its upload.
+let source = null; // The chosen file, and what has become of its upload.
 let work = new AbortController();
-let timer;
+let startTimer;
 
-function showModel() {
-  $("#model-name").textContent = model.name ?? "the built-in model";
-  $("#synthetic").hidden = !model.facts.data?.split(" + ").includes("synthetic scenes");
-  $("#about").textContent = model.about;
-  const { terms, ...training } = model.facts;
-  const list = (selector, facts) => {
-    for (const [key, value] of Object.entries(facts)) {
-      if (value) $(selector).append(element("dt", {}, key), element("dd", {}, value));
-    }
-  };
-  list("#facts", { "terms of use": terms, "tags that it knows": model.tags.join(", ") });
-  list("#training dl", training);
-  $("#training").hidden = !Object.keys(training).length;
-  $("#tags-input").hidden = model.reads !== "tags";
-  $("#file-input").hidden = model.reads === "tags";
-  if (model.reads === "frames") {
-    $("#file-heading").textContent = "Precomputed frames";
-    $("#invitation").textContent = "This model cannot listen. Drop a .npy file of frames anywhere on this page.";
-    $("#record").hidden = true;
-  }
-  $("main").hidden = false;
-}
-
+// Takes the place of the file that was chosen before. With null, it only removes that one.
 async function choose(file) {
-  source?.sending.abort();
-  if (source) removeUpload(source.id);
+  if (source !== null) {
+    source.sending.abort();
+    removeUpload(source.id);
+  }
+  source = null;
+  if (file !== null) {
+    source = { file, id: crypto.randomUUID(), sending: new AbortController(), sent: false, failure: null };
+  }
   clearPlayer();
-  showEvents([]);
-  keepRoom(false);
-  const chosen = source = file && { name: file.name, id: crypto.randomUUID(), sending: new AbortController() };
-  $("#chosen").hidden = !file;
-  $("#invitation").hidden = Boolean(file);
+  releaseRoom();
+  $("#chosen").hidden = file === null;
+  $("#invitation").hidden = file !== null;
+  $("#track-choice").hidden = true;
   $("#file-name").textContent = file?.name ?? "";
   refresh();
-  if (!file) return;
+  if (source !== null) await send(source);
+}
+
+async function send(chosen) {
+  const { file } = chosen;
   try {
     if (file.size > model.maxBytes) throw new Error(`${file.name}: too large for this page. Use divcap caption.`);
-    await upload(file, chosen.id, chosen.sending.signal);
-    if (source !== chosen) return;
-    chosen.sent = true;
-    if (model.reads === "audio") loadPlayer(file, chosen.id);
+    const { tracks, track, playsItself } = await upload(file, chosen.id, chosen.sending.signal);
+    Object.assign(chosen, { sent: true, tracks, track, playsItself });
   } catch (error) {
     chosen.failure = error.message;
   }
-  if (source === chosen) refresh();
+  if (source !== chosen) return; // Another file was chosen meanwhile.
+  if (chosen.sent && model.reads === "audio") {
+    showTracks();
+    loadPlayer();
+  }
+  refresh();
+}
+
+function showTracks() {
+  const options = source.tracks.map(({ number, label }) => element("option", { value: number }, label));
+  $("#track").replaceChildren(...options);
+  $("#track").value = source.track;
+  $("#track-choice label").textContent = `Which of its ${options.length} sound tracks`;
+  $("#track-choice").hidden = options.length < 2;
+}
+
+function loadPlayer() {
+  const copy = addressOfCopy(source.id, source.track);
+  if (source.playsItself) loadFile(source.file, copy);
+  else loadCopy(copy);
+}
+
+function changeTrack() {
+  source.track = Number($("#track").value);
+  loadPlayer();
+  refresh();
+}
+
+function changeSettings() {
+  if (source?.failure) {
+    choose(source.file); // What stopped the upload may have passed.
+    return;
+  }
+  keepRoom();
+  refresh(TYPING_PAUSE);
 }
 
 function refresh(delay = 0) {
   work.abort();
-  const { signal } = work = new AbortController();
-  clearTimeout(timer);
+  work = new AbortController();
+  clearTimeout(startTimer);
   clearResults();
-  const fail = error => {
-    if (signal.aborted) return;
-    showStatus("");
-    showError(error.message);
-  };
+  clearCues();
+  clearErrors("captioning", "choosing", "copying");
+
+  const { signal } = work;
+  let request;
   try {
-    if (source?.failure) throw new Error(source.failure);
-    const options = readSettings(), tags = $("#tags").value;
-    if (!source && !/[^\s,]/.test(tags)) return showStatus("They will appear here, the best first.");
-    if (source && !source.sent) return showStatus("Reading the file…", { busy: true });
-    showStatus("Captioning…", { busy: true });
-    const request = { ...options, ...(source ? { upload: source.id } : { tags }) };
-    timer = setTimeout(() => caption(request, signal).catch(fail), delay);
+    request = currentRequest();
   } catch (error) {
-    fail(error);
+    showFailure(error);
+    return;
+  }
+  if (request === null) {
+    showStatus("They will appear here, the best first.");
+  } else if (source !== null && !source.sent) {
+    showStatus("Reading the file…", { busy: true });
+  } else {
+    showStatus("Captioning…", { busy: true });
+    startTimer = setTimeout(() => caption(request, signal), delay);
   }
 }
 
+// Null if there is nothing to caption. Throws if the file or a setting is at fault.
+function currentRequest() {
+  if (source?.failure) throw new Error(source.failure);
+  const settings = readSettings();
+  if (source !== null) return { ...settings, upload: source.id, track: source.track };
+  const tags = $("#tags").value;
+  const hasTags = tags.split(",").some(tag => tag.trim() !== "");
+  return hasTags ? { ...settings, tags } : null;
+}
+
+function showFailure(error) {
+  showStatus("");
+  addError("captioning", error.message);
+}
+
 async function caption(request, signal) {
-  const windows = [], events = [];
-  let failed = false;
-  for await (const answer of answers(request, signal)) {
-    const seconds = windows.at(-1)?.times?.[1];
-    if (answer.captions) {
-      windows.push(answer);
-      addCaptions(answer, playFrom);
-      if (answer.times) showStatus("Captioning…", { busy: true, share: answer.times[1] / playedSeconds() });
-    }
-    if (answer.event) {
-      events.push(answer.event);
-      showEvents(events, seconds);
-      showStatus("Listening for when each sound comes…", { busy: true, share: answer.event.times[1] / seconds });
-    }
-    if (answer.files) offerFiles(answer.files, source?.name ?? "captions");
-    if (answer.error ?? answer.note) showError(answer.error ?? answer.note);
-    failed ||= Boolean(answer.error);
+  const outcome = { windows: 0, seconds: null, failed: false };
+  try {
+    for await (const answer of answers(request, signal)) showAnswer(answer, outcome);
+  } catch (error) {
+    if (!signal.aborted) showFailure(error);
+    return;
   }
-  signal.throwIfAborted();
-  keepRoom(false);
-  if (!events.length) showEvents([]);
-  if (failed) return showStatus(windows.length ? `Stopped at ${clock(windows.at(-1).times[1])}.` : "");
-  showStatus(windows.length > 1 ? `Done: ${windows.length} windows, each with its best caption first.` : "Done. The best caption is first.");
+  if (!signal.aborted) finish(outcome);
+}
+
+// Shows one of the server's answers, and adds what it says to `outcome`.
+function showAnswer(answer, outcome) {
+  if (answer.captions) {
+    addCaptions(answer);
+    outcome.windows += 1;
+    if (answer.times !== null) {
+      outcome.seconds = answer.times[1];
+      showStatus("Captioning…", { busy: true, share: outcome.seconds / playerSeconds() });
+    }
+  } else if (answer.event) {
+    addCue(answer.event, outcome.seconds);
+    const share = answer.event.times[1] / outcome.seconds;
+    showStatus("Listening for when each sound comes…", { busy: true, share });
+  } else if (answer.files) {
+    offerFiles(answer.files, source?.file.name ?? "captions");
+  } else if (answer.note) {
+    addError("captioning", answer.note);
+  } else if (answer.error) {
+    addError("captioning", answer.error);
+    outcome.failed = true;
+  }
+}
+
+function finish({ windows, seconds, failed }) {
+  releaseRoom();
+  if (failed) {
+    showStatus(seconds === null ? "" : `Stopped at ${clock(seconds)}.`);
+    return;
+  }
+  if (model.reads === "audio") finishCues();
+  if (windows > 1) showStatus(`Done: ${windows} windows, each with its best caption first.`);
+  else showStatus("Done. The best caption is first.");
+}
+
+function setUp() {
+  showModel(model);
+  setUpSettings(model, changeSettings);
+  if (model.reads === "tags") setUpChoosing(() => refuseChoice("This model reads tags, not files."));
+  else setUpChoosing(choose);
+  $("#tags").oninput = () => refresh(TYPING_PAUSE);
+  $("#track").onchange = changeTrack;
+  $("#remove").onclick = () => {
+    choose(null);
+    $("#choose").focus();
+  };
+  addEventListener("pagehide", () => choose(null));
+  refresh();
 }
 
 try {
   model = await describeModel();
-  showModel();
-  setUpSettings(model, () => { keepRoom(true); refresh(PAUSE); });
-  setUpChoosing(model.reads === "tags" ? () => showError("This model reads tags, not files.") : choose, showError);
-  $("#tags").oninput = () => refresh(PAUSE);
-  $("#remove").onclick = () => { choose(null); $("#choose").focus(); };
-  addEventListener("pagehide", () => choose(null));
-  refresh();
+  setUp();
 } catch (error) {
   $("#failure").textContent = error.message;
 }

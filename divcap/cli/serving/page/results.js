@@ -1,9 +1,12 @@
 // The captions, the ways to take them away, and how far the work has come.
 
 import { $, clocks, element } from "./dom.js";
+import { addError, clearErrors } from "./errors.js";
+import { playButton } from "./player.js";
 
-const links = [...document.querySelectorAll("a[data-suffix]")];
+const saveLinks = document.querySelectorAll("a[data-suffix]");
 
+// `share` is how much of the work is done. Without it, the bar only shows that work goes on.
 export function showStatus(text, { busy = false, share } = {}) {
   $("#status").textContent = text;
   $("#captions").ariaBusy = String(busy);
@@ -12,61 +15,77 @@ export function showStatus(text, { busy = false, share } = {}) {
   else $("progress").removeAttribute("value");
 }
 
-export function showError(text) {
-  $("#error").textContent = text;
+// While captions are redone their room is kept, so that the controls under them stay where they are.
+export function keepRoom() {
+  const section = $("#captions").parentElement;
+  section.style.minHeight = `${section.offsetHeight}px`;
 }
 
-// While captions are redone their room is kept, so that the controls under them stay where they are.
-export function keepRoom(keep) {
-  const section = $("#captions").parentElement;
-  section.style.minHeight = keep ? `${section.offsetHeight}px` : "";
+export function releaseRoom() {
+  $("#captions").parentElement.style.minHeight = "";
 }
 
 export function clearResults() {
   $("#captions").replaceChildren();
   $("#exports").hidden = true;
-  showError("");
+  for (const link of saveLinks) {
+    URL.revokeObjectURL(link.href);
+    link.hidden = true;
+  }
 }
 
-async function copy(text, button) {
-  const label = button.dataset.label ??= button.textContent;
+async function copy(text, button, label) {
+  clearErrors("copying");
   try {
     await navigator.clipboard.writeText(text);
-    button.textContent = "Copied";
-    setTimeout(() => { button.textContent = label; }, 1500);
   } catch (error) {
-    showError(`The browser refused to copy: ${error.message}`);
+    addError("copying", `The browser refused to copy: ${error.message}`);
+    return;
   }
+  button.textContent = "Copied";
+  setTimeout(() => {
+    button.textContent = label;
+  }, 1500);
 }
 
-function item(caption) {
+function listedCaption(caption) {
   if (!caption) return element("li", { className: "hint" }, "The model left this one empty.");
-  const button = element("button", { ariaLabel: `Copy: ${caption}`, onclick: () => copy(caption, button) }, "Copy");
-  return element("li", {}, element("div", { className: "row" }, element("span", {}, caption), button));
+  const button = element("button", { ariaLabel: `Copy: ${caption}` }, "Copy");
+  button.onclick = () => copy(caption, button, "Copy");
+  const row = element("div", { className: "row" }, element("span", {}, caption), button);
+  return element("li", {}, row);
 }
 
-export function addCaptions({ captions, times, confidence, doubtful }, playFrom) {
+function confidenceLine(confidence, doubtful) {
+  const text = `${Math.round(100 * confidence)}% sure that the first names the main sound.`;
+  if (doubtful) return element("p", { className: "hint doubtful" }, `Doubtful: ${text}`);
+  return element("p", { className: "hint" }, text);
+}
+
+export function addCaptions({ captions, times, confidence, doubtful }) {
   const list = $("#captions");
-  if (times) {
+  if (times !== null) {
     const span = clocks(times).join("–");
-    const button = element("button", { ariaLabel: `Play ${span}`, onclick: () => playFrom(times[0]) }, `▶ ${span}`);
-    list.append(element("h3", {}, button));
+    list.append(element("h3", {}, playButton(times, `Play ${span}`, `▶ ${span}`)));
   }
-  if (confidence !== null) {
-    const text = `${doubtful ? "Doubtful: " : ""}${Math.round(100 * confidence)}% sure that the first names the main sound.`;
-    list.append(element("p", { className: doubtful ? "hint doubtful" : "hint" }, text));
-  }
-  list.append(element("ol", {}, ...captions.map(item)));
+  if (confidence !== null) list.append(confidenceLine(confidence, doubtful));
+  list.append(element("ol", {}, ...captions.map(listedCaption)));
 }
 
+function withoutSuffix(name) {
+  const dot = name.lastIndexOf(".");
+  return dot > 0 ? name.slice(0, dot) : name;
+}
+
+// `files` has each file's text under its suffix. They join those that are on offer already.
 export function offerFiles(files, name) {
-  for (const link of links) {
+  for (const link of saveLinks) {
     const { suffix } = link.dataset;
-    URL.revokeObjectURL(link.href);
-    link.hidden = !(suffix in files);
-    link.href = URL.createObjectURL(new Blob([files[suffix] ?? ""]));
-    link.download = `${name.replace(/(?<=.)\.[^.]*$/, "")}.${suffix}`;
+    if (!(suffix in files)) continue;
+    link.href = URL.createObjectURL(new Blob([files[suffix]]));
+    link.download = `${withoutSuffix(name)}.${suffix}`;
+    link.hidden = false;
   }
-  $("#copy").onclick = () => copy(files.txt, $("#copy"));
+  if ("txt" in files) $("#copy").onclick = () => copy(files.txt, $("#copy"), "Copy all");
   $("#exports").hidden = false;
 }

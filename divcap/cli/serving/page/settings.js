@@ -13,16 +13,25 @@ const DIALS = {
       "At 0 they hear the same. High values bring more variety, and more mistakes.",
   },
 };
-const STYLES = {
-  audiocaps: "The audiocaps style is short and plain.",
-  clotho: "The clotho style is longer and more descriptive.",
-};
-const form = $("#settings"), dial = $("#dial");
+const STYLE_HINTS = new Map([
+  ["audiocaps", "The audiocaps style is short and plain."],
+  ["clotho", "The clotho style is longer and more descriptive."],
+]);
+const form = $("#settings");
+const dial = $("#dial");
+
+// Which option the slider sets: "sigma" or "diversity".
 const way = () => form.elements.way.value;
+
+// The coarsest step on which the slider can show the model's own value exactly.
+function stepFor(value) {
+  const fits = step => Math.abs(value / step - Math.round(value / step)) < 1e-9;
+  return [0.05, 0.01].find(fits) ?? "any";
+}
 
 function showValues() {
   $("#dial-value").textContent = dial.value;
-  $("#style-hint").textContent = Object.hasOwn(STYLES, $("#style").value) ? STYLES[$("#style").value] : "";
+  $("#style-hint").textContent = STYLE_HINTS.get($("#style").value) ?? "";
 }
 
 function showDial(decoding) {
@@ -30,15 +39,15 @@ function showDial(decoding) {
   $("#dial-name").textContent = DIALS[way()].name;
   $("#dial-hint").textContent = DIALS[way()].hint;
   dial.max = way() === "sigma" ? Math.max(4, own) : 1;
-  dial.step = [0.05, 0.01].find(step => Math.abs(own / step - Math.round(own / step)) < 1e-9) ?? "any";
+  dial.step = stepFor(own);
   dial.value = own;
   showValues();
 }
 
-export function setUpSettings({ decoding, styles }, changed) {
+export function setUpSettings({ decoding, styles }, onChange) {
   const selects = decoding.method === "select";
   $("#ways").hidden = selects;
-  $("#styles").hidden = !styles.length;
+  $("#styles").hidden = styles.length === 0;
   $("#style").append(...styles.map(style => element("option", { value: style }, style)));
   $("#n").max = Math.max(20, decoding.captions);
   const reset = () => {
@@ -49,14 +58,17 @@ export function setUpSettings({ decoding, styles }, changed) {
     showDial(decoding);
   };
   reset();
-  $("#reset").onclick = () => { reset(); changed(); };
+  $("#reset").onclick = () => {
+    reset();
+    onChange();
+  };
   form.onsubmit = event => event.preventDefault();
   form.oninput = ({ target }) => {
     if (target.name === "way") showDial(decoding);
     showValues();
-    if (target !== dial) changed();
+    if (target !== dial) onChange();
   };
-  dial.onchange = changed; // Once, when a drag ends.
+  dial.onchange = onChange; // Once, when a drag ends.
 }
 
 // The options of `Captioner.caption`.
@@ -67,5 +79,6 @@ export function readSettings() {
     }
   }
   const options = { n: $("#n").valueAsNumber, seed: $("#seed").valueAsNumber, [way()]: dial.valueAsNumber };
-  return $("#styles").hidden ? options : { ...options, style: $("#style").value };
+  if (!$("#styles").hidden) options.style = $("#style").value;
+  return options;
 }
