@@ -19,6 +19,7 @@ import numpy as np
 import soundfile
 
 from benchmarks.fine_tuning import read_pairs
+from benchmarks.generated_sounds import RATE, at_peak, room_tone
 from benchmarks.real_recordings import CLASS_WORDS, Figures, interval
 from divcap import Captioner, Captions, DivcapError
 from divcap.audio.reading import read_sound
@@ -31,26 +32,12 @@ from divcap.models.storage import open_model
 from divcap.text.subtitles import subtitle
 from divcap.text.words import ORDER_WORDS
 
-RATE = 16_000
 TALKING = re.compile(r"speak|talk|speech|voice|convers|chatter|narrat")
 _TAKE_SECONDS, _SOUNDS_IN_A_TAKE, _TAKES = 300, 20, 5
 
 
-def room_tone(seconds: float, decibels: float, seed: int = 0) -> np.ndarray:
-    """Pink noise with a little mains hum, at that level."""
-    count = round(seconds * RATE)
-    spectrum = np.fft.rfft(np.random.default_rng(seed).normal(size=count))
-    noise = np.fft.irfft(spectrum / np.sqrt(np.maximum(np.fft.rfftfreq(count, 1 / RATE), 20)), count)
-    tone = noise / noise.std() + 0.3 * np.sin(2 * np.pi * 100 * np.arange(count) / RATE)
-    return tone / tone.std() * 10 ** (decibels / 20)
-
-
-def _at(samples: np.ndarray, decibels: float) -> np.ndarray:
-    return samples * 10 ** (decibels / 20) / np.abs(samples).max()
-
-
 def _with_click(samples: np.ndarray) -> np.ndarray:
-    quiet = _at(samples, -40)
+    quiet = at_peak(samples, -40)
     quiet[RATE : RATE + 80] = np.random.default_rng(0).uniform(-1, 1, 80)
     return quiet
 
@@ -58,10 +45,10 @@ def _with_click(samples: np.ndarray) -> np.ndarray:
 CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "24-bit integers in floats": lambda samples: samples * 2**23,
     "40 dB down, with a loud click": _with_click,
-    "40 dB down, with an offset": lambda samples: _at(samples, -40) + 0.3,
+    "40 dB down, with an offset": lambda samples: at_peak(samples, -40) + 0.3,
     "one live channel of six": lambda samples: np.pad(samples[:, None], ((0, 0), (2, 3))),
     "in 25 s more of room tone": lambda samples: (
-        room_tone(25 + len(samples) / RATE, -60) + np.pad(_at(samples, -10), (20 * RATE, 5 * RATE))
+        room_tone(25 + len(samples) / RATE, -60) + np.pad(at_peak(samples, -10), (20 * RATE, 5 * RATE))
     ),
 }
 
@@ -118,7 +105,7 @@ def subtitles(
             slot * _TAKE_SECONDS / _SOUNDS_IN_A_TAKE + random.uniform(2, 8),
             _trimmed(sounds[clip]),
         )
-        take[round(start * RATE) :][: len(samples)] += _at(samples, random.uniform(-25, -5))
+        take[round(start * RATE) :][: len(samples)] += at_peak(samples, random.uniform(-25, -5))
         laid.append((start, start + len(samples) / RATE, patterns[clip]))
     with tempfile.TemporaryDirectory() as folder:
         soundfile.write(path := Path(folder, "take.wav"), take, RATE)

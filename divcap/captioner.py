@@ -20,20 +20,19 @@ from divcap.audio.reading import (
     read_windows,
     sound_seconds,
 )
-from divcap.audio.tracks import check_track_number
 from divcap.decoding.dials import dial_options
 from divcap.describing import PreparedClip, caption_prepared
 from divcap.errors import DivcapError
 from divcap.kernels.workers import map_ahead
 from divcap.listening.events import events_among
-from divcap.listening.spans import read_spans
+from divcap.listening.spans import SpanReader
 from divcap.listening.summary import CaptionedWindow, summarise
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import Decoding
 from divcap.models.encoders.precomputed import read_frames
 from divcap.models.encoders.tags import TagEncoder
-from divcap.models.inputs import Content, content_digest, prepare_content, read_content
+from divcap.models.inputs import Content, content_digest, prepare_content
 from divcap.models.storage import MODEL_FILES, open_model
 from divcap.models.weights import weights_digest
 from divcap.text.captions import CLIP_SECONDS, Captions, FileDescription, TimedCaptions
@@ -189,7 +188,7 @@ class Captioner:
             diversity: From 0 to 1. Giving it samples many candidates and selects a set.
             sample_rate: The rate of an array or tensor of samples.
             style: One of `styles`.
-            track: The number of a file's sound track, counted from 1. By default, the programme's own.
+            track: Which of a file's sound tracks to read, counted from 1, if not the programme's own.
         """
         request = self._request(n, seed, sigma, diversity, style, track)
         return self._caption_one(self._read(source, sample_rate, request.track), request)
@@ -250,10 +249,10 @@ class Captioner:
         one event, and silence and room tone are none."""
         self.require("audio")
         request = self._request(**options)
-        spans = (
-            (span, self._caption_one(sound, request)) for span, sound in read_spans(Path(path), request.track)
-        )
-        yield from events_among(spans)
+        spans = SpanReader(Path(path), request.track)
+        yield from events_among((span, self._caption_one(span.sound, request)) for span in spans)
+        if spans.damage:
+            raise spans.damage
 
     def check(self, **options: Any) -> None:
         """Raise what is wrong with these options or with the model, before any clip is blamed for it."""
@@ -268,9 +267,10 @@ class Captioner:
         style: str | None = None,
         track: int | None = None,
     ) -> _Request:
+        if track is not None and self.input_kind != "audio":
+            raise DivcapError(f"this model reads {_KINDS[self.input_kind]}, which have no sound tracks")
         model = self._model
         decoding = model.decoding.changed(dial_options(model.decoding, n, sigma, diversity))
-        check_track_number(track)
         request = _Request(decoding, seed, model.style_id(style), track)
         model.encoder.load_helpers()
         if self._untold_caveat:
@@ -279,39 +279,48 @@ class Captioner:
         return request
 
     def _read(self, source: Source, sample_rate: int | None, track: int | None) -> Content:
-        encoder = self._model.encoder
-        if track is not None:
-            if not isinstance(source, str | PathLike) or self.input_kind != "audio":
-                raise DivcapError("only a sound file or a video has a track to choose")
-            return read_sound(Path(source), track=track)
         if isinstance(source, str | PathLike):
-            self.require(kind_of_file(Path(source)))
-            return read_content(Path(source), encoder)
+            return self._read_file(Path(source), track)
+        if track is not None:
+            raise DivcapError("only a file has sound tracks to choose from")
         if isinstance(source, torch.Tensor):
-            source = (source.float() if source.is_floating_point() else source).numpy(force=True)
-        if not isinstance(source, np.ndarray):
-            if not isinstance(source, Sequence) or not all(isinstance(tag, str) for tag in source):
-                raise DivcapError(
-                    f"cannot caption this {type(source).__name__}: "
-                    "give a path, an array, a tensor or a list of tags"
-                )
-            self.require("tags")
-            tags = tuple(source)
-            if isinstance(encoder, TagEncoder):
-                encoder.check(tags)
-            return tags
+            # NumPy has no bfloat16.
+            tensor = source.float() if source.is_floating_point() else source
+            return self._read_array(tensor.numpy(force=True), sample_rate)
+        if isinstance(source, np.ndarray):
+            return self._read_array(source, sample_rate)
+        if isinstance(source, Sequence) and all(isinstance(tag, str) for tag in source):
+            return self._read_tags(tuple(source))
+        raise DivcapError(
+            f"cannot caption this {type(source).__name__}: give a path, an array, a tensor or a list of tags"
+        )
+
+    def _read_file(self, path: Path, track: int | None) -> Content:
+        self.require(kind_of_file(path))
+        if self.input_kind == "frames":
+            return read_frames(path, self._model.encoder.width)
+        return read_sound(path, track=track)
+
+    def _read_array(self, array: np.ndarray, sample_rate: int | None) -> Content:
         if self.input_kind == "frames" and sample_rate is None:
-            return read_frames(source, encoder.width)
+            return read_frames(array, self._model.encoder.width)
         self.require("audio")
         if sample_rate is None:
             raise DivcapError("an array of samples needs its sample_rate")
-        sound = Sound.from_array(source, sample_rate)
+        sound = Sound.from_array(array, sample_rate)
         if sound.seconds > MAX_CLIP_SECONDS:
             raise DivcapError(
                 f"audio array: longer than {MAX_CLIP_SECONDS // 60} minutes at {sample_rate} Hz, "
                 "the limit for one clip"
             )
         return sound
+
+    def _read_tags(self, tags: tuple[str, ...]) -> Content:
+        self.require("tags")
+        encoder = self._model.encoder
+        if isinstance(encoder, TagEncoder):
+            encoder.check(tags)
+        return tags
 
     @torch.inference_mode()
     def _prepare(self, content: Content, request: _Request) -> _ReadClip:
@@ -355,10 +364,10 @@ class Captioner:
         for number, path in enumerate(map(Path, paths)):
             try:
                 self.require(kind_of_file(path))
-                if self.input_kind == "audio" and (
-                    window or sound_seconds(path, track=request.track) > CLIP_SECONDS
-                ):
-                    results[number] = self._describe_long(path, window or self.window_seconds, request)
+                if window is not None:
+                    results[number] = self._describe_long(path, window, request)
+                elif self.input_kind == "audio" and sound_seconds(path, track=request.track) > CLIP_SECONDS:
+                    results[number] = self._describe_long(path, self.window_seconds, request)
                 else:
                     clips[number] = self._prepare(self._read(path, None, request.track), request)
             except DivcapError as error:

@@ -18,7 +18,7 @@ from divcap.decoding.clips import ClipFrames, DecodingTask, Writer
 from divcap.decoding.filtering import token_filters
 from divcap.decoding.selection import consensus, select
 from divcap.models.decoding_options import Beam, Decoding, DiverseBeam, Greedy, Noise, Sample, Searching
-from divcap.models.generator import real_tokens
+from divcap.models.generator import join_captions, real_tokens
 from divcap.models.interfaces import Memory
 from divcap.text.flaws import broken_captions
 
@@ -40,8 +40,8 @@ def generate(model: Writer, clips: ClipFrames, options: Decoding, seed: int) -> 
     for start in range(0, len(clips), step):
         task = DecodingTask(model, clips[start : start + step], seed)
         tokens = method(task, task.memory(options), options)
-        for captions in tokens[:, :wanted].tolist():
-            sets.append([model.generator.tokenizer.decode(caption) for caption in captions])
+        for captions in tokens[:, :wanted].cpu():
+            sets.append(_texts(model, captions))
     return sets
 
 
@@ -53,19 +53,38 @@ def _clips_at_once(options: Decoding, device: torch.device) -> int:
 
 
 def beam(task: DecodingTask, memory: Memory, options: Beam) -> Tensor:
-    """The best beams of one search."""
-    beams = max(options.beam_size, options.captions)
-    captions, _ = beam_search(task.model.generator, memory, beams, token_filters(task, options))
-    return captions[:, 0]
+    """The beams of one search. If they are too few for the set, a wider search gives the rest."""
+    generator = task.model.generator
+    filters = token_filters(task, options)
+    captions = beam_search(generator, memory, options.beam_size, filters)[0][:, 0]
+    if options.beam_size >= options.captions:
+        return captions
+    wider = beam_search(generator, memory, options.captions, filters)[0][:, 0]
+    pools = join_captions(captions, wider)
+    sets = []
+    for pool in pools:
+        texts = _texts(task.model, pool)
+        # A stable sort, which moves each caption that has come before to the end.
+        ranks = sorted(range(len(pool)), key=lambda rank: texts[rank] in texts[:rank])
+        sets.append(pool[ranks[: options.captions]])
+    return torch.stack(sets)
 
 
 def noise(task: DecodingTask, memory: Memory, options: Noise) -> Tensor:
     """A beam search for each draw of z."""
-    filters = token_filters(task, options)
-    captions, scores = beam_search(task.model.generator, memory, options.beam_size, filters)
-    beams = _first_new(captions) if options.skip_duplicates else torch.zeros_like(captions[..., :1, 0])
-    chosen = captions.take_along_dim(beams[..., None], dim=2)[:, :, 0]
-    return _ranked(task.model, chosen, scores.gather(2, beams)[:, :, 0], options.order)
+    searches, scores = beam_search(
+        task.model.generator, memory, options.beam_size, token_filters(task, options)
+    )
+    if not options.skip_duplicates:
+        return _ranked(task.model, searches[:, :, 0], scores[:, :, 0], options.order)
+
+    captions, likelihoods, duplicates = _first_new_beams(task.model, searches, scores)
+    for clip, draws in enumerate(duplicates):
+        if draws:
+            alone = slice(clip, clip + 1)
+            own_memory = Memory(memory.frames[alone], memory.padding[alone], memory.offsets[alone, draws])
+            _replace_duplicates(task[alone], own_memory, options, draws, captions[clip], likelihoods[clip])
+    return _ranked(task.model, captions, likelihoods, options.order)
 
 
 def greedy(task: DecodingTask, memory: Memory, options: Greedy) -> Tensor:
@@ -105,14 +124,63 @@ _METHODS: dict[str, Callable[[DecodingTask, Memory, Any], Tensor]] = {
 }
 
 
-def _first_new(searches: Tensor) -> Tensor:
-    chosen = []
-    for clip in searches.tolist():
-        given: set[tuple[int, ...]] = set()
-        for beams in clip:
-            chosen.append(next((rank for rank, each in enumerate(beams) if tuple(each) not in given), 0))
-            given.add(tuple(beams[chosen[-1]]))
-    return torch.tensor(chosen, device=searches.device).view(*searches.shape[:2], 1)
+def _texts(model: Writer, captions: Tensor) -> list[str]:
+    """Captions are compared as text, because a pretrained decoder can spell one text in several ways."""
+    return [model.generator.tokenizer.decode(caption) for caption in captions.tolist()]
+
+
+def _first_new_rank(texts: list[str], taken: set[str]) -> int | None:
+    for rank, text in enumerate(texts):
+        if text not in taken:
+            return rank
+    return None
+
+
+def _first_new_beams(
+    model: Writer, searches: Tensor, scores: Tensor
+) -> tuple[Tensor, Tensor, list[list[int]]]:
+    """From (clips, draws, beams, tokens), each search's best beam that no earlier search of its clip gave.
+
+    Returns those captions, their scores, and each clip's draws that had no new beam and kept their best.
+    """
+    ranks = torch.zeros(searches.shape[:2], dtype=torch.long)
+    duplicates: list[list[int]] = []
+    for clip, own_searches in enumerate(searches.cpu()):
+        taken: set[str] = set()
+        duplicates.append([])
+        for draw, beams in enumerate(own_searches):
+            texts = _texts(model, beams)
+            rank = _first_new_rank(texts, taken)
+            if rank is None:
+                duplicates[clip].append(draw)
+            else:
+                ranks[clip, draw] = rank
+                taken.add(texts[rank])
+    ranks = ranks.to(searches.device)[..., None]
+    captions = searches.take_along_dim(ranks[..., None], dim=2)[:, :, 0]
+    return captions, scores.gather(2, ranks)[:, :, 0], duplicates
+
+
+def _replace_duplicates(
+    task: DecodingTask, memory: Memory, options: Noise, draws: list[int], captions: Tensor, scores: Tensor
+) -> None:
+    """Searches again, more widely, for those draws of one clip, and changes `captions` and `scores` in place.
+
+    A search with as many different beams as the set has captions must have one that the set lacks. It has
+    twice as many, since some may spell the same text.
+    """
+    width = 2 * max(options.captions, options.beam_size)
+    filters = token_filters(task, options)
+    taken = set(_texts(task.model, captions))
+    for place, draw in enumerate(draws):
+        one_draw = replace(memory, offsets=memory.offsets[:, place : place + 1])
+        beams, beam_scores = beam_search(task.model.generator, one_draw, width, filters)
+        texts = _texts(task.model, beams[0, 0])
+        rank = _first_new_rank(texts, taken)
+        if rank is not None:  # A tiny vocabulary can have too few captions.
+            captions[draw] = beams[0, 0, rank]
+            scores[draw] = beam_scores[0, 0, rank]
+            taken.add(texts[rank])
 
 
 def _likelihood_per_word(model: Writer, memory: Memory, captions: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from divcap.errors import DivcapError
 from divcap.listening.hearing import ROOM_TONE, SILENCE
-from divcap.listening.spans import Span
+from divcap.listening.spans import Span, SpanKind
 from divcap.text.captions import Captions, TimedCaptions
 from divcap.text.subtitles import same_sound
 
@@ -17,7 +17,12 @@ def _is_room_tone(captions: Captions, span: Span) -> bool:
     strongest = [each["label"] for each in captions.heard[:2]]
     doubtful = captions.confidence is not None and captions.confidence < _SURE_OF_BACKGROUND
     sounds_like_it = not ROOM_TONE.isdisjoint(strongest)
-    return strongest == [SILENCE] or (span.steady and sounds_like_it) or (span.background and doubtful)
+    return (
+        strongest == [SILENCE]
+        or (span.kind != SpanKind.EVENT and sounds_like_it)
+        or (span.kind == SpanKind.BACKGROUND and doubtful)
+        or span.kind == SpanKind.FAINT
+    )
 
 
 def _is_repeat(last: TimedCaptions, event: TimedCaptions) -> bool:

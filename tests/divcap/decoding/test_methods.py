@@ -138,5 +138,26 @@ def test_a_search_skips_the_captions_that_are_already_in_the_set():
     beams = generate(model, CLIPS, decoding("beam"), 0)
     options = decoding("noise", sigma=0, order="likelihood", skip_duplicates=True)
     assert generate(model, CLIPS, options, 0) == beams
-    more = generate(model, CLIPS, replace(options, captions=7), 0)
-    assert [set(clip) for clip in more] == [set(clip) for clip in beams]
+
+
+@pytest.mark.parametrize("sigma", [0, 3])
+@pytest.mark.parametrize("beam_size", [1, 2])
+def test_a_set_has_no_duplicates_however_few_the_beams(beam_size, sigma):
+    model = tiny_model()
+    options = decoding("noise", sigma=sigma, beam_size=beam_size, skip_duplicates=True)
+    sets = generate(model, CLIPS, options, 0)
+    assert [len(set(captions)) for captions in sets] == [5, 5, 5]
+    plain = generate(model, CLIPS, replace(options, skip_duplicates=False), 0)
+    if beam_size == 1:  # Each search's own caption stays, and only its copies are replaced.
+        assert all(set(own) <= set(captions) for own, captions in zip(plain, sets, strict=True))
+
+
+def test_beam_honours_a_size_below_the_number_of_captions():
+    model = tiny_model()
+    greedy = generate(model, CLIPS, decoding("greedy", captions=1), 0)
+    wide = generate(model, CLIPS, decoding("beam", captions=1), 0)
+    assert generate(model, CLIPS, decoding("beam", captions=1, beam_size=1), 0) == greedy != wide
+    two = generate(model, CLIPS, decoding("beam", captions=2, set_size=2, beam_size=2), 0)
+    five = generate(model, CLIPS, decoding("beam", beam_size=2), 0)
+    assert [captions[:2] for captions in five] == two
+    assert [len(set(captions)) for captions in five] == [5, 5, 5]
