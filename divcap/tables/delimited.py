@@ -6,66 +6,105 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from divcap.errors import DivcapError
-from divcap.files.suffixes import is_file_name
 from divcap.tables.columns import (
     SAMPLED_ROWS,
     TAGS,
-    Cells,
     ColumnChoice,
     Columns,
-    Header,
-    Kind,
+    RawRow,
+    TableKind,
     is_sentence,
     mostly,
+    names_a_file,
 )
+from divcap.tables.header import Header
 
 MAX_TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
+_DELIMITERS_RAREST_IN_CAPTIONS_FIRST = "\t|;,"
+_LONGEST_SAMPLED_LINE = 100_000
 # What a spreadsheet would run. A sign before only letters, digits and dots calls nothing, and many
 # YouTube ids look like that.
 _FORMULA = re.compile(r"'*\s*(?:[=@]|[+-](?![\w .-]*\Z))")
 
 
+def quote_formula(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def unquote_formula(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
 def csv_line(cells: Iterable[object]) -> str:
     """A formula is written behind an apostrophe, which reading drops again."""
     line = io.StringIO()
-    csv.writer(line).writerow(
-        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
-    )
+    csv.writer(line).writerow(quote_formula(cell) if isinstance(cell, str) else cell for cell in cells)
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def delimited_cells(path: Path, text: str, kind: Kind, choice: ColumnChoice) -> Iterator[Cells] | None:
-    """None if it is no such table. The delimiter is the one that makes a header, so that the captions'
-    own commas cannot mislead."""
-    lines = [line[:100_000].rstrip("\n") for line in islice(io.StringIO(text), SAMPLED_ROWS)]
-    tables = {each: [next(csv.reader([line], delimiter=each), []) for line in lines] for each in _DELIMITERS}
-    headers = [
-        (header, number, delimiter)
-        for number, line in enumerate(zip(*tables.values(), strict=True), 1)
-        for delimiter, cells in zip(tables, line, strict=True)
-        if number <= MAX_TITLE_LINES + 1 and len(cells) > 1 and (header := Header(cells, kind, choice)).values
-    ]
-    # A line with headings for both names and values comes before one that may be a title.
-    for header, number, delimiter in sorted(headers, key=lambda each: not each[0].names):
-        rows = _rows(path, text, number, tables[delimiter][number - 1], delimiter)
-        first = list(islice(rows, SAMPLED_ROWS))
-        if columns := header.choose(f"{path}, line {number}", [cells for _, cells in first]):
-            return ((place, columns, cells) for place, cells in chain(first, rows))
-    if kind is not TAGS and not (headers or choice.name or choice.caption):
-        for delimiter in "\t|;,":  # The one that captions are least likely to hold comes first.
-            if _lacks_header([row for row in tables[delimiter] if any(map(str.strip, row))], delimiter):
-                bare = Columns(["column 1", "column 2"], 0, [1], {})
-                return ((place, bare, cells) for place, cells in _rows(path, text, 0, bare.header, delimiter))
+class _PossibleHeader(NamedTuple):
+    header: Header
+    cells: list[str]
+    line: int
+    delimiter: str
+
+
+def delimited_rows(path: Path, text: str, kind: TableKind, choice: ColumnChoice) -> Iterator[RawRow] | None:
+    """None if the text is no such table.
+
+    The delimiter is the one that makes a header, so that the captions' own commas cannot mislead.
+    """
+    lines = [line[:_LONGEST_SAMPLED_LINE].rstrip("\n") for line in islice(io.StringIO(text), SAMPLED_ROWS)]
+    possible_headers = _possible_headers(lines, kind, choice)
+    for header, cells, line, delimiter in possible_headers:
+        rows = _rows_under(cells, line, path, text, delimiter)
+        first_rows = list(islice(rows, SAMPLED_ROWS))
+        columns = header.choose(f"{path}, line {line}", [cells for _, cells in first_rows])
+        if columns is not None:
+            return _with_columns(chain(first_rows, rows), columns)
+
+    if kind is TAGS or possible_headers or choice.name or choice.caption:
+        return None
+    for delimiter in _DELIMITERS_RAREST_IN_CAPTIONS_FIRST:
+        if _is_names_and_captions(lines, delimiter):
+            columns = Columns(["column 1", "column 2"], name=0, values=[1], others={})
+            return _with_columns(_rows_under(columns.header, 0, path, text, delimiter), columns)
     return None
 
 
-def _rows(
-    path: Path, text: str, header_line: int, header: Sequence[str], delimiter: str
+def _with_columns(rows: Iterable[tuple[str, list[str]]], columns: Columns) -> Iterator[RawRow]:
+    return (RawRow(place, columns, cells) for place, cells in rows)
+
+
+def _split_line(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter), [])
+
+
+def _possible_headers(lines: list[str], kind: TableKind, choice: ColumnChoice) -> list[_PossibleHeader]:
+    """The first lines that have a heading for the values, the likeliest first."""
+    fewest_columns = 1 if choice.by_position else 2
+    found = []
+    for number, line in enumerate(lines[: MAX_TITLE_LINES + 1], 1):
+        for delimiter in _DELIMITERS:
+            cells = _split_line(line, delimiter)
+            if len(cells) < fewest_columns:
+                continue
+            header = Header(cells, kind, choice)
+            if header.value_groups:
+                found.append(_PossibleHeader(header, cells, number, delimiter))
+    # A line without a heading for the names may be a title, above all if it has only one cell.
+    return sorted(found, key=lambda line: (not line.header.name_groups, len(line.cells) == 1))
+
+
+def _rows_under(
+    header: Sequence[str], header_line: int, path: Path, text: str, delimiter: str
 ) -> Iterator[tuple[str, list[str]]]:
-    """Each row under the header, with its place."""
+    """Each row with its place, but for empty rows and repeats of the header."""
     width = max(position for position, heading in enumerate(header) if heading.strip()) + 1
     headings = [heading.strip() for heading in header[:width]]
     reader = csv.reader(
@@ -87,30 +126,37 @@ def _rows(
                     f"put double quotes around a cell that contains {delimiter!r}"
                 )
             if any(stripped) and stripped[:width] != headings:
-                yield (
-                    place,
-                    [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells],
-                )
+                yield place, [unquote_formula(cell) for cell in cells]
             place = f"{path}, line {header_line + reader.line_num + 1}"
     except csv.Error as error:
         raise DivcapError(f"{place}: {_explain(error)}") from error
 
 
-def _lacks_header(rows: list[list[str]], delimiter: str) -> bool:
-    """Whether every row is a name and a caption, the first one too."""
-    if not rows or len(rows[0]) != 2 or min(map(len, rows)) < 2:
+def _is_names_and_captions(lines: list[str], delimiter: str) -> bool:
+    """Whether every line is a name and a caption, the first one too, so that the table has no header."""
+    rows = []
+    for line in lines:
+        cells = [cell.strip() for cell in _split_line(line, delimiter)]
+        if any(cells):
+            rows.append(cells)
+    if not rows or len(rows[0]) != 2 or any(len(row) < 2 for row in rows):
         return False
-    names, captions = ([cell for row in rows if (cell := row[column].strip())] for column in (0, 1))
+
+    names = [row[0] for row in rows if row[0]]
+    captions = [row[1] for row in rows if row[1]]
+    first_name, first_caption = rows[0]
     if not mostly(captions, is_sentence):
         return False
-    if any(map(is_file_name, names)):
-        return is_file_name(rows[0][0].strip())
-    if delimiter in ",;" and mostly(names, is_sentence):  # A list of sentences has those too.
+    if any(names_a_file(name) for name in names):
+        return names_a_file(first_name)
+    if delimiter in ",;" and mostly(names, is_sentence):  # It is a list of sentences with commas in them.
         return False
-    return len(rows[0][1].split()) > 2 or not rows[0][1].isascii()
+    # A heading has a word or two, and a caption has more.
+    return len(first_caption.split()) > 2 or not first_caption.isascii()
 
 
 def _has_bare_quotes(text: str) -> bool:
+    """Whether a cell of tab-separated text begins with a quotation and goes on after it."""
     try:
         for _ in csv.reader(io.StringIO(text), delimiter="\t", strict=True):
             pass

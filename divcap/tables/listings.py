@@ -6,34 +6,53 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from divcap.errors import DivcapError
-from divcap.tables.columns import Cells, Columns
+from divcap.tables.columns import Columns, RawRow
+
+LISTING_COLUMNS = Columns(
+    ["file", "captions", "start", "end"], name=0, values=[1], others={"start": 2, "end": 3}
+)
+"""The columns of both forms. Neither has headings, so a user cannot choose among them."""
 
 _TIME = r"(?:\d+:)?\d\d:\d\d[.,]\d{3}"
-_DOUBT = r"(?:  \(doubtful: confidence [\d.]+\))?"
-_ENTRY = re.compile(rf"(.+?)(?:  ({_TIME}) - ({_TIME}))?{_DOUBT}\n((?:  .*(?:\n|\Z))+)\n*")
-_CUE = re.compile(rf"^({_TIME}) --> ({_TIME}).*\n((?:.+(?:\n|\Z))*)", re.MULTILINE)
-UNHEADED = Columns(["file", "captions", "start", "end"], 0, [1], {"start": 2, "end": 3})
-"""The columns of both forms, which have none that a user could choose."""
+_ENTRY = re.compile(
+    r"(?P<name>.+?)"
+    rf"(?:  (?P<start>{_TIME}) - (?P<end>{_TIME}))?"
+    r"(?:  \(doubtful: confidence [\d.]+\))?\n"
+    r"(?P<indented_lines>(?:  .*(?:\n|\Z))+)\n*"
+)
+_CUE = re.compile(rf"^(?P<start>{_TIME}) --> (?P<end>{_TIME}).*\n(?P<lines>(?:.+(?:\n|\Z))*)", re.MULTILINE)
 
 
-def listing_cells(path: Path, text: str) -> Iterator[Cells]:
-    position, line = 0, 1
+def listing_rows(path: Path, text: str) -> Iterator[RawRow]:
+    """Each entry is a file's name, perhaps with a window's times, and its captions indented under it."""
+    position = 0
+    line = 1
     while position < len(text):
         place = f"{path}, line {line}"
-        if (entry := _ENTRY.match(text, position)) is None:
+        entry = _ENTRY.match(text, position)
+        if entry is None:
             raise DivcapError(f"{place}: expected a file name with its captions indented under it")
-        name, start, end, captions = entry.groups("")
-        yield place, UNHEADED, [name, captions.removesuffix("\n").split("\n"), _seconds(start), _seconds(end)]
-        position, line = entry.end(), line + entry[0].count("\n")
+        captions = entry["indented_lines"].removesuffix("\n").split("\n")
+        cells = [entry["name"], captions, _seconds(entry["start"]), _seconds(entry["end"])]
+        yield RawRow(place, LISTING_COLUMNS, cells)
+        position = entry.end()
+        line += entry[0].count("\n")
 
 
-def subtitle_cells(path: Path, text: str) -> Iterator[Cells]:
+def subtitle_rows(path: Path, text: str) -> Iterator[RawRow]:
     """Subtitles name no recording. As for a player, `walk.srt` belongs to `walk.mp4`."""
-    for number, (start, end, lines) in enumerate(_CUE.findall(text), 1):
-        captions = [re.sub(r"^\[(.*)\]$", r"\1", line) for line in html.unescape(lines).splitlines()]
-        yield f"{path}, cue {number}", UNHEADED, [path.stem, captions, _seconds(start), _seconds(end)]
+    for number, cue in enumerate(_CUE.finditer(text), 1):
+        lines = html.unescape(cue["lines"]).splitlines()
+        captions = [re.sub(r"^\[(.*)\]$", r"\1", line) for line in lines]
+        cells = [path.stem, captions, _seconds(cue["start"]), _seconds(cue["end"])]
+        yield RawRow(f"{path}, cue {number}", LISTING_COLUMNS, cells)
 
 
-def _seconds(timestamp: str) -> str:
-    parts = reversed(timestamp.replace(",", ".").split(":"))
-    return timestamp and str(sum(float(part) * 60**power for power, part in enumerate(parts)))
+def _seconds(timestamp: str | None) -> str:
+    """As the text of a cell, which is empty where there is no time."""
+    if timestamp is None:
+        return ""
+    seconds = 0.0
+    for part in timestamp.replace(",", ".").split(":"):
+        seconds = seconds * 60 + float(part)
+    return str(seconds)

@@ -4,39 +4,39 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import product
+from typing import NamedTuple
 
 from divcap.errors import DivcapError, name_some
 from divcap.files.suffixes import is_file_name
 from divcap.tables.splits import known_split
 
+Respelling = Callable[[str], str]
+
 # Names copied from a web page bring no-break and zero-width spaces with them.
 _LOOKALIKES = str.maketrans({"\\": "/", "\u00a0": " ", "\u202f": " ", "\u200b": None})
 # AudioCaps names a clip by its YouTube id. Download scripts add a Y, and the start and end times.
-_YOUTUBE = re.compile(r"Y?([\w-]{10}[AEIMQUYcgkosw048])(?:_(\d+)(?:\.\d+)?(?:_\d+(?:\.\d+)?)?)?")
-
-
-def _tidy(name: str) -> str:
-    if name.isascii():
-        return name.replace("\\", "/").strip().removeprefix("./")
-    return unicodedata.normalize("NFC", name).translate(_LOOKALIKES).strip().removeprefix("./")
+_YOUTUBE_NAME = re.compile(
+    r"Y?(?P<video>[\w-]{10}[AEIMQUYcgkosw048])(?:_(?P<start>\d+)(?:\.\d+)?(?:_\d+(?:\.\d+)?)?)?"
+)
 
 
 def match_names(wanted: Iterable[str], known: Iterable[str], place: object) -> dict[str, str]:
     """The known name for each wanted one that has one. `place` is for the message about a tie.
 
-    A name is tried as it is, then as a known name less its folders or its suffix. After that it may
-    lose its own folders and suffix, or be a YouTube id, but only for a clip that no other name means.
+    A wanted name is first compared with the known names, whole and then without their folders or suffixes.
+    After that it may lose its own folders and suffix, or be read as a YouTube id. Those two looser steps
+    take only a known name that no other wanted name means.
     """
-    names, targets = list(dict.fromkeys(wanted)), list(dict.fromkeys(known))
+    names = list(dict.fromkeys(wanted))
+    targets = list(dict.fromkeys(known))
     found: dict[str, str] = {}
-    shortenings: list[Callable[[str], str]] = [str, _last_part, _stem, _bare]
-    # The exact spelling comes first, since names on disk may really begin with a space.
-    spellings: list[Callable[[str], str]] = [str, _tidy]
     try:
-        for shorten, spell in product(shortenings, spellings):
-            if rest := [name for name in names if name not in found]:
-                found |= _by_spelling(rest, targets, shorten, spell)
+        for shorten in (_unchanged, _last_part, _without_suffix, _bare_name):
+            # The exact spelling comes first, since names on disk may really begin with a space.
+            for respell in (_unchanged, _tidy):
+                unmatched = [name for name in names if name not in found]
+                if unmatched:
+                    found |= _by_spelling(unmatched, targets, shorten, respell)
         for propose in (_by_path_ending, _by_youtube_id):
             if len(found) < len(names):
                 proposed = propose(names, targets, found)
@@ -47,10 +47,127 @@ def match_names(wanted: Iterable[str], known: Iterable[str], place: object) -> d
     return {name: found[name] for name in names if name in found}
 
 
-def _only(name: str, matches: Sequence[str]) -> str:
+def _by_spelling(
+    names: list[str], targets: list[str], shorten: Respelling, respell: Respelling
+) -> dict[str, str]:
+    """Only the targets are shortened. Both sides are respelled."""
+    targets_by_spelling = defaultdict(list)
+    for target in targets:
+        targets_by_spelling[respell(shorten(target))].append(target)
+    found = {}
+    for name in names:
+        matches = targets_by_spelling.get(respell(name))
+        if matches:
+            found[name] = _the_only_one(name, matches)
+    return found
+
+
+def _by_path_ending(names: list[str], targets: list[str], found: dict[str, str]) -> dict[str, str]:
+    targets_by_ending = defaultdict(list)
+    for target in targets:
+        for ending in _endings(target):
+            targets_by_ending[ending].append(target)
+    shared_folders = set(map(_folder, names)) & set(map(_folder, targets))
+    shared_folders.discard("")
+
+    proposed = {}
+    for name in names:
+        if name in found:
+            continue
+        shared_endings = [ending for ending in _endings(name) if ending in targets_by_ending]
+        if not shared_endings:
+            continue
+        matches = targets_by_ending[shared_endings[0]]
+        if len(matches) == 1 and not _are_different_places(
+            _folder(name), _folder(matches[0]), shared_folders
+        ):
+            proposed[name] = matches[0]
+    return proposed
+
+
+def _are_different_places(folder: str, other: str, shared_folders: set[str]) -> bool:
+    """Whether files of one name in these two folders must be two clips.
+
+    They are if either folder is in both tables, as `dog/` beside `cat/` may be, or if the two are splits.
+    """
+    if folder != other and (folder in shared_folders or other in shared_folders):
+        return True
+    innermost = [_last_part(folder), _last_part(other)]
+    splits = {known_split(name, innermost) for name in innermost} - {None}
+    return len(splits) == 2
+
+
+def _endings(name: str) -> list[str]:
+    """`a/b.wav` gives `a/b.wav`, `a/b`, `b.wav` and `b`: the longest path first."""
+    parts = _tidy(name).split("/")
+    endings = []
+    for start in range(len(parts)):
+        path = "/".join(parts[start:])
+        stem = _without_suffix(path)
+        endings += [
+            path.strip(),
+            stem.strip(),
+            _without_suffix(stem).strip(),
+        ]  # `b.wav.npy` has two suffixes.
+    return list(dict.fromkeys(endings))
+
+
+class _YouTubeClip(NamedTuple):
+    video: str
+    start: str | None
+
+    def may_start_as(self, other: "_YouTubeClip") -> bool:
+        return self.start is None or other.start is None or self.start == other.start
+
+
+def _youtube_clips(names: list[str]) -> dict[str, _YouTubeClip]:
+    clips = {}
+    for name in names:
+        match = _YOUTUBE_NAME.fullmatch(_bare_name(_tidy(name)))
+        if match:
+            clips[name] = _YouTubeClip(match["video"], match["start"])
+    return clips
+
+
+def _by_youtube_id(names: list[str], targets: list[str], found: dict[str, str]) -> dict[str, str]:
+    name_clips = _youtube_clips(names)
+    target_clips = _youtube_clips(targets)
+    # An ordinary name can pass for an id, but hardly every name of a table.
+    if len(name_clips) < len(names) and len(target_clips) < len(targets):
+        return {}
+    targets_by_video = defaultdict(list)
+    for target, clip in target_clips.items():
+        targets_by_video[clip.video].append(target)
+
+    proposed = {}
+    for name, clip in name_clips.items():
+        if name in found:
+            continue
+        matches = [
+            target for target in targets_by_video[clip.video] if clip.may_start_as(target_clips[target])
+        ]
+        with_same_suffix = [target for target in matches if _suffix(target) == _suffix(name)]
+        if matches:
+            proposed[name] = _the_only_one(name, with_same_suffix if with_same_suffix else matches)
+    return proposed
+
+
+def _the_only_one(name: str, matches: Sequence[str]) -> str:
     if len(matches) > 1:
         raise DivcapError(f"{name!r} could mean any of {name_some(matches)}; spell it exactly and in full")
     return matches[0]
+
+
+def _unchanged(name: str) -> str:
+    return name
+
+
+def _tidy(name: str) -> str:
+    if name.isascii():  # The usual case, and much faster.
+        name = name.replace("\\", "/")
+    else:
+        name = unicodedata.normalize("NFC", name).translate(_LOOKALIKES)
+    return name.strip().removeprefix("./")
 
 
 def _last_part(name: str) -> str:
@@ -61,71 +178,15 @@ def _folder(name: str) -> str:
     return _tidy(name).rpartition("/")[0]
 
 
-def _stem(name: str) -> str:
-    return (is_file_name(name) and name.rpartition(".")[0]) or name
+def _suffix(name: str) -> str:
+    return name.rpartition(".")[2]
 
 
-def _bare(name: str) -> str:
-    return _stem(_last_part(name))
+def _without_suffix(name: str) -> str:
+    """Only a sound's suffix is dropped, so `take.1` stays whole."""
+    stem = name.rpartition(".")[0]
+    return stem if stem and is_file_name(name) else name
 
 
-def _grouped(targets: list[str], keys: Callable[[str], Iterable[str]]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for target in targets:
-        for key in keys(target):
-            groups[key].append(target)
-    return groups
-
-
-def _by_spelling(
-    names: list[str], targets: list[str], shorten: Callable[[str], str], spell: Callable[[str], str]
-) -> dict[str, str]:
-    groups = _grouped(targets, lambda target: [spell(shorten(target))])
-    return {name: _only(name, groups[key]) for name in names if (key := spell(name)) in groups}
-
-
-def _endings(name: str) -> list[str]:
-    """`a/b.wav` gives `a/b.wav`, `a/b`, `b.wav` and `b`: the longest path first."""
-    parts = _tidy(name).split("/")
-    tails = ("/".join(parts[start:]) for start in range(len(parts)))
-    return list(
-        dict.fromkeys(form.strip() for tail in tails for form in (tail, _stem(tail), _stem(_stem(tail))))
-    )
-
-
-def _by_path_ending(names: list[str], targets: list[str], found: dict[str, str]) -> dict[str, str]:
-    groups = _grouped(targets, _endings)
-    our_folders, their_folders = set(map(_folder, names)), set(map(_folder, targets))
-    proposed = {}
-    for name in (name for name in names if name not in found):
-        matches = next((groups[ending] for ending in _endings(name) if ending in groups), [])
-        if len(matches) != 1:
-            continue
-        ours, theirs = _folder(name), _folder(matches[0])
-        # Where both sides have a folder, or the folders are two splits, a namesake is another clip.
-        shared = ours != theirs and {ours, theirs} & our_folders & their_folders - {""}
-        homes = [_last_part(ours), _last_part(theirs)]
-        splits = {known_split(home, homes) for home in homes} - {None}
-        if not shared and len(splits) < 2:
-            proposed[name] = matches[0]
-    return proposed
-
-
-def _by_youtube_id(names: list[str], targets: list[str], found: dict[str, str]) -> dict[str, str]:
-    ours, theirs = (
-        {name: match for name in side if (match := _YOUTUBE.fullmatch(_bare(_tidy(name))))}
-        for side in (names, targets)
-    )
-    # An ordinary name can pass for an id, but hardly every name of a table.
-    if len(ours) < len(names) and len(theirs) < len(targets):
-        return {}
-    groups = _grouped(list(theirs), lambda target: [theirs[target][1]])
-    proposed = {}
-    for name, own in ours.items():
-        if name in found:
-            continue
-        matches = [each for each in groups.get(own[1], []) if len({own[2], theirs[each][2]} - {None}) < 2]
-        alike = [each for each in matches if each.rpartition(".")[2] == name.rpartition(".")[2]]
-        if matches:
-            proposed[name] = _only(name, alike or matches)
-    return proposed
+def _bare_name(name: str) -> str:
+    return _without_suffix(_last_part(name))

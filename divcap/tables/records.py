@@ -1,5 +1,6 @@
-"""The records in JSON or YAML: a list of them, a mapping by clip or by split, or COCO's form."""
+"""The records in JSON or YAML: a list of them, a mapping by clip, by split or by column, or COCO's form."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -7,147 +8,227 @@ from typing import Any
 from divcap.errors import DivcapError, name_some
 from divcap.tables.columns import (
     COCO_ID,
-    FILE_COLUMNS,
+    FILE_HEADINGS,
     PREDICTIONS,
-    Cells,
     ColumnChoice,
     Columns,
-    Header,
-    Kind,
+    RawRow,
+    TableKind,
     plain_heading,
 )
-from divcap.tables.documents import Record, as_text, excerpt
+from divcap.tables.conversations import is_conversation, with_plain_answers
+from divcap.tables.documents import Located, as_text, excerpt
+from divcap.tables.header import Header
 from divcap.tables.splits import known_split
 
+Record = dict[str, Any]
 
-def record_cells(path: Path, documents: list[Record], kind: Kind, choice: ColumnChoice) -> Iterator[Cells]:
+_COCO_LISTINGS = ("audios", "audio", "clips", "images")
+_COCO_LINKS = ("audioid", "clipid", "imageid")
+
+
+def record_rows(
+    path: Path, documents: list[Located], kind: TableKind, choice: ColumnChoice
+) -> Iterator[RawRow]:
     """Records that have the same keys are rows under one header."""
-    records = list(_records(path, documents, kind, choice))
-    alike: dict[tuple[str, ...], list[list[Any]]] = {}
+    found = _find_records(path, documents, kind, choice)
+    records = [(place, _flat_record(place, value, choice)) for place, value in found]
+    rows_by_keys = defaultdict(list)
+    for _, record in records:
+        rows_by_keys[tuple(record)].append(list(record.values()))
+
+    columns_by_keys: dict[tuple[str, ...], Columns] = {}
     for place, record in records:
-        alike.setdefault(tuple(_as_object(place, record)), []).append(list(record.values()))
-    known: dict[tuple[str, ...], Columns] = {}
-    for place, record in records:
-        if (keys := tuple(record)) not in known:
-            if (columns := Header(keys, kind, choice).choose(place, alike[keys])) is None:
-                raise DivcapError(
-                    f"{place}: needs the keys {choice.wanted(kind)}, "
-                    f"but has {name_some(keys, 10) or 'none'}{choice.offer('name', 'caption')}"
-                )
+        keys = tuple(record)
+        if keys not in columns_by_keys:
+            columns = Header(keys, kind, choice).choose(place, rows_by_keys[keys])
+            if columns is None:
+                present = name_some(keys, 10) if keys else "none"
+                offer = choice.offer("name", "caption")
+                raise DivcapError(f"{place}: needs the keys {choice.wanted(kind)}, but has {present}{offer}")
             if kind is PREDICTIONS:
-                _check_agreement(place, columns, known.values(), choice)
-            known[keys] = columns
-        yield place, known[keys], list(record.values())
+                for earlier in columns_by_keys.values():
+                    _refuse_fallback(place, columns, earlier, choice)
+                    _refuse_fallback(place, earlier, columns, choice)
+            columns_by_keys[keys] = columns
+        yield RawRow(place, columns_by_keys[keys], list(record.values()))
 
 
-def _check_agreement(place: str, ours: Columns, known: Iterable[Columns], choice: ColumnChoice) -> None:
+def _refuse_fallback(place: str, complete: Columns, lacking: Columns, choice: ColumnChoice) -> None:
     """A record that lacks its prediction must not pass off its human caption as one."""
-    for other in known:
-        for has, lacks in ((ours, other), (other, ours)):
-            better, worse = has.header[has.values[0]], lacks.header[lacks.values[0]]
-            if worse in has.header and has.header.index(worse) not in has.values:
-                raise DivcapError(
-                    f"{place}: some records have {better!r}, and others only {worse!r}"
-                    f"{choice.offer('caption')}"
-                )
+    better = complete.header[complete.values[0]]
+    fallback = lacking.header[lacking.values[0]]
+    if fallback in complete.header and complete.header.index(fallback) not in complete.values:
+        offer = choice.offer("caption")
+        raise DivcapError(f"{place}: some records have {better!r}, and others only {fallback!r}{offer}")
 
 
-def _records(path: Path, documents: list[Record], kind: Kind, choice: ColumnChoice) -> Iterable[Record]:
+def _flat_record(place: str, value: Any, choice: ColumnChoice) -> Record:
+    if is_conversation(value):
+        value = {"messages": value}
+    record = with_plain_answers(_as_object(place, value))
+    if choice.caption is None:
+        return record
+    return _with_inner_column(record, choice.caption)
+
+
+def _with_inner_column(record: Record, heading: str) -> Record:
+    """The user may name a key of the captions' own objects, such as `raw` in `"sentences": [{"raw": …}]`."""
+    if plain_heading(heading) in map(plain_heading, record):
+        return record
+    for value in record.values():
+        items = value if isinstance(value, list) else [value]
+        if items and all(isinstance(item, dict) and heading in item for item in items):
+            return record | {heading: [_joined_if_tokens(heading, item[heading]) for item in items]}
+    return record
+
+
+def _joined_if_tokens(heading: str, value: Any) -> Any:
+    if heading == "tokens" and isinstance(value, list):
+        return " ".join(map(str, value))
+    return value
+
+
+def _find_records(
+    path: Path, documents: list[Located], kind: TableKind, choice: ColumnChoice
+) -> Iterable[Located]:
+    """Each line of JSON Lines is a record. A file with one value may have any of several shapes."""
     if len(documents) != 1:
         return documents
-    place, value = documents[0]
+    value = documents[0].value
+    if is_conversation(value):
+        return documents
     if isinstance(value, list):
         return _numbered(f"{path}, record", value)
-    parts, header = _plain_keys(place, value), Header(value, kind, choice)
-    name_key = list(value)[header.names[0][0]] if header.names else ""
-    names = value.get(name_key)
-    lists = {key: part for key, part in value.items() if _holds_objects(part)}
-    tables = {key: part for key, part in lists.items() if Header(part[0], kind, choice).names}
-    if plain_heading(name_key) in FILE_COLUMNS and isinstance(names, str):
-        tables = {}  # One record, whose captions may be objects with ids.
-    if "annotations" in map(plain_heading, tables) or ("annotations" in parts and not name_key):
+    return _records_in_an_object(path, documents[0], kind, choice)
+
+
+def _records_in_an_object(
+    path: Path, document: Located, kind: TableKind, choice: ColumnChoice
+) -> Iterable[Located]:
+    top = with_plain_answers(_as_object(*document))
+    parts = _with_plain_keys(document.place, top)
+    header = Header(top, kind, choice)
+    object_lists = {key: value for key, value in top.items() if _holds_objects(value)}
+    tables = {key: items for key, items in object_lists.items() if Header(items[0], kind, choice).name_groups}
+
+    # The top object's own key for names, and what it holds: one name, or a column of them.
+    name_key = list(top)[header.name_groups[0][0]] if header.name_groups else ""
+    names = top.get(name_key)
+    if plain_heading(name_key) in FILE_HEADINGS and isinstance(names, str):
+        tables = {}  # It is one record, and its captions may be objects that have ids.
+
+    has_annotation_table = "annotations" in map(plain_heading, tables)
+    names_no_clip = not name_key or name_key in object_lists
+    if has_annotation_table or ("annotations" in parts and names_no_clip):
         return _coco_records(path, parts)
-    if not tables and header.names and header.values:
-        is_column = isinstance(names, dict) or (isinstance(names, list) and len(names) != 1)
-        return _transposed(path, value) if is_column else documents
-    if len(tables) > 1 and all(map(known_split, tables)):
-        return (
-            (where, {"split": key} | _as_object(where, record))
-            for key, part in tables.items()
-            for where, record in _numbered(f"{path}, {key} record", part)
-        )
-    if len(lists) == 1:
-        return _numbered(f"{path}, record", *lists.values())
-    # One record that lacks a column. A clip may be called "sound" or "text", but then others stand beside it.
-    if len(value) < 3 and (header.names or header.values or not value):
-        return documents
-    return _keyed_records(path, value, kind)
+
+    if header.name_groups and header.value_groups and not tables:
+        return _records_from_columns(path, top) if _is_a_column(names) else [document]
+
+    if len(tables) > 1 and all(known_split(key) for key in tables):
+        return _records_from_splits(path, tables)
+
+    if len(object_lists) == 1:
+        [records] = object_lists.values()
+        return _numbered(f"{path}, record", records)
+
+    # A small object with one of the two columns is a record that lacks the other, and its message says so.
+    # A clip may be called "sound" or "text" too, but then more clips stand beside it.
+    has_a_column = bool(header.name_groups or header.value_groups)
+    if not top or (has_a_column and len(top) < 3):
+        return [document]
+    return _records_keyed_by_clip(path, document.value, kind)
 
 
-def _keyed_records(path: Path, clips: dict[str, Any], kind: Kind) -> Iterator[Record]:
+def _is_a_column(names: Any) -> bool:
+    """One name may also stand in a list of one, or in an object as its `path`."""
+    if isinstance(names, dict):
+        return "path" not in names
+    return isinstance(names, list) and len(names) != 1
+
+
+def _records_from_splits(path: Path, splits: dict[str, list[Any]]) -> Iterator[Located]:
+    for split, records in splits.items():
+        for place, record in _numbered(f"{path}, {split} record", records):
+            yield Located(place, {"split": split} | _as_object(place, record))
+
+
+def _records_keyed_by_clip(path: Path, clips: dict[str, Any], kind: TableKind) -> Iterator[Located]:
+    """An entry is a conversation, a caption, a record, or a list of captions or of records."""
     for key, entry in clips.items():
-        for part in entry if _holds_objects(entry) else [entry]:
-            fields = part if isinstance(part, dict) else {kind.column: part}
-            yield f"{path}, entry {key!r}", fields | {"key": key}
+        is_several = _holds_objects(entry) and not is_conversation(entry)
+        for item in entry if is_several else [entry]:
+            fields = item if isinstance(item, dict) else {kind.usual_heading: item}
+            yield Located(f"{path}, entry {key!r}", fields | {"key": key})
 
 
-def _transposed(path: Path, columns: dict[str, Any]) -> Iterable[Record]:
+def _records_from_columns(path: Path, top: dict[str, Any]) -> Iterable[Located]:
     """A list or a mapping for each column, as pandas writes."""
-    cells = {
-        heading: dict(enumerate(column)) if isinstance(column, list) else column
-        for heading, column in columns.items()
-        if isinstance(column, list | dict)
-    }
-    rows = next(iter(cells.values()))
-    if any(column.keys() != rows.keys() for column in cells.values()):
-        raise DivcapError(f"{path}: the columns {name_some(list(cells))} do not have the same rows")
-    records = [{heading: column[row] for heading, column in cells.items()} for row in rows]
+    columns = {}
+    for heading, column in top.items():
+        if isinstance(column, list):
+            columns[heading] = dict(enumerate(column))
+        elif isinstance(column, dict):
+            columns[heading] = column
+    rows = next(iter(columns.values())).keys()
+    if any(column.keys() != rows for column in columns.values()):
+        raise DivcapError(f"{path}: the columns {name_some(list(columns))} do not have the same rows")
+    records = []
+    for row in rows:
+        records.append({heading: column[row] for heading, column in columns.items()})
     return _numbered(f"{path}, record", records)
 
 
-def _coco_records(path: Path, parts: dict[str, Any]) -> Iterator[Record]:
+def _coco_records(path: Path, parts: dict[str, Any]) -> Iterator[Located]:
     """Annotations joined to their clips. Clips come in the order of their first annotation."""
-    listing = next((key for key in ("audios", "audio", "clips", "images") if key in parts), None)
-    clips: dict[str, dict[str, Any]] = {}
-    entries = _numbered(f"{path}, {listing} entry", parts[listing] if listing else [])
-    listed = [(place, _plain_keys(place, clip)) for place, clip in entries]
-    # The id names a clip only in a file without names.
-    name_key = next((key for key in FILE_COLUMNS if any(key in clip for _, clip in listed)), None)
-    for place, clip in listed:
-        if name_key and name_key not in clip:
-            raise DivcapError(f"{place}: has no file name, though other entries have one")
-        identity = as_text(place, clip.get("id"))
-        if not identity or identity in clips:
-            raise DivcapError(f"{place}: needs an id of its own, but has {clip.get('id')!r}")
-        # Only what names the clip is passed on: its other keys could be taken for captions.
-        named = {key: value for key, value in clip.items() if not key.startswith(("caption", "tag"))}
-        clips[identity] = {"clipid": identity, **named, COCO_ID: identity}
-    for place, annotation in _numbered(f"{path}, annotation", parts["annotations"]):
-        annotation = _plain_keys(place, annotation)
-        if listing:
-            links = [annotation.pop(key) for key in ("audioid", "clipid", "imageid") if key in annotation]
+    listing = next((key for key in _COCO_LISTINGS if key in parts), None)
+    clips = {} if listing is None else _coco_clips(f"{path}, {listing} entry", parts[listing])
+    for place, value in _numbered(f"{path}, annotation", parts["annotations"]):
+        annotation = _with_plain_keys(place, value)
+        if listing is not None:
+            links = [annotation.pop(key) for key in _COCO_LINKS if key in annotation]
             link = as_text(place, links[0]) if links else None
             if link not in clips:
                 raise DivcapError(f"{place}: its audio_id or image_id, {link!r}, is not among the {listing}")
             annotation = clips[link] | annotation
-        yield place, annotation
+        yield Located(place, annotation)
 
 
-def _numbered(place: str, records: Any) -> Iterable[Record]:
+def _coco_clips(place_of_entries: str, entries: Any) -> dict[str, Record]:
+    """By their ids. An id names its clip only in a file without names."""
+    listed = [(place, _with_plain_keys(place, clip)) for place, clip in _numbered(place_of_entries, entries)]
+    keys_in_use = {key for _, clip in listed for key in clip}
+    name_key = next((key for key in FILE_HEADINGS if key in keys_in_use), None)
+
+    clips: dict[str, Record] = {}
+    for place, clip in listed:
+        if name_key is not None and name_key not in clip:
+            raise DivcapError(f"{place}: has no file name, though other entries have one")
+        clip_id = as_text(place, clip.get("id"))
+        if not clip_id or clip_id in clips:
+            raise DivcapError(f"{place}: needs an id of its own, but has {clip.get('id')!r}")
+        # A clip's own `caption` or `tags` would be taken for an annotation's.
+        fields = {key: value for key, value in clip.items() if not key.startswith(("caption", "tag"))}
+        clips[clip_id] = {"clipid": clip_id, **fields, COCO_ID: clip_id}
+    return clips
+
+
+def _numbered(place: str, records: Any) -> list[Located]:
     if not isinstance(records, list):
         raise DivcapError(f"{place} 1: expected a list, found {excerpt(records)}")
-    return ((f"{place} {number}", record) for number, record in enumerate(records, 1))
+    return [Located(f"{place} {number}", record) for number, record in enumerate(records, 1)]
 
 
 def _holds_objects(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+    return isinstance(value, list) and len(value) > 0 and isinstance(value[0], dict)
 
 
-def _as_object(place: str, value: Any) -> dict[str, Any]:
+def _as_object(place: str, value: Any) -> Record:
     if not isinstance(value, dict):
         raise DivcapError(f"{place}: expected an object, found {excerpt(value)}")
     return value
 
 
-def _plain_keys(place: str, value: Any) -> dict[str, Any]:
+def _with_plain_keys(place: str, value: Any) -> Record:
     return {plain_heading(key): part for key, part in _as_object(place, value).items()}

@@ -201,3 +201,39 @@ def test_an_option_given_twice_is_refused(capsys, flag):
     with pytest.raises(SystemExit, match="2"):
         main(["score", "p.csv", flag, "one", flag, "two", "--references", "r.csv"])
     assert f"{flag} takes one value, and was given both one and two" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("case", "references", "options"),
+    [
+        ("chat-records", "chat.json", []),
+        (
+            "chat-records",
+            "chat.json",
+            ["--reference-name-column=audios", "--reference-caption-column=messages"],
+        ),
+        ("karpathy-json", "dataset.json", []),
+        ("karpathy-json", "dataset.json", ["--reference-caption-column=raw"]),
+        ("karpathy-json", "dataset.json", ["--reference-caption-column=sentences"]),
+        ("karpathy-json", "dataset.json", ["--reference-caption-column=tokens"]),
+        ("name-hash-number", "captions.token.txt", []),
+    ],
+)
+def test_references_in_the_forms_of_image_captioning_and_chat_tuning(score, case, references, options):
+    scores, _ = score(case, "predictions.csv", references, *options)
+    assert scores["cider_d"] == pytest.approx(4.0423, abs=5e-5)
+
+
+def test_results_may_call_a_clip_by_its_id_in_a_karpathy_file(score):
+    captions = (CASES / "karpathy-json/predictions.csv").read_text().splitlines()[1:]
+    results = [{"image_id": number, "caption": row.split(",")[1]} for number, row in enumerate(captions)]
+    Path("results.json").write_text(json.dumps(results))
+    scores, _ = score("karpathy-json", "results.json", "dataset.json")
+    assert scores["cider_d"] == pytest.approx(4.0423, abs=5e-5)
+
+
+def test_numbers_that_may_be_part_of_the_names_are_named_as_the_cause(score):
+    Path("r.csv").write_text("file,caption\nkettle#1,a\nkettle#2,b\ngate#1,c\nhens#1,d\ntram#1,e\n")
+    assert (
+        "without the numbers after '#'" in score("name-hash-number", "predictions.csv", "r.csv", status=1)[1]
+    )
