@@ -52,35 +52,18 @@ class Tracker:
         active: bool = True,
         settings_hash: str = "",
     ) -> None:
-        self._options, self._folder, self._name, self._config = options, folder, name, dict(config)
-        self._active, self._warned = active, False
+        self._options = options
+        self._folder = folder
+        self._name = name
+        self._config = dict(config)
+        self._active = active
+        self._has_warned = False
         self._run: Any = None
         self._id_file = folder / "wandb" / f"unfinished-{settings_hash}"
 
     @property
     def started(self) -> bool:
         return self._run is not None
-
-    def _start(self, mode: Any) -> Any:
-        wandb, timeout = import_wandb(), self._options.timeout
-        settings = wandb.Settings(
-            init_timeout=timeout, finish_timeout=timeout, console="off", silent=mode == "offline", quiet=True
-        )
-        self._folder.mkdir(parents=True, exist_ok=True)
-        earlier = self._id_file.read_text(encoding="utf-8").strip() if self._id_file.is_file() else None
-        run_id = os.environ.get("WANDB_RUN_ID") or earlier  # A sweep's agent names its trial's run.
-        return wandb.init(
-            id=run_id,
-            resume="allow" if run_id and "WANDB_RESUME" not in os.environ else None,
-            project=None if "WANDB_PROJECT" in os.environ else self._options.project,
-            name=self._options.name or os.environ.get("WANDB_NAME") or self._name,
-            group=self._options.group,
-            tags=self._options.tags or None,
-            dir=self._folder,
-            config=self._config,
-            mode=mode,
-            settings=settings,
-        )
 
     def attempt(self, action: Callable[[Any], object]) -> None:
         """Call `action` with the W&B run."""
@@ -89,17 +72,19 @@ class Tracker:
         with deferring(signal.SIGTERM):  # Its handler calls W&B too.
             try:
                 if self._run is None:
-                    if (mode := choose_mode(self._options.mode)) == "disabled":
+                    mode = choose_mode(self._options.mode)
+                    if mode == "disabled":
                         self._active = False
                         return
                     self._run = self._start_or_go_offline(mode)
                     write_text(self._id_file, self._run.id)
                 action(self._run)
             except Exception as error:  # W&B's failures share no base class.
-                self._active &= self.started
-                if not self._warned:
+                if not self.started:
+                    self._active = False
+                if not self._has_warned:
                     tell(f"W&B failed ({_first_line(error)}). Training goes on, with complete CSV logs.")
-                self._warned = True
+                self._has_warned = True
 
     def _start_or_go_offline(self, mode: str) -> Any:
         try:
@@ -109,6 +94,50 @@ class Tracker:
                 raise
             tell(f"W&B cannot be reached ({_first_line(error)}). Logging offline, for `wandb sync` later.")
             return self._start("offline")
+
+    def _start(self, mode: str) -> Any:
+        """W&B refuses the id of a deleted run for ever. So a run that the server has seen is continued only
+        if the server confirms that it still has it."""
+        if agents_id := os.environ.get("WANDB_RUN_ID"):  # A sweep's agent names its trial's run.
+            return self._init(mode, agents_id, resume="allow")
+        if not self._id_file.is_file():
+            return self._init(mode)
+        earlier_id = self._id_file.read_text(encoding="utf-8").strip()
+        if not self._was_uploaded(earlier_id):
+            return self._init(mode, earlier_id, resume="allow")
+        if mode == "offline":
+            return self._init(mode)
+        try:
+            return self._init(mode, earlier_id, resume="must")
+        except Exception as error:
+            run = self._init(mode)
+            tell(f"W&B cannot continue the run {earlier_id} ({_first_line(error)}). This is a new one.")
+            return run
+
+    def _was_uploaded(self, run_id: str) -> bool:
+        """It was, if it ever ran online, or if `wandb sync` has left its mark."""
+        logs = self._folder / "wandb"
+        return any(logs.glob(f"run-*-{run_id}")) or any(logs.glob(f"offline-run-*-{run_id}/*.synced"))
+
+    def _init(self, mode: str, run_id: str | None = None, resume: str | None = None) -> Any:
+        wandb = import_wandb()
+        timeout = self._options.timeout
+        settings = wandb.Settings(
+            init_timeout=timeout, finish_timeout=timeout, console="off", silent=mode == "offline", quiet=True
+        )
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return wandb.init(
+            id=run_id,
+            resume=None if "WANDB_RESUME" in os.environ else resume,
+            project=None if "WANDB_PROJECT" in os.environ else self._options.project,
+            name=self._options.name or os.environ.get("WANDB_NAME") or self._name,
+            group=self._options.group,
+            tags=self._options.tags or None,
+            dir=self._folder,
+            config=self._config,
+            mode=mode,
+            settings=settings,
+        )
 
     def summarise(self, scores: Mapping[str, Any]) -> None:
         self.attempt(lambda run: run.summary.update(dict(scores)))
@@ -130,7 +159,8 @@ class Tracker:
 
 
 def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0]
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__
 
 
 class StageLogger(Logger):
@@ -138,7 +168,9 @@ class StageLogger(Logger):
 
     def __init__(self, tracker: Tracker, stage: str) -> None:
         super().__init__()
-        self._tracker, self._stage, self._has_axis = tracker, stage, False
+        self._tracker = tracker
+        self._stage = stage
+        self._has_axis = False
 
     @property
     def name(self) -> str:
@@ -155,7 +187,8 @@ class StageLogger(Logger):
         if not self._has_axis:
             run.define_metric(f"{self._stage}/*", step_metric=f"{self._stage}/batch")
             self._has_axis = True
-        run.log({f"{self._stage}/{key}": value for key, value in {**values, "batch": batch}.items()})
+        row = {f"{self._stage}/{key}": value for key, value in values.items()}
+        run.log(row | {f"{self._stage}/batch": batch})
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         self._tracker.attempt(lambda run: self._log(run, metrics, step))
@@ -181,4 +214,5 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> Any:
         sound = read_sound(value)
         return wandb.Audio(sound.samples, sample_rate=sound.rate)
 
-    return wandb.Table(columns=list(rows[0]), data=[[cell(value) for value in row.values()] for row in rows])
+    cells = [list(map(cell, row.values())) for row in rows]
+    return wandb.Table(columns=list(rows[0]), data=cells)

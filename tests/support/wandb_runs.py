@@ -42,8 +42,9 @@ def new_user(home, **environment):
 
 @contextmanager
 def run_server():
-    """Yields its address, and the runs by id. As on the real one, a history's lines go to their offset."""
-    runs = defaultdict(lambda: SimpleNamespace(history=[], events=[]))
+    """Yields its address, and the runs by id. As on the real one, a history's lines go to their offset,
+    and a run that a test marks as `deleted` is not found, and cannot be made again."""
+    runs = defaultdict(lambda: SimpleNamespace(history=[], events=[], deleted=False))
 
     def bucket(name):
         lines = [json.dumps(row) for row in runs[name].history]
@@ -54,8 +55,11 @@ def run_server():
     def answer(query, variables):
         name = variables.get("name") or variables.get("id")
         if "RunResumeStatus" in query:
-            return {"model": _PROJECT | {"bucket": bucket(name) if name in runs else None}}
+            exists = name in runs and not runs[name].deleted
+            return {"model": _PROJECT | {"bucket": bucket(name) if exists else None}}
         if "upsertBucket" in query:
+            if runs[name].deleted:
+                return None
             return {"upsertBucket": {"bucket": bucket(name) | {"project": _PROJECT}}}
         if "createRunFiles" in query:
             return {"createRunFiles": {"runID": "", "uploadHeaders": [], "files": []}}
@@ -70,12 +74,15 @@ def run_server():
         def do_POST(self):
             content = self.rfile.read(int(self.headers["Content-Length"]))
             request = json.loads(gzip.decompress(content) if self.headers["Content-Encoding"] else content)
+            status = 200
             if self.path.endswith("/file_stream"):
                 reply = receive(runs[self.path.split("/")[-2]], request) or {}
             else:
                 reply = {"data": answer(request["query"], request.get("variables") or {})}
+                if reply["data"] is None:
+                    status, reply = 409, {"errors": [{"message": "was previously created and deleted"}]}
             body = json.dumps(reply).encode()
-            self.send_response(200)
+            self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
