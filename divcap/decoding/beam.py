@@ -1,6 +1,7 @@
 """Batched beam search."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -10,6 +11,52 @@ from divcap.kernels.wide import top_words
 from divcap.models.generator import Generator
 from divcap.models.interfaces import Memory
 from divcap.text.vocabulary import EOS
+
+
+@dataclass
+class _Beams:
+    """The captions in progress. Each tensor is (searches, beams)."""
+
+    totals: Tensor
+    """The log-probability. It is minus infinity for a beam that holds no caption."""
+    lengths: Tensor
+    """The number of words, which is counted only for a generator that writes pieces."""
+    scores: Tensor
+    """The log-probability per word."""
+    latest: Tensor
+    """The last token."""
+    parents: Tensor
+    """Which beam of the step before it continues."""
+
+
+class _History:
+    """Every step's choices, from which captions are traced back. Each tensor is (searches, steps, beams)."""
+
+    def __init__(self, searches: int, steps: int, beam_size: int, device: torch.device) -> None:
+        self.tokens = torch.full((searches, steps, beam_size), EOS, device=device)
+        self.parents = torch.zeros_like(self.tokens)
+        self.ended_scores = torch.full(self.tokens.shape, -torch.inf, device=device)
+        """The score of each caption that ends there, and minus infinity elsewhere."""
+
+    def record(self, searches: Tensor, step: int, beams: _Beams, ended: Tensor) -> None:
+        self.tokens[searches, step] = beams.latest
+        self.parents[searches, step] = beams.parents
+        self.ended_scores[searches, step] = beams.scores.masked_fill(~ended, -torch.inf)
+
+    def best_captions(self) -> tuple[Tensor, Tensor]:
+        """(searches, beams, tokens), and their scores."""
+        _, steps, beam_size = self.tokens.shape
+        scores, places = self.ended_scores.flatten(1).topk(beam_size)
+        # A tiny vocabulary can have fewer captions than beams. The best one is then repeated.
+        places = torch.where(scores.isfinite(), places, places[:, :1])
+        last_steps = places // beam_size
+        beams = places % beam_size
+        columns = []
+        for step in reversed(range(steps)):
+            in_caption = step <= last_steps
+            columns.append(torch.where(in_caption, self.tokens[:, step].gather(1, beams), EOS))
+            beams = torch.where(in_caption, self.parents[:, step].gather(1, beams), beams)
+        return torch.stack(columns[::-1], dim=-1), scores
 
 
 @torch.no_grad()
@@ -23,54 +70,75 @@ def beam_search(
     A search stops once `beam_size` captions have ended.
     """
     clips, draws = memory.offsets.shape[:2]
-    device, limit = memory.frames.device, generator.max_tokens
-    searches = torch.arange(clips * draws, device=device)  # Those still running.
-    ended_scores = torch.full((len(searches), limit, beam_size), -torch.inf, device=device)
-    words = torch.full(ended_scores.shape, EOS, device=device)
-    parents = torch.zeros_like(words)
-    ended_count = torch.zeros_like(searches)
-    totals = ended_scores[:, 0].clone()
+    device = memory.frames.device
+    steps = generator.max_tokens
+    begins_word = None
+    if generator.pieces is not None:
+        begins_word = torch.tensor(generator.pieces.begins_word, device=device)
+
+    searches = torch.arange(clips * draws, device=device)  # Those that are still running.
+    history = _History(len(searches), steps, beam_size, device)
+    ended_counts = torch.zeros_like(searches)
+    # Each search begins with one empty caption, in its first beam.
+    totals = torch.full((len(searches), beam_size), -torch.inf, device=device)
     totals[:, 0] = 0
-    # Per piece, a search would favour long words, whose later pieces are all but certain.
-    begins_word = generator.pieces and torch.tensor(generator.pieces.begins_word, device=device)
     lengths = torch.zeros_like(totals)
-    latest = torch.full((totals.numel(),), generator.start_token, device=device)
-    cache = generator.decoder.start(memory.repeat(beam_size), limit)
-    prefixes = Prefixes.empty(clips, len(latest), device)
-    for step in range(limit):
-        logits = generator.output(generator.decoder.step(latest, cache)).float()
+    latest = torch.full(totals.shape, generator.start_token, device=device)
+    cache = generator.decoder.start(memory.repeat(beam_size), steps)
+    prefixes = Prefixes.empty(clips, latest.numel(), device)
+
+    for step in range(steps):
+        logits = generator.output(generator.decoder.step(latest.flatten(), cache)).float()
         log_probabilities = _filtered_log_softmax(logits, filters, prefixes)
-        gains, options = top_words(log_probabilities, min(beam_size, log_probabilities.shape[1]))
-        totals = (totals.view(-1, 1) + gains).view(len(searches), -1)
-        if begins_word is None:
-            totals, best = totals.topk(beam_size)
-            scores = totals / (step + 1)
-        else:
-            lengths = (lengths.view(-1, 1) + begins_word[options]).view_as(totals)
-            scores, best = (totals / lengths.clamp(min=1)).topk(beam_size)
-            totals, lengths = totals.gather(1, best), lengths.gather(1, best)
-        chosen, parent = options.view(len(searches), -1).gather(1, best), best // gains.shape[1]
-        ended = ((chosen == EOS) | (step == limit - 1)) & totals.isfinite()
-        words[searches, step], parents[searches, step] = chosen, parent
-        ended_scores[searches, step] = scores.masked_fill(~ended, -torch.inf)
-        ended_count = ended_count + ended.sum(dim=1)
-        running = ended_count < beam_size
-        totals = totals.masked_fill(ended | ~running[:, None], -torch.inf)
-        rows = parent + beam_size * torch.arange(len(searches), device=device)[:, None]
-        if device.type == "cpu" and not running.all():  # Elsewhere, asking would stall the device.
+        beams = _extend(totals, lengths, log_probabilities, step, begins_word)
+
+        # Set aside the captions that end here.
+        ended = ((beams.latest == EOS) | (step == steps - 1)) & beams.totals.isfinite()
+        history.record(searches, step, beams, ended)
+        ended_counts = ended_counts + ended.sum(dim=1)
+        running = ended_counts < beam_size
+        totals = beams.totals.masked_fill(ended | ~running[:, None], -torch.inf)
+        lengths = beams.lengths
+        latest = beams.latest
+        rows = beams.parents + beam_size * torch.arange(len(searches), device=device)[:, None]
+
+        # Drop the searches that have stopped. On a GPU, asking which they are would stall it.
+        if device.type == "cpu" and not running.all():
             if not running.any():
                 break
-            searches, ended_count, totals, lengths, chosen, rows = (
-                each[running] for each in (searches, ended_count, totals, lengths, chosen, rows)
-            )
-        cache, latest = generator.decoder.select(cache, rows.flatten()), chosen.flatten()
+            searches = searches[running]
+            ended_counts = ended_counts[running]
+            totals = totals[running]
+            lengths = lengths[running]
+            latest = latest[running]
+            rows = rows[running]
+
+        cache = generator.decoder.select(cache, rows.flatten())
         if filters:
-            prefixes = prefixes.extended(rows.flatten(), latest)
-    scores, places = ended_scores.flatten(1).topk(beam_size)
-    # A tiny vocabulary can have fewer captions than beams: repeat the best.
-    places = torch.where(scores.isfinite(), places, places[:, :1])
-    tokens = _trace_back(words, parents, places // beam_size, places % beam_size)
+            prefixes = prefixes.extended(rows.flatten(), latest.flatten())
+
+    tokens, scores = history.best_captions()
     return tokens.unflatten(0, (clips, draws)), scores.unflatten(0, (clips, draws))
+
+
+def _extend(
+    totals: Tensor, lengths: Tensor, log_probabilities: Tensor, step: int, begins_word: Tensor | None
+) -> _Beams:
+    """Each search's best continuations. `log_probabilities` is (searches × beams, tokens)."""
+    searches, beam_size = totals.shape
+    options_per_beam = min(beam_size, log_probabilities.shape[1])
+    gains, options = top_words(log_probabilities, options_per_beam)
+    totals = (totals.view(-1, 1) + gains).view(searches, -1)
+    if begins_word is None:  # Every continuation has the same number of words.
+        totals, best = totals.topk(beam_size)
+        scores = totals / (step + 1)
+    else:  # Per piece, a search would favour long words, whose later pieces are all but certain.
+        lengths = (lengths.view(-1, 1) + begins_word[options]).view_as(totals)
+        scores, best = (totals / lengths.clamp(min=1)).topk(beam_size)
+        totals = totals.gather(1, best)
+        lengths = lengths.gather(1, best)
+    latest = options.view(searches, -1).gather(1, best)
+    return _Beams(totals, lengths, scores, latest, parents=best // options_per_beam)
 
 
 def _filtered_log_softmax(logits: Tensor, filters: Sequence[LogitFilter], prefixes: Prefixes) -> Tensor:
@@ -83,12 +151,3 @@ def _filtered_log_softmax(logits: Tensor, filters: Sequence[LogitFilter], prefix
         if each.bans:
             each.apply(log_probabilities, prefixes)
     return log_probabilities
-
-
-def _trace_back(words: Tensor, parents: Tensor, last_steps: Tensor, beams: Tensor) -> Tensor:
-    columns = []
-    for step in reversed(range(words.shape[1])):
-        begun = last_steps >= step
-        columns.append(words[:, step].gather(1, beams) * begun)
-        beams = torch.where(begun, parents[:, step].gather(1, beams), beams)
-    return torch.stack(columns[::-1], dim=-1)
