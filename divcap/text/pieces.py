@@ -1,6 +1,6 @@
 """A pretrained decoder's pieces, and the way between them and the words that everything else reads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,25 +18,40 @@ def spell(tokenizer: Any, words: Iterable[str]) -> list[list[int]]:
     return [tokenizer.encode(f" {word}", add_special_tokens=False).ids for word in words]
 
 
+def unspellable(tokenizer: Any, kept: Collection[int], words: Sequence[str]) -> list[str]:
+    """The words that need a piece that is not `kept`, or that do not come back from their pieces."""
+    available = set(kept)
+    lost = []
+    for word, spelling in zip(words, spell(tokenizer, words), strict=True):
+        if not available.issuperset(spelling) or split_words(tokenizer.decode(spelling)) != [word]:
+            lost.append(word)
+    return lost
+
+
 class Pieces:
     """Tokens are numbered as a `Vocabulary`'s are: <eos>, the pieces that are `kept`, <unk>, <sos>."""
 
     def __init__(self, tokenizer: Any, kept: Sequence[int], vocabulary: Vocabulary) -> None:
-        self._tokenizer, self._kept, self.vocabulary = tokenizer, kept, vocabulary
-        self.unknown = self.output_size = len(kept) + 1
+        if lost := unspellable(tokenizer, kept, vocabulary.words):
+            raise DivcapError(f"the decoder has no pieces for {name_some(lost, 5)}")
+        self._tokenizer = tokenizer
+        self._kept = kept
+        self.vocabulary = vocabulary
+        self.unknown = len(kept) + 1
         self.start = self.unknown + 1
-        tokens = {piece: token for token, piece in enumerate(kept, start=1)}
-        spelled = [[tokens.get(piece, EOS) for piece in each] for each in spell(tokenizer, vocabulary.words)]
-        if lost := [w for w, each in zip(vocabulary.words, spelled, strict=True) if self.decode(each) != w]:
-            raise DivcapError(
-                f"the decoder has no pieces for {name_some(lost, 5)}. It needs a tokenizer for the captions' "
-                "language, and can learn new words only if it was trained without restrict_output"
-            )
-        self.spellings = [[EOS], *spelled, [self.unknown]]
+        self.output_size = self.unknown
+        """The output layer stops before <unk>, which is never written."""
+
+        token_of = {piece: token for token, piece in enumerate(kept, start=1)}
+        self.spellings = [[EOS]]
         """The tokens of each word id."""
-        self.begins_word = [True, *(tokenizer.id_to_token(piece)[0] in _SPACES for piece in kept)]
+        for pieces in spell(tokenizer, vocabulary.words):
+            self.spellings.append([token_of[piece] for piece in pieces])
+        self.spellings.append([self.unknown])
+        self._lengths = np.array([len(spelling) for spelling in self.spellings])
+
+        self.begins_word = [True] + [tokenizer.id_to_token(piece)[0] in _SPACES for piece in kept]
         """For each token that can be written. The end counts as a word, as it does for a decoder of words."""
-        self._lengths = np.array([len(each) for each in self.spellings])
 
     def decode(self, tokens: Sequence[int]) -> str:
         end = tokens.index(EOS) if EOS in tokens else len(tokens)
@@ -47,17 +62,24 @@ class Pieces:
         """(..., tokens) -> (..., words), no wider. A word outside the vocabulary becomes <unk>."""
         width = tokens.shape[-1]
         texts = [self.decode(row) for row in tokens.reshape(-1, width).tolist()]
-        return self.vocabulary.encode(texts, width + 1)[:, :width].reshape(*tokens.shape[:-1], -1)
+        words = self.vocabulary.encode(texts, width + 1)[:, :width]
+        return words.reshape(*tokens.shape[:-1], -1)
 
     def from_words(self, words: np.ndarray) -> np.ndarray:
         """(..., words) -> (..., tokens), as wide as the longest caption with its <eos>."""
-        rows = [
-            [token for word in row if word != EOS for token in self.spellings[word]]
-            for row in words.reshape(-1, words.shape[-1]).tolist()
-        ]
+        rows = [self._tokens_of(caption) for caption in words.reshape(-1, words.shape[-1]).tolist()]
         width = max(map(len, rows)) + 1
-        return np.array([row + [EOS] * (width - len(row)) for row in rows]).reshape(*words.shape[:-1], -1)
+        padded = np.array([row + [EOS] * (width - len(row)) for row in rows])
+        return padded.reshape(*words.shape[:-1], -1)
+
+    def _tokens_of(self, caption: Sequence[int]) -> list[int]:
+        tokens = []
+        for word in caption:
+            if word != EOS:
+                tokens += self.spellings[word]
+        return tokens
 
     def places(self, words: np.ndarray) -> np.ndarray:
         """Where each of (..., words) begins among its caption's tokens."""
-        return self._lengths[words].cumsum(axis=-1) - self._lengths[words]
+        lengths = self._lengths[words]
+        return lengths.cumsum(axis=-1) - lengths

@@ -27,10 +27,10 @@ PAD, END, START = 0, 1, 2
 
 
 def _tokenizer(kind):
-    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+    from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
     tokenizer = Tokenizer(models.BPE())
-    if kind == "t5":
+    if kind in ("t5", "llama"):
         tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
     else:
         tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(), decoders.ByteLevel()
@@ -39,6 +39,9 @@ def _tokenizer(kind):
         vocab_size=60, special_tokens=special, initial_alphabet=alphabet, show_progress=False
     )
     tokenizer.train_from_iterator(CAPTIONS, trainer)
+    if kind == "llama":  # As Llama 2's, which writes the first space itself.
+        tokenizer.pre_tokenizer = None
+        tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
     return tokenizer
 
 
@@ -48,7 +51,8 @@ def save_language_model(folder, kind):
     tokenizer = _tokenizer(kind)
     ids = {"pad_token_id": PAD, "eos_token_id": END, "bos_token_id": START}
     causal = kind not in ("t5", "bart")
-    ids |= {} if causal else {"decoder_start_token_id": START}
+    if not causal:
+        ids["decoder_start_token_id"] = END if kind == "bart" else START
     config = transformers.CONFIG_MAPPING[kind](vocab_size=tokenizer.get_vocab_size(), **CONFIGS[kind], **ids)
     torch.manual_seed(0)
     network = (

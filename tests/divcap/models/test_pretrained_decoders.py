@@ -54,7 +54,9 @@ def test_the_logits_are_those_of_transformers_own_model(hub, kind, options):
     memory = random_memory(generator, (5,), 1)
     ours = generator.logits(tokens[None], real_tokens(tokens[None]), memory) - generator.output.bias
 
-    frames, read = memory.frames + memory.offsets[:, 0], torch.tensor([[START, *ids[tokens[0, :-1]]]])
+    frames = memory.frames + memory.offsets[:, 0]
+    opening = [END, START] if kind == "bart" else [START]  # As each was pretrained.
+    read = torch.tensor([[*opening, *ids[tokens[0, :-1]]]])
     if generator.decoder.causal:
         logits = theirs(inputs_embeds=torch.cat([frames, theirs.get_input_embeddings()(read)], dim=1)).logits
     else:
@@ -80,6 +82,41 @@ def test_a_search_counts_a_word_once_however_many_pieces_it_has(hub, kind):
     spellings = pieces.spellings[:-1]
     assert max(map(len, spellings)) > 1
     assert {sum(pieces.begins_word[token] for token in each) for each in spellings} == {1}
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_a_caption_has_the_pieces_that_the_models_own_tokenizer_gives_it(hub, kind):
+    from tokenizers import Tokenizer
+
+    folder = hub[kind][0]
+    model = model_of(folder)
+    pieces = [END, *model.architecture["decoder"]["pieces"]]
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    for caption in CAPTIONS:
+        (tokens,) = model.generator.pieces.from_words(model.vocabulary.encode([caption], 10))
+        assert [pieces[token] for token in tokens] == [*tokenizer.encode(caption).ids, END]
+
+
+def test_a_stored_bart_that_never_read_the_leading_end_token_still_does_not(hub, tmp_path):
+    model = model_of(hub["bart"][0])
+    with_it = captions_of(model, Noise(sigma=1.0))
+    save_model(model, tmp_path / "model")
+    description = json.loads((tmp_path / "model/model.json").read_text())
+    del description["architecture"]["decoder"]["leading_end"]
+    (tmp_path / "model/model.json").write_text(json.dumps(description))
+    stored = load_model(tmp_path / "model")
+    assert not stored.generator.decoder.leading_end
+    assert captions_of(stored, Noise(sigma=1.0)) != with_it
+
+
+def test_a_word_that_was_added_with_no_embedding_is_spelled_in_ordinary_pieces(hub, model, tmp_path):
+    from tokenizers import Tokenizer
+
+    folder = shutil.copytree(hub["gpt2"][0], tmp_path / "origin")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    assert tokenizer.add_tokens(["metal", "<sound>"]) == 2
+    tokenizer.save(str(folder / "tokenizer.json"))
+    assert model_of(folder).generator.pieces.spellings == model.generator.pieces.spellings
 
 
 @BOTH_KINDS
