@@ -24,4 +24,4 @@ model:
 data:
   class_path: ClothoDataModule
   init_args: {batch_size: 32, epoch_unit: clips}
-checkpoints: {monitor: val/diverse_cider, export: last}
+checkpoints: {monitor: val/coverage, export: last}

@@ -2,125 +2,186 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from datamodules.base import CaptionDataModule
 from divcap.errors import DivcapError
-from divcap.seeding import derive_seed
-from experiments.config.files import STAGES, Config, literal_path, with_absolute_paths
+from experiments.config.files import PRETRAINING, Config, literal_path, with_absolute_paths
 from experiments.config.overrides import Overrides, apply
-from experiments.config.settings import as_written, changed_settings, folder_name, option_defaults
+from experiments.config.settings import Settings, as_written, changed_settings, folder_name, option_defaults
+from experiments.config.stored import read_run_config
 from experiments.publishing import publish_model
 from experiments.ranks import first_rank_does
+from experiments.records import Role, RunRecord, folder_for, read_record, write_record
 from experiments.running.stage import Stage, tracked
 from experiments.running.stage_cli import make_test
-from experiments.runs import STARTING, read_run_config, runs_under
+from experiments.runs import EVALUATIONS, open_run, runs_under
 
 _TABLE_OPTIONS = ("table", "audio", "labels", "test_table")
+"""The data options that say which table is tested on."""
+_DESCRIBING_A_TABLE = ("audio", "validation_table", "test_table", "name_column", "caption_column")
 _OF_TRAINING = (
-    *(f"trainer.{key}" for key in ("max_", "min_", "limit_train", "limit_val", "val_check", "check_val")),
-    *(
-        f"trainer.{key}"
-        for key in ("overfit", "gradient_clip", "accumulate", "default_root_dir", "fast_dev_run")
-    ),
-    *("checkpoints", "model.generator", "data.epoch_unit", *STAGES[:-1]),
+    *PRETRAINING,
+    "gan",
+    "checkpoints",
+    "model.generator",
+    "data.epoch_unit",
+    "trainer.max_",
+    "trainer.min_",
+    "trainer.limit_train",
+    "trainer.limit_val",
+    "trainer.val_check",
+    "trainer.check_val",
+    "trainer.overfit",
+    "trainer.gradient_clip",
+    "trainer.accumulate",
+    "trainer.default_root_dir",
+    "trainer.fast_dev_run",
 )
+"""The beginnings of the keys that only training reads."""
+_ON_ONE_DEVICE = [("trainer.devices", 1), ("trainer.num_nodes", 1), ("trainer.strategy", "auto")]
+"""How many devices test is this command's choice, and not that of the training."""
 
 
-def _is_baseline(folder: Path) -> bool:
-    return folder.resolve().name in ("mle", STARTING)
+@dataclass(frozen=True)
+class TrainedModel:
+    """A folder's generator, and the config of that folder's own test."""
 
+    folder: Path
+    generator: Path
+    test_config: Config
 
-def _generator_of(folder: Path) -> Path:
-    return folder / "model" if _is_baseline(folder) else folder / "gan" / "model"
+    def test_stage(self, config: Config, out: Path) -> Stage:
+        return make_test(config, out, [("model.generator", literal_path(self.generator))])
 
 
 def trained_runs(folder: Path) -> list[Path]:
-    if not (found := [each for each in runs_under(folder) if _generator_of(each).is_dir()]):
+    found = [run for run in runs_under(folder) if _generator_of(run).is_dir()]
+    if not found:
         raise DivcapError(f"{folder}: no trained model is there. `divcap run` or `make pretrain` trains one")
     return found
 
 
+def evaluate(folders: Sequence[Path], variants: Sequence[Overrides]) -> list[Path]:
+    """Test each folder's generator with each list of overrides, and return where the results are."""
+    done = []
+    for folder in folders:
+        model = TrainedModel(folder, _generator_of(folder), _stored_test_config(folder))
+        for overrides in variants:
+            config, changes = _test_config(model, [*_ON_ONE_DEVICE, *overrides])
+            done.append(_test(model, config, changes))
+    return done
+
+
+def evaluate_kept_epochs(folder: Path) -> dict[int, Path]:
+    """Test each model that `checkpoints.keep_epochs` kept, and return where each epoch's results are."""
+    stored = _stored_test_config(folder)
+    config = apply({"test": stored}, _ON_ONE_DEVICE)["test"]
+    epochs = sorted(int(kept.name) for kept in folder.glob("gan/epochs/[0-9]*/"))
+    results = {}
+    for epoch in epochs:
+        model = TrainedModel(folder, folder / "gan" / "epochs" / str(epoch), stored)
+        results[epoch] = _test(model, config, {"epoch": epoch})
+    return results
+
+
+def _test(model: TrainedModel, config: Config, changes: Settings) -> Path:
+    """Other settings never replace a folder's own results."""
+    out = model.folder
+    on_start = None
+    if changes:
+        name = folder_name({key: value for key, value in changes.items() if key != "data.places"})
+        out = folder_for(changes, model.folder / EVALUATIONS, name)
+        seed = config.get("seed_everything")
+        record = RunRecord(Role.EVALUATION, out.name, model.folder, seed=seed, settings=changes)
+        on_start = partial(write_record, out, record)
+
+    stage = model.test_stage(config, out)
+    with tracked(stage, stage.folder, as_written(stage.config)) as tracker:
+        stage.test(tracker, on_start=on_start)
+        if first_rank_does(stage.trainer, lambda: open_run(out).is_result):
+            first_rank_does(stage.trainer, partial(publish_model, stage.folder))
+    return stage.folder
+
+
+def _holds_a_baseline(record: RunRecord) -> bool:
+    return record.role in (Role.BASELINE, Role.STARTING_MODEL)
+
+
+def _generator_of(folder: Path) -> Path:
+    return folder / "model" if _holds_a_baseline(read_record(folder)) else folder / "gan" / "model"
+
+
 def _stored_test_config(folder: Path) -> Config:
-    home, name = (folder.resolve().parent, "mle_test") if _is_baseline(folder) else (folder, "test")
+    record = read_record(folder)
+    if not _holds_a_baseline(record):
+        run, stage = folder, "test"
+    elif record.parent is not None:
+        run, stage = record.parent, "mle_test"
+    else:
+        raise DivcapError(f"{folder}: was trained outside a run, so it has no test. Use `divcap test`")
     try:
-        stored = read_run_config(home)["stages"][name]
-        stored["data"]["init_args"] = with_absolute_paths(stored["data"]["init_args"])
-        return stored
+        config = read_run_config(run)["stages"][stage]
+        config["data"]["init_args"] = with_absolute_paths(config["data"]["init_args"])
     except (KeyError, TypeError, AttributeError) as error:
-        raise DivcapError(
-            f"{home / 'config.yaml'}: damaged: it has no settings for the {name} stage"
-        ) from error
-
-
-def evaluation_folder(folder: Path, changes: Config) -> Path:
-    """Other settings never replace a run's own results."""
-    return folder / "evaluations" / folder_name(changes) if changes else folder
-
-
-def _changed(stored: Config, overrides: Overrides) -> Config:
-    """Nothing is trained here, so a setting for training is refused rather than ignored."""
-    given = {key.removeprefix("test."): value for key, value in overrides}
-    if refused := [key for key in given if key.startswith(_OF_TRAINING)]:
-        raise DivcapError(f"--{refused[0]} has no effect on a test, and evaluate trains nothing")
-    config, data = deepcopy(stored), stored["data"]["init_args"]
-    kind = given.get("data.class_path") or ("TableDataModule" if "data.table" in given else None)
-    same_kind = "table" in data and ("labels" in data) == ("data.labels" in given)
-    if kind and kind != stored["data"]["class_path"] and ("data.class_path" in given or not same_kind):
-        general = option_defaults(CaptionDataModule).keys() - {"merge_splits"}
-        config["data"] = {"class_path": kind, "init_args": {key: data[key] for key in data if key in general}}
-    config = apply({"test": config}, overrides)["test"]
-    config["data"]["init_args"] = with_absolute_paths(config["data"]["init_args"])
+        message = f"{run / 'config.yaml'}: damaged: it has no settings for the {stage} stage"
+        raise DivcapError(message) from error
     return config
 
 
-def _test_stage(folder: Path, config: Config, out: Path) -> Stage:
-    return make_test(config, out, [("model.generator", literal_path(_generator_of(folder)))])
+def _test_config(model: TrainedModel, overrides: Overrides) -> tuple[Config, Settings]:
+    """The config with the overrides, and the settings that set it apart from the folder's own test."""
+    given = {key.removeprefix("test."): value for key, value in overrides}
+    for key in given:
+        if key.startswith(_OF_TRAINING):
+            raise DivcapError(f"--{key} has no effect on a test, and evaluate trains nothing")
+
+    config = deepcopy(model.test_config)
+    config["model"]["init_args"]["generator"] = str(model.generator)  # `--sigma` asks how it decodes.
+    if other_module := _other_data_module(config["data"], given):
+        general = option_defaults(CaptionDataModule).keys() - {"merge_splits"}
+        kept = {key: value for key, value in config["data"]["init_args"].items() if key in general}
+        config["data"] = {"class_path": other_module, "init_args": kept}
+    config = apply({"test": config}, overrides)["test"]
+    data = config["data"]["init_args"] = with_absolute_paths(config["data"]["init_args"])
+    changes = changed_settings(model.test_config, config)
+    changes.pop("model.generator", None)
+    if not _is_other_table(model, config):
+        return config, changes
+
+    if config["data"]["class_path"] == "TableDataModule" and "data.table" in given:
+        # Nothing that described the first table describes this one.
+        data |= {key: None for key in _DESCRIBING_A_TABLE if f"data.{key}" not in given}
+        data |= {key: given.get(f"data.{key}", True) for key in ("folder_splits", "test_only")}
+    changes.pop("data.class_path", None)
+    changes["data"] = f"-{Path(data.get('table') or 'other').stem}"
+    changes["data.places"] = [data.get(key) for key in _TABLE_OPTIONS]
+    return config, changes
 
 
-def _is_other_table(folder: Path, stored: Config, config: Config) -> bool:
+def _other_data_module(data: Config, given: Settings) -> str | None:
+    """The data module that the given settings call for, unless it is the run's own."""
+    named = given.get("data.class_path")
+    if named is None and "data.table" in given:
+        reads_a_table = "table" in data["init_args"]
+        reads_labels = "labels" in data["init_args"]
+        own_module_fits = reads_a_table and reads_labels == ("data.labels" in given)
+        named = None if own_module_fits else "TableDataModule"
+    return None if named == data["class_path"] else named
+
+
+def _is_other_table(model: TrainedModel, config: Config) -> bool:
     """As opposed to the run's own data in another place."""
-    before, now = stored["data"], config["data"]
+    before = model.test_config["data"]
+    now = config["data"]
     if all(now["init_args"].get(key) == before["init_args"].get(key) for key in _TABLE_OPTIONS):
         return False
-    if now["class_path"] != before["class_path"] or not (folder / "results.json").is_file():
+    if now["class_path"] != before["class_path"] or not (model.folder / "results.json").is_file():
         return True
-    reuse = _test_stage(folder, config, folder).reuse
+    stage = model.test_stage(config, model.folder)
     try:
-        return "test clips" in reuse.differences(folder / "test", reuse.test_settings(None))
+        return "test clips" in stage.stored.test_differences(None)
     except DivcapError:
         return True
-
-
-def _evaluation(folder: Path, overrides: Overrides) -> Stage:
-    stored = _stored_test_config(folder)
-    config = _changed(stored, overrides)
-    changes = changed_settings(stored, config)
-    if _is_other_table(folder, stored, config):
-        data, named = config["data"]["init_args"], dict(overrides)
-        if config["data"]["class_path"] == "TableDataModule" and "data.table" in named:
-            # Nothing of the first table describes this one.
-            options = ("audio", "validation_table", "test_table", "name_column", "caption_column")
-            data |= {key: None for key in options if f"data.{key}" not in named}
-            data |= {key: named.get(f"data.{key}", True) for key in ("folder_splits", "test_only")}
-        places = derive_seed(*(str(data.get(key)) for key in _TABLE_OPTIONS))
-        changes |= {"data": f"-{Path(data.get('table') or 'other').stem}-{places:x}"[:-10]}
-        changes.pop("data.class_path", None)
-    return _test_stage(folder, config, evaluation_folder(folder, changes))
-
-
-def evaluate(folders: Sequence[Path], variants: Sequence[Overrides]) -> list[Path]:
-    """Test each folder's generator with each list of overrides, and return where the results are."""
-    # How many devices test is this command's choice, and not that of the training.
-    alone = [("trainer.devices", 1), ("trainer.num_nodes", 1), ("trainer.strategy", "auto")]
-    done = []
-    for folder in folders:
-        for overrides in variants:
-            stage = _evaluation(folder, [*alone, *overrides])
-            with tracked(stage, stage.folder, as_written(stage.config)) as tracker:
-                stage.test(tracker)
-                if (stage.folder / "gan").is_dir():
-                    first_rank_does(stage.trainer, partial(publish_model, stage.folder))
-            done.append(stage.folder)
-    return done

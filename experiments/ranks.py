@@ -1,4 +1,4 @@
-"""Starting the processes of a DDP run, and keeping them of one mind."""
+"""Starting the processes of a DDP run, and making every rank act on the same decisions."""
 
 import os
 import signal
@@ -24,7 +24,8 @@ from lightning_modules.evaluation import gather
 Result = TypeVar("Result")
 ONLY_DDP = "trainer.strategy must be auto or ddp, started from a terminal or a script"
 _PATIENCE_SECONDS = 90
-_meetings = count()
+_waits = count()
+"""Every rank makes the same calls in the same order, so this numbers them alike."""
 
 
 def slurm_environment(nodes: int) -> LightningEnvironment | SLURMEnvironment | None:
@@ -60,7 +61,8 @@ def launched(trainer: Trainer) -> Iterator[None]:
         strategy.cluster_environment.validate_settings(trainer.num_devices, trainer.num_nodes)
     except ValueError as error:
         raise DivcapError(str(error)) from error
-    if trainer.world_size != (wanted := trainer.num_devices * trainer.num_nodes):
+    wanted = trainer.num_devices * trainer.num_nodes
+    if trainer.world_size != wanted:
         raise DivcapError(
             f"trainer.devices and trainer.num_nodes ask for {wanted} processes, "
             f"and the job has {trainer.world_size}"
@@ -71,7 +73,7 @@ def launched(trainer: Trainer) -> Iterator[None]:
         yield
     except (Exception, KeyboardInterrupt):
         if is_child(trainer):
-            _let_first_rank_speak(parent)
+            _wait_for_first_rank_to_exit(parent)
         raise
 
 
@@ -87,7 +89,7 @@ def end_children(trainer: Trainer) -> None:
         trainer.strategy.launcher.kill(getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
-def _let_first_rank_speak(parent: int) -> None:
+def _wait_for_first_rank_to_exit(parent: int) -> None:
     """Lightning kills the first rank when another exits with an error, before it can print or tidy up.
     If it ends by itself, it has said what went wrong."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -99,28 +101,36 @@ def _let_first_rank_speak(parent: int) -> None:
 
 
 def first_rank_does(trainer: Trainer, action: Callable[[], Result], *, on_each_node: bool = False) -> Result:
-    """Every rank gets the result, or the error. A collective gives up after 30 minutes, which a download
-    or another run's lock can outlast, so the ranks wait at the store that they first met at."""
+    """The first rank, or the first of each node, does `action`. Every rank gets its result, or its error.
+
+    A collective operation gives up after 30 minutes, which a download or another run's lock can outlast. So
+    the other ranks wait by polling the process group's key-value store.
+    """
     if trainer.world_size == 1:
         return action()
     group: Any = torch.distributed.group.WORLD
-    store, meeting = group.get_group_store(), f"divcap/{next(_meetings)}"
+    store = group.get_group_store()
+    finished_key = f"divcap/{next(_waits)}"
+    rank = trainer.local_rank if on_each_node else trainer.global_rank
+    acting_ranks = trainer.num_nodes if on_each_node else 1
+
     outcomes: list[tuple[Any, str]] = []
-    if (trainer.local_rank if on_each_node else trainer.global_rank) == 0:
+    if rank == 0:
         try:
             outcomes.append((action(), ""))
         except (DivcapError, OSError) as error:
             outcomes.append((None, str(error)))
-        store.add(meeting, 1)
-    while store.add(meeting, 0) < (trainer.num_nodes if on_each_node else 1):
+        store.add(finished_key, 1)
+    while store.add(finished_key, 0) < acting_ranks:
         time.sleep(0.01)
     outcomes = gather(outcomes, trainer.world_size)
     if trainer.is_global_zero:
-        store.delete_key(meeting)  # torchrun's store outlives a restart.
+        store.delete_key(finished_key)  # torchrun's store outlives a restart.
     for _, fault in outcomes:
         if fault:
             raise DivcapError(fault)
-    return outcomes[0][0]
+    result, _ = outcomes[0]
+    return result
 
 
 def prepare_data(trainer: Trainer) -> None:

@@ -13,10 +13,16 @@ _ALONE = {
 }
 
 
+def takes_steps(config: Mapping[str, Any]) -> bool:
+    """Whether the adversarial stage with this config trains at all."""
+    trainer = config.get("trainer") or {}
+    return trainer.get("max_epochs") != 0 and trainer.get("max_steps") != 0
+
+
 def describe_training(config: Mapping[str, Any], path: Path) -> str:
     """From the adversarial stage's config. It is a GAN only if a critic is a reward and steps are taken."""
     try:
-        if 0 in (config["trainer"]["max_epochs"], config["trainer"].get("max_steps")):
+        if not takes_steps(config):
             return "MLE"
         model = config["model"]["init_args"]
         lambda_, given = model["lambda_"], model["reward_weights"] or {}

@@ -22,6 +22,15 @@ def sample(request, tmp_path, monkeypatch):
     return SAMPLES / request.param / "run"
 
 
+def lasting_scores(sample):
+    """Before version 4, copies of a caption under four words long did not count as copies. The samples'
+    captions are that short, so their stored scores of variety are not today's."""
+    scores = open_run(sample).scores
+    if sample.parent.name in ("v1", "v2", "v3"):
+        return {key: scores[key] for key in scores if not key.startswith(("mbleu", "div"))}
+    return scores
+
+
 def test_the_model_gives_the_stored_predictions(sample):
     captioner = Captioner.load(sample / "model")
     predictions = open_run(sample).predictions
@@ -30,7 +39,10 @@ def test_the_model_gives_the_stored_predictions(sample):
 
 def test_the_predictions_give_the_stored_results(sample, capsys):
     assert main(["score", "run/predictions.csv", "--references=captions.csv", "--split=test", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == pytest.approx(open_run(sample).scores)
+    scores = json.loads(capsys.readouterr().out)
+    stored = lasting_scores(sample)
+    stored.pop("novel_share", None)  # It needs the training captions.
+    assert {key: scores[key] for key in stored} == pytest.approx(stored)
 
 
 def test_the_run_folder_counts_as_finished(sample):
@@ -46,7 +58,9 @@ def test_the_run_folder_counts_as_finished(sample):
 def test_the_stored_config_evaluates_and_the_checkpoint_resumes(sample):
     Path("run/results.json").unlink()
     assert main(["evaluate", "run"]) == 0
-    assert open_run(Path("run")).scores == pytest.approx(open_run(sample).scores)
+    scores, stored = open_run(Path("run")).scores, lasting_scores(sample)
+    assert {key: scores[key] for key in stored} == pytest.approx(stored)
+    assert open_run(Path("run")).predictions == open_run(sample).predictions
     shutil.rmtree("run/gan/model")
     assert main(["fit", "--config=run/gan/config.yaml"]) == 0
     assert same_weights(Path("run/gan"), sample / "gan")

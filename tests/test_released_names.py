@@ -10,8 +10,8 @@ import pytest
 
 from divcap.cli.main import COMMANDS, main
 from experiments.config.settings import as_written
+from experiments.config.stored import read_run_config
 from experiments.running.stage_cli import make_stage
-from experiments.runs import read_run_config
 from tests.support.stages import ROOT
 
 NAMES = {

@@ -6,7 +6,12 @@ from typing import Any
 
 from divcap.errors import DivcapError
 
-RESULTS_VERSION = CHECKPOINT_VERSION = SETTINGS_VERSION = 3
+RUN_VERSION = 4
+"""Of a run's `run.json` and `config.yaml`."""
+SETTINGS_VERSION = 4
+RESULTS_VERSION = 3
+CHECKPOINT_VERSION = 3
+VALIDATION_VERSION = 2
 
 
 def check_format_version(content: object, newest: int, path: Path) -> None:

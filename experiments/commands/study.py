@@ -1,52 +1,55 @@
-"""`divcap study`: the paper's tables, with controls."""
+"""`divcap study`: run a sweep, and write its rows as tables, plots and files of captions."""
 
 from pathlib import Path
 
-from experiments.commands.options import add_jobs_option, experiment_parser, parse_with_overrides
+from divcap.files.outputs import FORCE_HELP
+from experiments.commands.options import add_jobs_option, count, experiment_parser, parse_with_overrides
 
 
 def main(arguments: list[str]) -> int:
     parser = experiment_parser(
         "study",
-        "Train and score every system of the study on the merged splits. Run it again to resume.",
+        "Train the rows of the paper's tables, or of another sweep, and write them up. "
+        "Run it again to resume.",
         out_help="the study's folder (default: runs/EXPERIMENT-study)",
     )
     parser.add_argument(
-        "--seeds",
-        type=int,
-        choices=range(1, 11),
-        default=3,
-        metavar="N",
-        help="of the headline rows (default: 3)",
+        "--sweep", default="paper", metavar="NAME", help="paper (the default), recipes, or a YAML file"
     )
+    parser.add_argument("--seeds", type=count, metavar="N", help="train every row with N seeds, from 0")
     parser.add_argument(
         "--whole-schedule",
         action="store_true",
-        help="instead, train λ=1 and each reward alone, and score them by epoch; tags_full and paper suit it",
+        help="also score the rows at each of checkpoints.keep_epochs, as tags_full and paper set it",
     )
+    parser.add_argument("--full", action="store_true", help="add the metrics of `divcap score --full`")
+    parser.add_argument("--force", action="store_true", help=FORCE_HELP)
     add_jobs_option(parser)
     options, settings = parse_with_overrides(parser, arguments)
+
+    # These imports take seconds, which `--help` should not.
     from experiments.runs import require_unused
-    from experiments.study.plan import Study
-    from experiments.study.tables import write_study
-    from experiments.sweeps.jobs import RunCommand, raise_failures, run_jobs
+    from experiments.sweeps.definition import find_sweep, read_sweep
+    from experiments.sweeps.jobs import RunCommand, raise_failures
+    from experiments.sweeps.local import run_sweep
+    from experiments.sweeps.study import clips_of, study_figures, study_rows
+    from experiments.sweeps.study_files import StudyFolder, write_schedule, write_study
 
-    folder = options.out or Path("runs", f"{Path(options.experiment).stem}-study")
-    require_unused(folder, "*.md", "*.csv", "*.json", "*.png", "*.yaml")
-    if options.whole_schedule:
-        from experiments.study.schedule import Schedule, write_schedule
+    sweep = read_sweep(find_sweep(options.sweep))
+    if options.seeds:
+        sweep = sweep.with_seeds(range(options.seeds))
+    out = options.out or Path("runs", f"{Path(options.experiment).stem}-study")
+    require_unused(out, "*.md", "*.csv", "*.json", "*.png", "*.yaml")
+    base = RunCommand(options.experiment, out, options.data_root, tuple(settings))
+    outcome = run_sweep(sweep, base, options.jobs)
 
-        schedule = Schedule(RunCommand(options.experiment, folder, options.data_root, tuple(settings)))
-        raise_failures(run_jobs(schedule.jobs, folder / "logs", options.jobs))
-        write_schedule(schedule, folder)
-        print((folder / "schedule.md").read_text(encoding="utf-8"))
-        return 0
-    study = Study(
-        RunCommand(options.experiment, None, options.data_root, tuple(settings)), folder, range(options.seeds)
-    )
-    failures = run_jobs(study.jobs, folder / "logs", options.jobs)
-    raise_failures(failures)
-    write_study(study, folder)
-    print((folder / "study.md").read_text(encoding="utf-8"))
-    print(f"The tables and plots are in {folder / 'study.md'}")
+    if outcome.trials:
+        rows = study_rows(outcome)
+        clips = clips_of(rows[0].runs[0])
+        folder = StudyFolder(out, options.force)
+        print(write_study(folder, rows, study_figures(rows, clips, full=options.full)))
+        if options.whole_schedule:
+            print(write_schedule(folder, rows, clips))
+        print(f"The tables, plots and captions are in {out}")
+    raise_failures(outcome.failures)
     return 0

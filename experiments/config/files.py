@@ -50,6 +50,7 @@ def literal_path(path: object) -> str:
 def with_absolute_paths(data: Config) -> Config:
     """`data` holds a data module's options."""
     placed = data | {key: literal_path(data[key]) for key in DATA_PATHS if data.get(key)}
-    if isinstance(sets := data.get("sets"), list):
+    sets = data.get("sets")
+    if isinstance(sets, list):
         placed["sets"] = [with_absolute_paths(each) if isinstance(each, dict) else each for each in sets]
     return placed

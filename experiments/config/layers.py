@@ -1,5 +1,6 @@
 """A stage's file, then the experiment, the recipe and the command line. A later layer wins."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,25 +23,6 @@ def find_config(kind: str, name: str) -> Path:
     return CONF / kind / f"{name}.yaml"
 
 
-def _read_layers(kind: str, name: str, seen: tuple[Path, ...] = ()) -> dict[Path, Config]:
-    """An experiment's or a recipe's file, after those that it is `based_on`."""
-    if (path := find_config(kind, name)) in seen:
-        raise DivcapError(f"{path}: is based on itself")
-    content = read_yaml(path)
-    parent = content.pop("based_on", None)
-    known = (*STAGES, *SECTIONS, *SHORTHANDS, "seed", *["recipe"] * (kind == "experiment"))
-    if unknown := [key for key in content if key.split(".")[0] not in known]:
-        raise DivcapError(f"{path}: unknown settings {unknown}")
-    if flat := [key for key in STAGES if not isinstance(content.get(key, {}), dict)]:
-        raise DivcapError(f"{path}: {flat[0]} must be a mapping of settings")
-    general_first = dict(sorted(content.items(), key=lambda item: item[0] in STAGES))
-    return (_read_layers(kind, str(parent), (*seen, path)) if parent else {}) | {path: general_first}
-
-
-def _settings(*layers: Config) -> list[tuple[str, Any]]:
-    return [(key, value) for layer in layers for key, value in layer.items() if key != "recipe"]
-
-
 @dataclass(frozen=True)
 class Layered:
     recipe: str | None
@@ -52,25 +34,66 @@ class Layered:
 
 
 def merge_layers(experiment: str, overrides: Overrides) -> Layered:
-    """The override `recipe` beats the recipe that the experiment names."""
-    layers, overrides = _read_layers("experiment", experiment), list(overrides)
-    named = [None, *(layer["recipe"] for layer in layers.values() if "recipe" in layer)]
-    chosen = dict(overrides).get("recipe")
-    chosen = named[-1] if chosen in (None, "", "None", "null") else chosen  # As `wandb agent` writes none.
-    recipe = None if chosen in (None, "", "paper") else str(chosen)
-    layers |= _read_layers("recipe", recipe) if recipe else {}
+    overrides = list(overrides)
+    layers = _read_layers("experiment", experiment)
+    recipe = _chosen_recipe(layers, dict(overrides).get("recipe"))
+    if recipe is not None:
+        layers |= _read_layers("recipe", recipe)
     command_line = [(key, value) for key, value in overrides if key != "recipe"]
 
     stages = {stage: read_yaml(CONF / f"{stage}.yaml") for stage in STAGES}
     blank = {stage: {"model": each["model"] | {"init_args": {}}} for stage, each in stages.items()}
     stages["mle"]["model"]["init_args"] |= deepcopy(DEFAULT_PARTS)
-    default = apply(stages, _settings(*layers.values()))
+    default = apply(stages, _settings(layers.values()))
     configs = apply(deepcopy(default), command_line)
-    own = [layer for path, layer in layers.items() if not path.resolve().is_relative_to(CONF.resolve())]
-    given = apply(blank, _settings(*own) + command_line)
+    users_own = [layer for path, layer in layers.items() if not _is_shipped(path)]
+    given = apply(blank, _settings(users_own) + command_line)
 
     # The shipped architectures are those of new models, so fine-tuning heeds only the user's.
-    if (mle := configs["mle"]["model"]["init_args"]).get("init_from"):
+    mle_options = configs["mle"]["model"]["init_args"]
+    if mle_options.get("init_from"):
         for key in DEFAULT_ARCHITECTURE:
-            mle[key] = given["mle"]["model"]["init_args"].get(key)
+            mle_options[key] = given["mle"]["model"]["init_args"].get(key)
     return Layered(recipe, configs, default, given)
+
+
+def _read_layers(kind: str, name: str, seen: tuple[Path, ...] = ()) -> dict[Path, Config]:
+    """An experiment's or a recipe's file, after those that it is `based_on`."""
+    path = find_config(kind, name)
+    if path in seen:
+        raise DivcapError(f"{path}: is based on itself")
+    content = read_yaml(path)
+    parent = content.pop("based_on", None)
+
+    known = [*STAGES, *SECTIONS, *SHORTHANDS, "seed"]
+    if kind == "experiment":
+        known.append("recipe")
+    if unknown := [key for key in content if key.partition(".")[0] not in known]:
+        raise DivcapError(f"{path}: unknown settings {unknown}")
+    for stage in STAGES:
+        if not isinstance(content.get(stage, {}), dict):
+            raise DivcapError(f"{path}: {stage} must be a mapping of settings")
+
+    # A setting for one stage comes last, so that it beats one for every stage.
+    general = {key: value for key, value in content.items() if key not in STAGES}
+    by_stage = {key: value for key, value in content.items() if key in STAGES}
+    earlier = _read_layers(kind, str(parent), (*seen, path)) if parent else {}
+    return earlier | {path: general | by_stage}
+
+
+def _chosen_recipe(layers: dict[Path, Config], on_command_line: object) -> str | None:
+    """The command line's beats the experiment's. `paper` stands for no recipe at all."""
+    chosen = None
+    for layer in layers.values():
+        chosen = layer.get("recipe", chosen)
+    if on_command_line not in (None, "", "None", "null"):  # `wandb agent` writes no value in these ways.
+        chosen = on_command_line
+    return None if chosen in (None, "", "paper") else str(chosen)
+
+
+def _settings(layers: Iterable[Config]) -> list[tuple[str, Any]]:
+    return [(key, value) for layer in layers for key, value in layer.items() if key != "recipe"]
+
+
+def _is_shipped(path: Path) -> bool:
+    return path.resolve().is_relative_to(CONF.resolve())

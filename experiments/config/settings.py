@@ -1,39 +1,73 @@
-"""Which settings decide a result, how they are stored, and folder names that say how they differ."""
+"""Which settings decide a result, and how two configs differ in them."""
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from jsonargparse import ArgumentParser
 
-from divcap.errors import DivcapError
-from divcap.files.formats import SETTINGS_VERSION, read_versioned_json
-from divcap.files.migrations.runs import upgrade_config, upgrade_settings
 from divcap.seeding import derive_seed
-from experiments.config.files import DATA_PATHS, Config, read_yaml
+from experiments.config.files import DATA_PATHS, Config
 
 Settings = dict[str, Any]
 """Values by dotted keys, such as `model.sigma`."""
+
 MODEL_FOLDERS = ("model.generator", "model.discriminator", "model.init_from")
-_FREE = {
-    *("run", "wandb", "examples", "predictions", "checkpoints.every_seconds", "checkpoints.keep_epochs"),
-    *(f"data.{key}" for key in (*DATA_PATHS, "download", "mirror", "num_workers", "allow_missing")),
-    *(f"data.{key}" for key in ("name_column", "caption_column", "folder_splits")),
-    *("model.metrics", "trainer.enable_checkpointing", "checkpoints.keep_collapsed"),
-    *(f"trainer.{key}" for key in ("accelerator", "strategy", "devices", "num_nodes", "default_root_dir")),
-    *(f"trainer.{key}" for key in ("logger", "log_every_n_steps", "profiler", "num_sanity_val_steps")),
-    *(f"trainer.{key}" for key in ("enable_progress_bar", "enable_model_summary", "detect_anomaly")),
+_FINDING_CLIPS = (*DATA_PATHS, "name_column", "caption_column", "folder_splits", "allow_missing")
+"""A stage compares the clips that these options lead to, and not the options."""
+_LOADING_CLIPS = ("cache_dir", "download", "mirror", "num_workers")
+_NOT_DECIDING = {
+    "run": None,
+    "wandb": None,
+    "examples": None,
+    "predictions": None,
+    "checkpoints": ("every_seconds", "keep_epochs", "keep_collapsed"),
+    "data": _FINDING_CLIPS + _LOADING_CLIPS,
+    "model": ("metrics",),
+    "trainer": (
+        "accelerator",
+        "strategy",
+        "devices",
+        "num_nodes",
+        "default_root_dir",
+        "logger",
+        "log_every_n_steps",
+        "profiler",
+        "num_sanity_val_steps",
+        "enable_checkpointing",
+        "enable_progress_bar",
+        "enable_model_summary",
+        "detect_anomaly",
+    ),
 }
-"""Paths, workers and logging. Data and earlier stages are compared by their content instead."""
-_CHANGING_TRAINING = (
-    *("EarlyStopping", "Timer", "StochasticWeightAveraging", "WeightAveraging", "EMAWeightAveraging"),
-    *("BackboneFinetuning", "ModelPruning", "GradientAccumulationScheduler", "BatchSizeFinder"),
-    *("LearningRateFinder", "SpikeDetection"),
-)
+"""Each section's options for paths, workers and logging. None stands for the whole section."""
+_STEERING_CALLBACKS = {
+    "BackboneFinetuning",
+    "BatchSizeFinder",
+    "EMAWeightAveraging",
+    "EarlyStopping",
+    "GradientAccumulationScheduler",
+    "LearningRateFinder",
+    "ModelPruning",
+    "SpikeDetection",
+    "StochasticWeightAveraging",
+    "Timer",
+    "WeightAveraging",
+}
+_WATCHING_CALLBACKS = {
+    "DeviceStatsMonitor",
+    "LearningRateMonitor",
+    "ModelCheckpoint",
+    "ModelSummary",
+    "OnExceptionCheckpoint",
+    "RichModelSummary",
+    "RichProgressBar",
+    "TQDMProgressBar",
+    "ThroughputMonitor",
+}
 _LONGEST_NAME = 64
 
 
@@ -46,6 +80,7 @@ def as_written(config: Config) -> Config:
 
 
 def flatten(config: Mapping[str, Any], depth: int = 99) -> Settings:
+    """Join nested keys with dots, down to `depth` levels."""
     flat: Settings = {}
     for key, value in config.items():
         if isinstance(value, Mapping) and value and depth > 1:
@@ -63,63 +98,85 @@ def option_defaults(part: type) -> Settings:
 
 
 def listed_callbacks(callbacks: Any) -> list[Config]:
-    entries = callbacks if isinstance(callbacks, list) else [callbacks] if callbacks else []
+    """`trainer.callbacks` may be unset, one callback or a list, and a callback may be a bare class path."""
+    if not callbacks:
+        return []
+    entries = callbacks if isinstance(callbacks, list) else [callbacks]
     return [each if isinstance(each, dict) else {"class_path": str(each)} for each in entries]
 
 
-def changes_training(callback: Config, *, look_up: bool = True) -> bool:
-    """True of some of Lightning's, their subclasses, and any whose class has `changes_training = True`."""
-    path = str(callback.get("class_path"))
-    if look_up and "." in path:
-        with suppress(ImportError, AttributeError, ValueError):  # LightningCLI names the fault.
-            found = resolve_name(path)
-            bases = {base.__name__ for base in found.__mro__}
-            return getattr(found, "changes_training", False) or not bases.isdisjoint(_CHANGING_TRAINING)
-    return path.rpartition(".")[2] in _CHANGING_TRAINING
+def changes_training(callback: Config) -> bool:
+    """Any callback may, but for Lightning's watchers and a class that says `changes_training = False`."""
+    class_path = str(callback.get("class_path"))
+    module, _, name = class_path.rpartition(".")
+    if not module or module.startswith("lightning."):
+        return name not in _WATCHING_CALLBACKS
+    with suppress(ImportError, AttributeError, ValueError):  # LightningCLI names the fault.
+        return bool(getattr(resolve_name(class_path), "changes_training", True))
+    return True
+
+
+def steering_callbacks(callbacks: Any) -> list[Config]:
+    """Those that are known by their names to change training. Nothing is imported."""
+    listed = listed_callbacks(callbacks)
+    return [each for each in listed if str(each.get("class_path")).rpartition(".")[2] in _STEERING_CALLBACKS]
 
 
 def deciding_settings(config: Config, *, all_callbacks: bool = False) -> Settings:
-    """Each section's options that affect the result. With `all_callbacks`, none of them is imported."""
-    options = flatten(as_written(config), depth=2).items()
-    settings = {key: value for key, value in options if not {key, key.partition(".")[0]} & _FREE}
-    if sets := settings.get("data.sets"):
-        settings["data.sets"] = [{k: v for k, v in each.items() if f"data.{k}" not in _FREE} for each in sets]
+    """Each section's options that affect the result.
+
+    Telling which callbacks affect it means importing them. `all_callbacks` keeps every one instead.
+    """
+    options = flatten(as_written(config), depth=2)
+    settings = {key: value for key, value in options.items() if _decides(key)}
+    if data_sets := settings.get("data.sets"):
+        settings["data.sets"] = [_deciding_data_options(each) for each in data_sets]
     callbacks = listed_callbacks(settings.get("trainer.callbacks"))
     kept = [each for each in callbacks if all_callbacks or changes_training(each)]
     return settings | {"trainer.callbacks": kept or None}
 
 
 def changed_settings(default: Config, config: Config) -> Settings:
-    before, now = (flatten(deciding_settings(each)) for each in (default, config))
-    return {key: value for key, value in now.items() if before.get(key, ...) != value and key != "trainer"}
+    """The deciding settings that `config` adds to `default`, or gives another value."""
+    before = flatten(deciding_settings(default))
+    now = flatten(deciding_settings(config))
+    now.pop("trainer", None)  # A section with no options.
+    return {key: value for key, value in now.items() if key not in before or before[key] != value}
+
+
+def changed_sources(default: Config, config: Config) -> Settings:
+    """The options of `config` that may lead to other clips than those of `default`."""
+    before = default["data"]["init_args"]
+    now = config["data"]["init_args"]
+    options = [key for key in (*_FINDING_CLIPS, "sets") if key not in _LOADING_CLIPS]
+    return {f"data.{key}": now.get(key) for key in options if now.get(key) != before.get(key)}
 
 
 def folder_name(changes: Settings) -> str:
-    """Such as `learning_rate0.001-max_epochs5`, or a hash if that would be long or unsafe."""
-    words = {key: key.rpartition(".")[2] + str(value) for key, value in sorted(changes.items())}
-    method = [str(changes[key]) for key in words if key.endswith(".method")]
-    name = "-".join(method + [word for key, word in words.items() if not key.endswith(".method")])
+    """Such as `learning_rate0.001-max_epochs5`, or a hash if that would be long or unsafe.
+
+    Different changes can have one name. `records.folder_for` keeps their folders apart.
+    """
+    methods = []
+    others = []
+    for key, value in sorted(changes.items()):
+        if key.endswith(".method"):
+            methods.append(str(value))
+        else:
+            others.append(f"{key.rpartition('.')[2]}{value}")
+    name = "-".join(methods + others)
     if len(name) <= _LONGEST_NAME and re.fullmatch(r"[\w.-]*", name):
         return name
     return f"{derive_seed(repr(sorted(changes.items()))):x}"[:8]
 
 
-def read_settings_file(folder: Path) -> Config:
-    """`settings.json`: what decided the result in a stage's folder."""
-    if not (path := folder / "settings.json").is_file():
-        raise DivcapError(f"{folder}: holds results but no {path.name}, so it is left alone. Name another")
-    if not isinstance((content := read_versioned_json(path, SETTINGS_VERSION)).get("settings"), dict):
-        raise DivcapError(f"{path}: damaged: it has no settings")
-    return upgrade_settings(
-        content,
-        lambda given: [each for each in listed_callbacks(given) if changes_training(each, look_up=False)],
-    )
+def _decides(key: str) -> bool:
+    section, _, option = key.partition(".")
+    if section not in _NOT_DECIDING:
+        return True
+    free_options = _NOT_DECIDING[section]
+    return free_options is not None and option not in free_options
 
 
-def read_stage_config(path: Path) -> Config:
-    stored = path.with_name("settings.json").is_file()
-    version = read_settings_file(path.parent)["format_version"] if stored else SETTINGS_VERSION
-    try:
-        return upgrade_config(read_yaml(path), version)
-    except (AttributeError, TypeError) as error:
-        raise DivcapError(f"{path}: damaged ({error})") from error
+def _deciding_data_options(options: Config) -> Config:
+    return {key: value for key, value in options.items() if _decides(f"data.{key}")}

@@ -1,77 +1,153 @@
 """Gives each stage's config its folder, and the models that it starts from."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from divcap.errors import DivcapError
-from divcap.files.migrations.runs import changed_defaults
 from divcap.messages import tell_once
 from experiments.config.files import PRETRAINING, Config, literal_path, with_absolute_paths
 from experiments.config.layers import Layered, merge_layers
 from experiments.config.overrides import DIALS, Overrides, apply, dials, merged
-from experiments.config.settings import (
-    Settings,
-    as_written,
-    changed_settings,
-    flatten,
-    folder_name,
-    read_settings_file,
-    read_stage_config,
-)
-from experiments.runs import VARIANTS, read_run_config
+from experiments.config.settings import Settings, changed_settings, folder_name
+from experiments.config.stored import read_stage_config
+from experiments.older_runs import defaults_it_began_with
+from experiments.records import Role, RunRecord, folder_for, read_record
+from experiments.runs import CONTROL, TRIALS, VARIANTS
 
 SHARED = (*PRETRAINING, "mle_test")
 """The stages that a run's trials have in common."""
 SCRATCH = "fast-dev-run"
 """Where `fast_dev_run` works, so that its one-step models never pass for a run's own."""
-_OF_NOISE = ("sigma", "noise_modes", "noise_per_step", "decoding")
+_NOISE_OPTIONS = {"sigma", "noise_modes", "noise_per_step", "decoding"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A folder, and the record that it gets when work begins there."""
+
+    folder: Path
+    record: RunRecord
 
 
 @dataclass(frozen=True)
 class Plan:
     experiment: str
     recipe: str | None
-    root: Path
-    """Holds the pretrained stages."""
-    folder: Path
-    """Holds the adversarial stage and the results: `root`, or a trial inside it."""
+    pretraining: Place
+    """The run that holds the pretrained stages."""
+    result: Place
+    """What holds the adversarial stage and the results: that run, or a trial inside it."""
     configs: dict[str, Config]
     sets_noise: bool = False
     """Whether a recipe, or the user, chose how the adversarial stage's model decodes."""
+    is_scratch: bool = False
+    """Whether the result is a `fast_dev_run`, whose folder is deleted afterwards."""
+
+    @property
+    def root(self) -> Path:
+        return self.pretraining.folder
+
+    @property
+    def folder(self) -> Path:
+        return self.result.folder
+
+    @property
+    def is_trial(self) -> bool:
+        return self.result.record.role is Role.TRIAL
+
+    def place_within(self, parent: Path, name: str, role: Role) -> Place:
+        """For a baseline, a starting model or a control."""
+        return Place(parent / name, RunRecord(role, name, parent, seed=self.pretraining.record.seed))
 
 
 def make_plan(
     experiment: str, overrides: Overrides = (), *, out: Path | None = None, trial: bool = False
 ) -> Plan:
     layered = merge_layers(experiment, overrides)
-    root = out or Path("runs", Path(experiment).stem)
-    cache = (root.parents[2] if root.parent.name == VARIANTS else root.parent) / "cache"
-    root, folder = _folders(layered, root, trial)
-    configs = apply(layered.configs, _kept_defaults(layered, root, folder))
+    _refuse_own_places(layered)
+    run = _run_place(out or Path("runs", Path(experiment).stem), layered)
+    cache = _cache_beside(run)
+
+    # Choose the folders.
+    dev_runs = {name for name, config in layered.configs.items() if config["trainer"].get("fast_dev_run")}
+    if trial and _seed(layered.configs) != _pretrained_seed(run.folder, layered):
+        run = variant_place(run.folder, {"seed": _seed(layered.configs)}, _seed(layered.configs))
+    if dev_runs & set(PRETRAINING):
+        run = result = _run_place(run.folder / SCRATCH, layered)
+    elif dev_runs:
+        result = _trial_place(run, run.folder / TRIALS / SCRATCH, {"trainer.fast_dev_run": True})
+    elif trial:
+        settings = trial_settings(layered)
+        result = _trial_place(run, folder_for(settings, run.folder / TRIALS, _trial_name(layered)), settings)
+    else:
+        result = run
+
+    configs = apply(layered.configs, defaults_it_began_with(layered, run.folder, result.folder))
     if configs["gan"] != layered.configs["gan"]:
-        tell_once(f"{folder}: keeps the defaults that it began with. A new folder gets today's")
+        tell_once(f"{result.folder}: keeps the defaults that it began with. A new folder gets today's")
 
     # The baseline is the MLE model's own five beams, whatever the run decodes with.
     baseline: Config = {"model": {"init_args": {"decoding": None, "generator": "${run}/mle/model"}}}
-    if folder.name == SCRATCH != root.name:
+    if dev_runs and result is not run:  # The baseline lies outside the scratch folder, and is kept.
         baseline["trainer"] = {"fast_dev_run": False}
     configs["mle_test"] = merged(configs["test"], baseline)
-    places = {name: root / name for name in PRETRAINING}
-    places |= {"mle_test": root / "mle", "gan": folder / "gan", "test": folder}
-    placed = {name: _placed(configs[name], place, places, cache) for name, place in places.items()}
-    noise = layered.given["gan"]["model"]["init_args"].keys() & _OF_NOISE
-    return Plan(experiment, layered.recipe, root, folder, placed, bool(layered.recipe or noise))
+
+    # Give each stage its folder.
+    folders = {name: run.folder / name for name in PRETRAINING}
+    folders |= {"mle_test": run.folder / "mle", "gan": result.folder / "gan", "test": result.folder}
+    placed = {name: _placed(configs[name], folder, folders, cache) for name, folder in folders.items()}
+
+    gives_noise = not _NOISE_OPTIONS.isdisjoint(layered.given["gan"]["model"]["init_args"])
+    sets_noise = layered.recipe is not None or gives_noise
+    return Plan(experiment, layered.recipe, run, result, placed, sets_noise, is_scratch=bool(dev_runs))
 
 
-def variant_root(root: Path, changes: Settings) -> Path:
-    """For a sweep's trials that need their own pretraining."""
-    return root / VARIANTS / folder_name({key.replace("_everything", ""): changes[key] for key in changes})
+def variant_place(parent: Path, settings: Settings, seed: int) -> Place:
+    """For trials that need their own pretraining. `settings` are how it differs from their parent's."""
+    folder = folder_for(settings, parent / VARIANTS, folder_name(settings))
+    record = RunRecord(Role.VARIANT, folder.name, parent, folder / "mle", folder / CONTROL, seed, settings)
+    return Place(folder, record)
 
 
-def _folders(layered: Layered, root: Path, trial: bool) -> tuple[Path, Path]:
+def trial_settings(layered: Layered) -> Settings:
+    """A trial's identity: σ, λ, the recipe, and whatever else the command line changes."""
+    settings = dials(layered.configs["gan"])
+    if layered.recipe is not None:
+        settings["recipe"] = Path(layered.recipe).stem
+    for stage, changes in _trial_changes(layered).items():
+        settings |= {f"{stage}.{key}": value for key, value in changes.items()}
+    return settings
+
+
+def _trial_name(layered: Layered) -> str:
+    """Such as `sigma2.0-lambda0.8-modes-max_epochs3`."""
+    words = []
+    for dial, value in dials(layered.configs["gan"]).items():
+        words.append(folder_name({dial: float(value) if isinstance(value, int) else value}))
+    if layered.recipe is not None:
+        words.append(Path(layered.recipe).stem)
+    changes = _trial_changes(layered)
+    if changes["test"] or changes["gan"]:
+        words.append(folder_name(changes["test"] | changes["gan"]))
+    return "-".join(words)
+
+
+def _trial_changes(layered: Layered) -> dict[str, Settings]:
+    """What the command line changes in the last two stages, besides σ and λ."""
+    changes = {
+        name: changed_settings(layered.default[name], layered.configs[name]) for name in ("gan", "test")
+    }
+    for option in DIALS.values():
+        changes["gan"].pop(f"model.{option}", None)
+    for key in ("devices", "num_nodes"):  # They multiply the batch size.
+        count = layered.configs["gan"]["trainer"].get(key, 1)
+        if count != 1:
+            changes["gan"][key] = count
+    return changes
+
+
+def _refuse_own_places(layered: Layered) -> None:
     if any("default_root_dir" in given.get("trainer", {}) for given in layered.given.values()):
         raise DivcapError("trainer.default_root_dir: a run's folder is given by --out")
     if "generator" in layered.given["test"]["model"]["init_args"]:
@@ -79,58 +155,59 @@ def _folders(layered: Layered, root: Path, trial: bool) -> tuple[Path, Path]:
             "model.generator: a run tests the model that it trains. Name a stage, as in "
             "--gan.model.generator, or use `divcap test --config test --model.generator=FOLDER`"
         )
-    seed = pretrained_seed = layered.configs["mle"]["seed_everything"]
-    if (begun := root / "mle" / "config.yaml").is_file():
-        pretrained_seed = read_stage_config(begun).get("seed_everything")
-    elif "WANDB_SWEEP_ID" in os.environ:  # Agents start side by side, so the folder is the usual seed's.
-        pretrained_seed = layered.default["mle"]["seed_everything"]
-    if trial and seed != pretrained_seed:
-        root = variant_root(root, {"seed": seed})
-    tried = {name for name, config in layered.configs.items() if config["trainer"].get("fast_dev_run")}
-    if tried & set(PRETRAINING):
-        return root / SCRATCH, root / SCRATCH
-    return root, (root / "trials" / (SCRATCH if tried else _trial_name(layered)) if trial or tried else root)
 
 
-def _trial_name(layered: Layered) -> str:
-    """σ, λ and the recipe, then whatever else was changed."""
-    default, gan, test = layered.default, layered.configs["gan"], layered.configs["test"]
-    changes = changed_settings(default["test"], test) | changed_settings(default["gan"], gan)
-    changes |= {key: count for key in ("devices", "num_nodes") if (count := gan["trainer"].get(key, 1)) != 1}
-    for option in DIALS.values():
-        changes.pop(f"model.{option}", None)
-    names = [folder_name({key: float(x) if isinstance(x, int) else x}) for key, x in dials(gan).items()]
-    return "-".join(filter(None, [*names, Path(layered.recipe or "").stem, folder_name(changes)]))
+def _run_place(folder: Path, layered: Layered) -> Place:
+    record = read_record(folder)
+    if record.role is not Role.VARIANT:
+        if record.parent is not None:
+            role = record.role.replace("_", " ")
+            raise DivcapError(f"{folder}: holds a {role} of {record.parent}. Name that run, or a new folder")
+        record = RunRecord(Role.RUN, baseline=folder / "mle", control=folder / CONTROL)
+    return Place(folder, replace(record, seed=_seed(layered.configs)))
 
 
-def _kept_defaults(layered: Layered, root: Path, folder: Path) -> Iterator[tuple[str, Any]]:
-    """Where a shipped default has changed, a stage that has begun keeps its own, or it would be refused."""
-    same_recipe = (folder / "config.yaml").is_file() and read_run_config(folder).get(
-        "recipe"
-    ) == layered.recipe
-    for stage in ("mle", "gan", "test") if same_recipe else ("mle",):
-        if not (place := (root if stage == "mle" else folder) / stage).joinpath("settings.json").is_file():
-            continue
-        stored = flatten(as_written(read_stage_config(place / "config.yaml")), depth=2)
-        given = flatten(as_written(layered.given[stage]), depth=2)
-        for key in changed_defaults(stage, read_settings_file(place)):
-            if key in stored and isinstance(given.get(key, {}), dict):
-                address = key if key.startswith("data.") else f"{stage}.{key}"
-                yield address, None  # Or a mapping would merge with today's.
-                yield address, merged(stored[key], given[key]) if key in given else stored[key]
+def _trial_place(run: Place, folder: Path, settings: Settings) -> Place:
+    baseline = run.folder / "mle"
+    record = RunRecord(
+        Role.TRIAL, folder.name, run.folder, baseline, folder / CONTROL, run.record.seed, settings
+    )
+    return Place(folder, record)
 
 
-def _placed(config: Config, folder: Path, places: dict[str, Path], cache: Path) -> Config:
-    own = {f"${{run}}/{name}/model": place / "model" for name, place in places.items()}
-    options, inputs = config["model"]["init_args"], {}
-    for key in ("generator", "discriminator"):
-        if (path := options.get(key)) and (path in own or "${" not in str(path)):
-            inputs[key] = literal_path(own.get(path, path))
+def _cache_beside(run: Place) -> Path:
+    """Variants share their parent's."""
+    return (run.record.parent or run.folder).parent / "cache"
+
+
+def _seed(configs: dict[str, Config]) -> int:
+    return configs["mle"]["seed_everything"]
+
+
+def _pretrained_seed(folder: Path, layered: Layered) -> int | None:
+    """The seed that the pretrained stages in `folder` have, or are going to have."""
+    if (folder / "mle" / "config.yaml").is_file():
+        return read_stage_config(folder / "mle" / "config.yaml").get("seed_everything")
+    if "WANDB_SWEEP_ID" in os.environ:  # Agents start side by side, so the folder is the usual seed's.
+        return _seed(layered.default)
+    return _seed(layered.configs)
+
+
+def _placed(config: Config, folder: Path, folders: dict[str, Path], cache: Path) -> Config:
+    """With absolute paths for its folder, its data and the models that it reads."""
+    own_models = {f"${{run}}/{name}/model": place / "model" for name, place in folders.items()}
+    models = {}
+    for option in ("generator", "discriminator"):
+        path = config["model"]["init_args"].get(option)
+        if path in own_models:
+            models[option] = literal_path(own_models[path])
+        elif path and "${" not in str(path):  # The user's own interpolation is left to be resolved.
+            models[option] = literal_path(path)
     data = with_absolute_paths({"root": "data", "cache_dir": cache} | config["data"]["init_args"])
     changes = {
-        "run": literal_path(places["mle"].parent),
+        "run": literal_path(folders["mle"].parent),
         "trainer": {"default_root_dir": literal_path(folder)},
-        "model": {"init_args": inputs},
+        "model": {"init_args": models},
         "data": {"init_args": data},
     }
     return merged(config, changes)

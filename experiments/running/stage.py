@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lightning.pytorch import Trainer
 from lightning.pytorch.loggers import CSVLogger
@@ -25,7 +26,7 @@ from divcap.seeding import derive_seed
 from experiments.config.files import Config
 from experiments.config.settings import changed_settings
 from experiments.ranks import end_children, first_rank_does, is_child, launched
-from experiments.running.reuse import Reuse
+from experiments.running.stage_folder import StageFolder
 from lightning_modules.stage import StageModule
 from lightning_modules.training import TrainingModule
 
@@ -50,8 +51,9 @@ class Stage:
         return self.config["model"]["init_args"]
 
     @property
-    def reuse(self) -> Reuse:
-        return Reuse(self.folder, self.config, self.module, self.data)
+    def stored(self) -> StageFolder:
+        """What its folder holds already."""
+        return StageFolder(self.folder, self.config, self.module, self.data)
 
     def move_to(self, folder: Path) -> None:
         if folder != self.folder:
@@ -79,7 +81,7 @@ class Stage:
         *,
         name: str = "",
         shared: bool = False,
-        on_start: Callable[[], None] = lambda: None,
+        on_start: Callable[[], None] | None = None,
     ) -> None:
         """`shared` stages serve other runs too, so a finished one may come from other hardware."""
         if not isinstance(self.module, TrainingModule):
@@ -87,13 +89,15 @@ class Stage:
         trainer = self.trainer
 
         def start() -> bool:
-            if needed := self.reuse.needs_training(trainer.world_size, shared=shared):
+            if not self.stored.prepare_to_train(trainer.world_size, shared=shared):
+                return False
+            if on_start is not None:
                 on_start()
-                clips, generator = self.data.clips("train"), self.options.get("generator")
-                record_trained_sounds(self.folder, clips, self.data.cache_dir, generator)
-                for draft in self.folder.glob("checkpoints/.*.partial.*"):  # Left by a run that was killed.
-                    draft.unlink()
-            return needed
+            generator = self.options.get("generator")
+            record_trained_sounds(self.folder, self.data.clips("train"), self.data.cache_dir, generator)
+            for draft in self.folder.glob("checkpoints/.*.partial.*"):  # Left by a run that was killed.
+                draft.unlink()
+            return True
 
         with self._locked():
             if not first_rank_does(trainer, start):
@@ -102,16 +106,22 @@ class Stage:
             if checkpoint is None and first_rank_does(trainer, last.is_file):
                 tell(f"{self.folder}: continuing from the last checkpoint")
                 checkpoint = last
-            if not (validated := len(self.data.clips("validation"))):
-                trainer.limit_val_batches = trainer.num_sanity_val_steps = 0
-            elif validated == 1 and "cider" in self.config["checkpoints"]["monitor"]:
-                tell(
-                    f"{self.data.label}: CIDEr-D is always 0 on one validation clip, so it cannot choose an "
-                    "epoch. Add clips, or raise data.validation_share"
-                )
-            self.log_to(self.folder, tracker, name or self.module.stage)
+            self._suit_validation_split()
+            self.log_to(self.folder, tracker, name if name else self.module.stage)
             trainer.fit(self.module, datamodule=self.data, ckpt_path=checkpoint)
             first_rank_does(trainer, self._export)
+
+    def _suit_validation_split(self) -> None:
+        clips = len(self.data.clips("validation"))
+        monitor = self.config["checkpoints"]["monitor"]
+        if clips == 0:
+            self.trainer.limit_val_batches = 0
+            self.trainer.num_sanity_val_steps = 0
+        elif clips == 1 and ("cider" in monitor or "coverage" in monitor):
+            tell(
+                f"{self.data.label}: CIDEr-D is always 0 on one validation clip, so it cannot choose an "
+                "epoch. Add clips, or raise data.validation_share"
+            )
 
     def _export(self) -> None:
         best = Checkpoints.path(self.trainer, "best")
@@ -126,12 +136,13 @@ class Stage:
         *,
         name: str = "test",
         shared: bool = False,
-        on_start: Callable[[], None] = lambda: None,
+        on_start: Callable[[], None] | None = None,
     ) -> None:
         self.data.never_test_on(trained_sounds(self.options.get("generator"), checkpoint))
         with self._locked():
-            if first_rank_does(self.trainer, lambda: self.reuse.needs_testing(checkpoint, shared=shared)):
-                first_rank_does(self.trainer, on_start)
+            if first_rank_does(self.trainer, lambda: self.stored.prepare_to_test(checkpoint, shared=shared)):
+                if on_start is not None:
+                    first_rank_does(self.trainer, on_start)
                 self.log_to(self.folder / "test", tracker, name)
                 self.trainer.test(self.module, datamodule=self.data, ckpt_path=checkpoint, verbose=False)
                 self.trainer.strategy.barrier()
@@ -160,13 +171,21 @@ def tracked(stage: Stage, folder: Path, config: Config) -> Iterator[Tracker]:
 
     with launched(trainer):
         announce_devices(trainer)
-        stages = [each for each in (config, *config.values()) if isinstance(each, dict) and "trainer" in each]
-        settings_hash = f"{derive_seed(repr([changed_settings({}, each) for each in stages])):x}"[:8]
-        name, first = folder.resolve().name, trainer.is_global_zero
-        tracker = Tracker(stage.wandb, folder, name, config, active=first, settings_hash=settings_hash)
-        # A child waits to be ended: if it left first, Lightning would kill the rank that is telling W&B.
-        others = signal.SIG_IGN if is_child(trainer) else signal.SIG_DFL
-        with handling(signal.SIGTERM, exit_at_once if trainer.local_rank == 0 else others):
+        tracker = Tracker(
+            stage.wandb,
+            folder,
+            folder.resolve().name,
+            config,
+            active=trainer.is_global_zero,
+            settings_hash=_settings_hash(config),
+        )
+        on_sigterm: Any = signal.SIG_DFL
+        if trainer.local_rank == 0:
+            on_sigterm = exit_at_once
+        elif is_child(trainer):
+            # It waits to be ended. If it left first, Lightning would kill the rank that is telling W&B.
+            on_sigterm = signal.SIG_IGN
+        with handling(signal.SIGTERM, on_sigterm):
             status = 1
             try:
                 if "WANDB_SWEEP_ID" in os.environ:
@@ -180,3 +199,10 @@ def tracked(stage: Stage, folder: Path, config: Config) -> Iterator[Tracker]:
                 raise DivcapError(f"bad configuration: {error}") from error
             finally:
                 tracker.finish(status)
+
+
+def _settings_hash(config: Config) -> str:
+    """Tells a command that is being run again, which continues its W&B run, from a new one."""
+    stages = [each for each in (config, *config.values()) if isinstance(each, dict) and "trainer" in each]
+    settings = [changed_settings({}, each) for each in stages]
+    return f"{derive_seed(repr(settings)):x}"[:8]

@@ -131,12 +131,14 @@ class StageCLI(LightningCLI):
     def _set_seed(self) -> None:
         """The modules derive every draw from their seed."""
 
-    def _ours(self, configs: Any) -> Any:
+    def _of_subcommand(self, configs: Any) -> Any:
+        """With a subcommand, LightningCLI keeps the config under its name."""
         return configs.get(str(self.subcommand), configs)
 
     def before_instantiate_classes(self) -> None:
-        config = self._ours(self.config)
-        model, trainer = config["model.init_args"], config["trainer"]
+        config = self._of_subcommand(self.config)
+        model = config["model.init_args"]
+        trainer = config["trainer"]
         # The Trainer refuses these under manual optimization, so the module applies them.
         for key, unset in (("gradient_clip_val", None), ("accumulate_grad_batches", 1)):
             if trainer[key] != unset and key in model:
@@ -146,8 +148,10 @@ class StageCLI(LightningCLI):
             raise DivcapError("trainer.gradient_clip_algorithm: gradients are clipped by norm only")
         _settle_strategy(trainer["strategy"])
         for name in SHORTHANDS:
-            if (value := config.pop(name)) is not None:
-                options = expand(name, value, model.get("decoding"), adversarial="lambda_" in model)
+            value = config.pop(name)
+            if value is not None:
+                so_far = {option: model.get(option) for option in ("decoding", "generator")}
+                options = expand(name, value, so_far, adversarial="lambda_" in model)
                 for option, setting in options.items():
                     model[option] = setting
 
@@ -160,14 +164,13 @@ class StageCLI(LightningCLI):
             raise DivcapError(f"bad configuration: {error}") from error
 
     def instantiate_trainer(self, **kwargs: Any) -> Any:
-        built = self._ours(self.config_init)
+        built = self._of_subcommand(self.config_init)
         options = vars(built["trainer"]).copy()
-        given = options["callbacks"] or []
         options["callbacks"] = [
             callbacks.ValueLog(),
             callbacks.CaptionValidation(),
             callbacks.CollapseWatch(),
-            *(given if isinstance(given, list) else [given]),
+            *_as_list(options["callbacks"]),
             *(built[key] for key in _CALLBACKS),
         ]
         self.make_trainer = partial(_make_trainer, options | kwargs)
@@ -176,11 +179,13 @@ class StageCLI(LightningCLI):
     def after_instantiate_classes(self) -> None:
         self.model.check_trainer(self.trainer, self.subcommand or "fit")
         dumped = json.loads(self.parser.dump(self.config, "json", skip_unset=False, skip_validation=True))
-        config = {key: value for key, value in self._ours(dumped).items() if key not in _NOT_SETTINGS}
+        config = {
+            key: value for key, value in self._of_subcommand(dumped).items() if key not in _NOT_SETTINGS
+        }
         for key, part in (("model", self.model), ("data", self.datamodule)):
             if type(part) in _OUR_CLASSES:
                 config[key]["class_path"] = type(part).__name__  # Stored files hold no import paths.
-        wandb = self._ours(self.config_init)["wandb"]
+        wandb = self._of_subcommand(self.config_init)["wandb"]
         self.stage = Stage(config, self.trainer, self.model, self.datamodule, wandb, self.make_trainer)
 
     def _run(self, ckpt_path: Any = None, **unused: Any) -> None:
@@ -188,6 +193,7 @@ class StageCLI(LightningCLI):
             ckpt_path = callbacks.Checkpoints.path(self.trainer, ckpt_path)
         run_alone(self.stage, str(self.subcommand), Path(ckpt_path) if ckpt_path else None)
 
+    # LightningCLI calls the method that has the subcommand's name.
     fit = validate = test = predict = _run
 
 
@@ -216,13 +222,25 @@ def _make_trainer(options: dict[str, Any], **changes: Any) -> Trainer:
     options = options | changes
     if options["accelerator"] == "auto" and MPSAccelerator.is_available():
         options["accelerator"] = "cpu"  # Training has not been run on Apple's GPU, so it must be asked for.
-    fresh: dict[str, Any] = options | {"callbacks": list(options["callbacks"])}  # A Trainer adds to its list.
-    plugins = fresh["plugins"] if isinstance(fresh["plugins"], list) else [*filter(None, [fresh["plugins"]])]
-    if not any(isinstance(each, ClusterEnvironment) for each in plugins):
-        fresh["plugins"] = [*plugins, *filter(None, [slurm_environment(options["num_nodes"])])]
-    trainer = Trainer(**fresh)
+    callbacks_copy = list(options["callbacks"])  # A Trainer adds to its list.
+    trainer = Trainer(**options | {"callbacks": callbacks_copy, "plugins": _plugins(options)})
     trainer._data_connector.prepare_data = partial(prepare_data, trainer)  # type: ignore[method-assign]
     if isinstance(trainer.strategy, DDPStrategy) and isinstance(options["strategy"], str):
         # Two optimizers need it. It also stops DDP reordering its sums, which would spoil resuming.
         return _make_trainer(options, strategy=DDPStrategy(find_unused_parameters=True))
     return trainer
+
+
+def _plugins(options: dict[str, Any]) -> list[Any]:
+    """The user's, and a cluster environment that suits the SLURM job unless they chose one."""
+    plugins = _as_list(options["plugins"])
+    if any(isinstance(each, ClusterEnvironment) for each in plugins):
+        return plugins
+    return plugins + _as_list(slurm_environment(options["num_nodes"]))
+
+
+def _as_list(given: Any) -> list[Any]:
+    """The Trainer takes None, one callback or plugin, or a list of them."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list) else [given]

@@ -1,6 +1,7 @@
 """What a run adds when `init_from` names a model to fine-tune."""
 
 from dataclasses import asdict, replace
+from functools import partial
 
 from callbacks.tracking import Tracker
 from datamodules.identity import record_trained_sounds
@@ -11,6 +12,7 @@ from experiments.config.files import Config, literal_path
 from experiments.config.overrides import apply
 from experiments.publishing import keep_starting_model
 from experiments.ranks import first_rank_does
+from experiments.records import Role, write_record
 from experiments.running.planning import Plan
 from experiments.running.stage_cli import make_test
 from experiments.running.validation import validate_result
@@ -41,11 +43,15 @@ def with_decoding_of(model: CaptionModel, plan: Plan) -> Plan:
 
 
 def score_starting_model(model: CaptionModel, plan: Plan, tracker: Tracker) -> None:
-    folder, trained = plan.root / STARTING, str(plan.root / "mle" / "model")
+    place = plan.place_within(plan.root, STARTING, Role.STARTING_MODEL)
+    folder = place.folder
+    trained = str(plan.root / "mle" / "model")
     generator = [("model.generator", literal_path(folder / "model"))]
     stage = make_test(plan.configs["mle_test"], folder, generator)
     first_rank_does(stage.trainer, lambda: keep_starting_model(model, plan.root, stage.data.styles))
     # Its later tests then leave out the same clips as the result's.
     first_rank_does(stage.trainer, lambda: record_trained_sounds(folder, [], stage.data.cache_dir, trained))
-    stage.test(tracker, name=STARTING, shared=plan.folder != plan.root)
+    stage.test(
+        tracker, name=STARTING, shared=plan.is_trial, on_start=partial(write_record, folder, place.record)
+    )
     validate_result(plan, make_test(plan.configs["mle_test"], folder, generator))

@@ -2,7 +2,7 @@
 name: ablations
 program: divcap
 method: grid
-metric: {name: val/diverse_cider, goal: maximize}
+metric: {name: val/coverage, goal: maximize}
 parameters:
   recipe: {values: [naturalness_only, semantic_only, cider_only]}
 command: ["${env}", "${program}", run, --trial, "${args}"]

@@ -1,25 +1,117 @@
-"""Reading a W&B sweep definition: its grid, and the number that it ranks by."""
+"""Reads a sweep file: the points of its grid, and the number that it ranks them by.
+
+The file is a W&B sweep definition. One that only runs locally may also have `settings` and named `rows`.
+"""
 
 import itertools
 import json
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from divcap.errors import DivcapError
 from experiments.config.files import PRETRAINING, read_yaml
+from experiments.config.overrides import joined_with_values
+
+SWEEPS = Path(__file__).parent
+SEED_KEYS = ("seed", "seed_everything")
+_ROW_NAME = re.compile(r"\w[\w.-]*")
+_PARAMETERS_MACRO = re.compile(r"\$\{args\w*\}")
+_VARIABLE_MACRO = re.compile(r"\$\{envvar:(\w+)\}")
 
 
 class Metric(NamedTuple):
-    name: str = "val/diverse_cider"
+    name: str = "val/coverage"
     goal: str = "maximize"
 
 
-def read_metric(path: Path) -> Metric:
-    if (metric := read_yaml(path).get("metric")) is None:
+@dataclass(frozen=True)
+class GridPoint:
+    parameters: dict[str, Any]
+    row: str | None = None
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """Each value as it is written on a command line."""
+        return {
+            key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for key, value in self.parameters.items()
+        }
+
+    @property
+    def arguments(self) -> list[str]:
+        return [f"--{key}={text}" for key, text in self.texts.items()]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    metric: Metric
+    fixed_arguments: list[str]
+    """The settings in the file's `command`, which every trial gets."""
+    points: list[GridPoint]
+    base_arguments: list[str]
+    """The file's `settings`, which count as if they were typed after `divcap sweep`."""
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return list(dict.fromkeys(name for point in self.points for name in point.parameters))
+
+    def with_seeds(self, seeds: Sequence[int]) -> "Sweep":
+        """Every setting with each of these seeds, in place of the file's own."""
+        unseeded: list[GridPoint] = []
+        for point in self.points:
+            parameters = {key: value for key, value in point.parameters.items() if key not in SEED_KEYS}
+            if GridPoint(parameters, point.row) not in unseeded:
+                unseeded.append(GridPoint(parameters, point.row))
+        points = [
+            GridPoint(each.parameters | {"seed": seed}, each.row) for seed in seeds for each in unseeded
+        ]
+        return replace(self, points=points)
+
+
+def find_sweep(name: str) -> Path:
+    """A shipped sweep, or the user's own YAML file."""
+    known = sorted(path.stem for path in SWEEPS.glob("*.yaml"))
+    if name in known:
+        return SWEEPS / f"{name}.yaml"
+    if not name.lower().endswith((".yaml", ".yml")):
+        raise DivcapError(f"there is no sweep {name!r}; choose from {', '.join(known)}, or name a YAML file")
+    return Path(name)
+
+
+def read_sweep(path: Path) -> Sweep:
+    content = read_yaml(path)
+    parameters = content.get("parameters") or {}
+    rows = content.get("rows") or {}
+    if content.get("method") != "grid" or not isinstance(parameters, dict) or not (parameters or rows):
+        raise DivcapError(
+            f"{path}: a local sweep needs `method: grid` and `parameters`; other methods need `wandb agent`"
+        )
+
+    axes: dict[str, list[Any]] = {}
+    for key, values in _axes(path, parameters):
+        if key in axes:
+            raise DivcapError(f"{path}: the parameter {key!r} is given twice")
+        axes[key] = values
+    grid = [GridPoint(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
+    points = _for_each_row(path, rows, grid) if rows else grid
+    settings = content.get("settings") or {}
+    if not isinstance(settings, dict):
+        raise DivcapError(f"{path}: `settings` must be a mapping of settings")
+    metric = _metric(path, content.get("metric"))
+    return Sweep(path, metric, _fixed_arguments(path, content), points, GridPoint(settings).arguments)
+
+
+def _metric(path: Path, metric: Any) -> Metric:
+    if metric is None:
         return Metric()
-    if not isinstance(metric, dict) or not isinstance(name := metric.get("name"), str):
+    if not isinstance(metric, dict) or not isinstance(metric.get("name"), str):
         raise DivcapError(f"{path}: `metric` needs a `name` and a `goal`")
+    name = metric["name"]
     source, _, key = name.partition("/")
     if not key or source not in ("val", *PRETRAINING, "gan"):
         raise DivcapError(
@@ -33,42 +125,71 @@ def read_metric(path: Path) -> Metric:
 
 
 def _axes(path: Path, parameters: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Each parameter and its values. Nested parameters get dotted names."""
     for name, axis in parameters.items():
-        key, given = f"{prefix}{name}", axis if isinstance(axis, dict) else {}
-        values = given.get("values", [given["value"]] if "value" in given else None)
-        if values is None and isinstance(inner := given.get("parameters"), dict) and inner:
-            yield from _axes(path, inner, f"{key}.")
-        elif isinstance(values, list) and values and "parameters" not in given:
+        key = f"{prefix}{name}"
+        given = axis if isinstance(axis, dict) else {}
+        values = _values(given)
+        nested = given.get("parameters")
+        if values and nested is None:
             yield key, values
+        elif not values and nested and isinstance(nested, dict):
+            yield from _axes(path, nested, f"{key}.")
         else:
             raise DivcapError(
-                f"{path}: the parameter {key!r} needs `value`, a list of `values`, or nested `parameters`"
+                f"{path}: the parameter {key!r} needs `value`, a list of `values`, whole numbers for "
+                "`min` and `max`, or nested `parameters`"
             )
 
 
-def read_parameters(path: Path) -> dict[str, list[Any]]:
-    """Each one's values. Nested parameters get dotted names."""
-    definition = read_yaml(path)
-    parameters = definition.get("parameters")
-    if definition.get("method") != "grid" or not isinstance(parameters, dict) or not parameters:
-        raise DivcapError(
-            f"{path}: a local sweep needs `method: grid` and `parameters`; other methods need `wandb agent`"
-        )
-    axes: dict[str, list[Any]] = {}
-    for key, values in _axes(path, parameters):
-        if key in axes:
-            raise DivcapError(f"{path}: the parameter {key!r} is given twice")
-        axes[key] = values
-    return axes
+def _values(axis: dict[str, Any]) -> list[Any]:
+    """Empty unless the axis is one that a grid can cover."""
+    if "values" in axis:
+        return axis["values"] if isinstance(axis["values"], list) else []
+    if "value" in axis:
+        return [axis["value"]]
+    low, high, step = axis.get("min"), axis.get("max"), axis.get("q", 1)
+    distribution = axis.get("distribution", "int_uniform")
+    if distribution == "int_uniform" and type(low) is int and type(high) is int:
+        return list(range(low, high + 1))
+    are_numbers = all(type(each) in (int, float) for each in (low, high, step))
+    if distribution == "q_uniform" and are_numbers and step > 0:
+        # Rounding keeps 0.1 + 0.2 from becoming 0.30000000000000004, and from missing the last value.
+        steps = int(round((axis["max"] - axis["min"]) / step, 9) // 1)
+        return [round(axis["min"] + number * step, 12) for number in range(steps + 1)]
+    return []
 
 
-def grid(path: Path) -> list[list[str]]:
-    """Each trial's arguments."""
-    axes = [
-        [f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for value in values]
-        for key, values in read_parameters(path).items()
+def _for_each_row(path: Path, rows: Any, grid: list[GridPoint]) -> list[GridPoint]:
+    if not isinstance(rows, dict):
+        raise DivcapError(f"{path}: `rows` must map each row's name to its settings")
+    for name, settings in rows.items():
+        # A study names a file for each row.
+        if not _ROW_NAME.fullmatch(str(name)) or str(name).lower() in ("mle", "study", "schedule"):
+            raise DivcapError(
+                f"{path}: a row cannot be called {name!r}. Use letters, digits, dots, dashes and "
+                "underscores, and not `mle`, `study` or `schedule`"
+            )
+        if not isinstance(settings, dict):
+            raise DivcapError(f"{path}: the row {name!r} must be a mapping of settings")
+        if twice := settings.keys() & grid[0].parameters.keys():
+            raise DivcapError(f"{path}: the parameter {min(twice)!r} is given twice")
+    return [
+        GridPoint(point.parameters | settings, str(name)) for point in grid for name, settings in rows.items()
     ]
-    command = read_yaml(path).get("command") or []
-    fixed = [str(word) for word in command[command.index("run") + 1 :]] if "run" in command else []
-    fixed = [word for word in fixed if word not in ("${args}", "--trial")]
-    return [[*fixed, *point] for point in itertools.product(*axes)]
+
+
+def _fixed_arguments(path: Path, content: dict[str, Any]) -> list[str]:
+    """What follows `run` in the command that `wandb agent` would start, less the parameters."""
+    command = [str(word) for word in content.get("command") or []]
+    if "run" not in command:
+        return []
+
+    def variable(macro: re.Match[str]) -> str:
+        if macro[1] not in os.environ:
+            raise DivcapError(f"{path}: its command needs the environment variable {macro[1]}")
+        return os.environ[macro[1]]
+
+    words = command[command.index("run") + 1 :]
+    words = [word for word in words if word != "--trial" and not _PARAMETERS_MACRO.fullmatch(word)]
+    return joined_with_values([_VARIABLE_MACRO.sub(variable, word) for word in words])

@@ -1,100 +1,149 @@
-"""Runs a W&B sweep definition on this machine, with no account."""
+"""Runs a sweep on this machine, with no account."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from divcap.errors import DivcapError
-from divcap.tables.predictions import write_csv
 from experiments.config.files import PRETRAINING
 from experiments.config.overrides import SHORTHANDS
-from experiments.config.settings import changed_settings
-from experiments.running.planning import variant_root
-from experiments.runs import Run, open_run, require_unused
-from experiments.sweeps.definition import grid, read_metric, read_parameters
+from experiments.config.settings import Settings, changed_settings, changed_sources
+from experiments.records import find_record, write_record
+from experiments.running.planning import Place, trial_settings, variant_place
+from experiments.runs import require_unused
+from experiments.sweeps.definition import GridPoint, Sweep
 from experiments.sweeps.jobs import Job, RunCommand, run_jobs
-from experiments.sweeps.ranking import Ranking, Trial, rank
+from experiments.sweeps.ranking import Trial
 
-SWEEPS = Path(__file__).parent
 _OF_LATER_STAGES = ("gan", "recipe", *SHORTHANDS)
+_PRETRAIN = "pretrain"
+
+
+@dataclass(frozen=True)
+class SweepPlan:
+    """Each dictionary's keys are the names that the sweep's logs and table use."""
+
+    root: Path
+    jobs: dict[str, Job]
+    trials: dict[str, Trial]
+    baselines: dict[str, Trial]
+    """The MLE model of each pretraining, under the name of the job that trains it."""
+    failures: dict[str, str]
+    """The points whose settings are at fault, with the cause."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    root: Path
     trials: dict[str, Trial]
-    """Those that finished."""
-    ranking: Ranking
-    runs: dict[str, Run]
-    """The trials from the best to the worst, and then the MLE models that they began as."""
+    """Those that finished, in the grid's order."""
+    baselines: dict[str, Trial]
+    """The MLE models that they began as."""
     failures: dict[str, str]
 
 
-def find_sweep(name: str) -> Path:
-    known = sorted(path.stem for path in SWEEPS.glob("*.yaml"))
-    if name not in known and not name.lower().endswith((".yaml", ".yml")):
-        raise DivcapError(f"there is no sweep {name!r}; choose from {', '.join(known)}, or name a YAML file")
-    return SWEEPS / f"{name}.yaml" if name in known else Path(name)
+@dataclass(frozen=True)
+class _Identity:
+    """What sets a point apart from the sweep's base command. Its folders follow from this."""
+
+    pretraining: Settings
+    trial: Settings
 
 
-def _with_own_pretraining(base: RunCommand, point: list[str]) -> tuple[RunCommand, RunCommand]:
-    """The commands that pretrain for a trial and that run it. Another seed, or any setting of the first three
-    stages, needs a folder of its own."""
-    usual, trial = base.plan(), base.with_settings(*point)
-    configs = trial.plan().configs
-    changes = {
-        key if key == "seed_everything" else f"{stage}.{key}": value
-        for stage in PRETRAINING
-        for key, value in changed_settings(usual.configs[stage], configs[stage]).items()
-    }
-    if not changes:
-        return base, trial
-    own = replace(trial, out=variant_root(usual.root, changes))
-    early = [each for each in point if each[2:].replace("=", ".").partition(".")[0] not in _OF_LATER_STAGES]
-    return replace(base, out=own.out).with_settings(*early), own
-
-
-def _by_name(arguments: list[str]) -> dict[str, str]:
-    return dict(each[2:].partition("=")[::2] for each in arguments)
-
-
-def _write_csv(path: Path, parameters: list[str], rows: dict[str, Trial], outcome: Outcome) -> None:
-    ranking, table = outcome.ranking, []
-    keys = list(dict.fromkeys(key for run in outcome.runs.values() for key in run.scores_and_gain))
-    for name, run in outcome.runs.items():
-        settings = [rows[name].parameters.get(key) for key in parameters]
-        standing = [ranking.ranks.get(name), ranking.values.get(name)]
-        table.append([name, *settings, *standing, *map(run.scores_and_gain.get, keys)])
-    write_csv(path, ["trial", *parameters, "rank", ranking.metric.name, *keys], table)
-
-
-def run_sweep(path: Path, base: RunCommand, parallel: int) -> Outcome:
+def run_sweep(sweep: Sweep, base: RunCommand, parallel: int) -> Outcome:
     """A trial that is finished only checks its settings."""
-    parameters, metric = list(read_parameters(path)), read_metric(path)
-    root, jobs, failures = base.plan().root, dict[str, Job](), {}
-    trials, baselines = dict[str, Trial](), dict[str, Trial]()
-    for point in grid(path):
+    plan = plan_sweep(sweep, base)
+    failures = plan.failures | run_jobs(list(plan.jobs.values()), plan.root / "logs", parallel)
+    if _PRETRAIN in failures:
+        raise DivcapError(f"pretraining failed: {failures[_PRETRAIN]}")
+    trials = {name: trial for name, trial in plan.trials.items() if name not in failures}
+    baselines = {
+        job.removesuffix(_PRETRAIN) + "mle": baseline
+        for job, baseline in plan.baselines.items()
+        if job not in failures
+    }
+    return Outcome(plan.root, trials, baselines, failures)
+
+
+def plan_sweep(sweep: Sweep, base: RunCommand) -> SweepPlan:
+    """Give every point a folder of its own, and write its record there so that no other point takes it."""
+    base = replace(base, settings=(*sweep.base_arguments, *base.settings))
+    plan = SweepPlan(base.plan().root, {}, {}, {}, {})
+    identified: list[tuple[GridPoint, _Identity]] = []
+    for point in sweep.points:
         try:
-            pretraining, trial = _with_own_pretraining(base, point)
-            plan = trial.plan(trial=True)
+            identity = _identify(base, [*sweep.fixed_arguments, *point.arguments])
         except DivcapError as error:
-            failures[" ".join(point)] = str(error)
+            plan.failures[" ".join(point.arguments)] = str(error)
             continue
-        prefix = "" if plan.root == root else f"{plan.root.name}-"
-        first, name = f"{prefix}pretrain", prefix + plan.folder.name
-        jobs.setdefault(first, Job(first, pretraining.arguments("--pretrain-only")))
-        jobs.setdefault(name, Job(name, trial.arguments("--trial"), after=first))
-        seed = f"--seed={plan.configs['mle']['seed_everything']}"
-        early = [seed, *pretraining.settings[len(base.settings) :]]
-        baselines.setdefault(prefix, Trial(plan.root / "mle", _by_name(early)))
-        trials.setdefault(name, Trial(plan.folder, _by_name(point)))
-    require_unused(root, "sweep-*.csv")
-    failures |= run_jobs(list(jobs.values()), root / "logs", parallel)
-    if "pretrain" in failures:
-        raise DivcapError(f"pretraining failed: {failures['pretrain']}")
-    trials = {name: each for name, each in trials.items() if name not in failures}
-    pretrained = [prefix for prefix in baselines if f"{prefix}pretrain" not in failures]
-    rows = trials | {f"{prefix}mle": baselines[prefix] for prefix in pretrained}
-    ranking = rank(trials, metric)
-    runs = {name: open_run(rows[name].folder) for name in {**ranking.ranks, **rows}}
-    outcome = Outcome(trials, ranking, runs, failures)
-    _write_csv(root / f"sweep-{path.stem}.csv", parameters, rows, outcome)
-    return outcome
+        _refuse_twins(sweep, point, identity, identified)
+        identified.append((point, identity))
+
+    require_unused(plan.root, "sweep-*.csv")
+    for point, identity in identified:
+        try:
+            _add_trial(plan, base, point, [*sweep.fixed_arguments, *point.arguments], identity)
+        except DivcapError as error:
+            plan.failures[" ".join(point.arguments)] = str(error)
+    return plan
+
+
+def _identify(base: RunCommand, arguments: list[str]) -> _Identity:
+    usual = base.layers()
+    layered = base.with_settings(*arguments).layers()
+    pretraining: Settings = {}
+    for stage in PRETRAINING:
+        changes = changed_settings(usual.configs[stage], layered.configs[stage])
+        changes |= changed_sources(usual.configs[stage], layered.configs[stage])
+        if "seed_everything" in changes:
+            pretraining["seed"] = changes.pop("seed_everything")
+        pretraining |= {f"{stage}.{key}": value for key, value in changes.items()}
+    return _Identity(pretraining, trial_settings(layered))
+
+
+def _refuse_twins(
+    sweep: Sweep, point: GridPoint, identity: _Identity, earlier: list[tuple[GridPoint, _Identity]]
+) -> None:
+    for other, others_identity in earlier:
+        if identity == others_identity:
+            raise DivcapError(
+                f"{sweep.path}: two of its points would be one trial, because nothing that decides a "
+                f"trial's result differs between them:\n  {' '.join(other.arguments)}\n"
+                f"  {' '.join(point.arguments)}\nRemove one. Two recipes must have different file names"
+            )
+
+
+def _add_trial(
+    plan: SweepPlan, base: RunCommand, point: GridPoint, arguments: list[str], identity: _Identity
+) -> None:
+    pretraining = base
+    trial = base.with_settings(*arguments)
+    seed = trial.layers().configs["mle"]["seed_everything"]
+    early_arguments: list[str] = []
+    if identity.pretraining:
+        variant = variant_place(plan.root, identity.pretraining, seed)
+        _claim(variant)
+        early_arguments = [argument for argument in arguments if _reaches_pretraining(argument)]
+        pretraining = replace(base, out=variant.folder).with_settings(*early_arguments)
+        trial = replace(trial, out=variant.folder)
+    trial_plan = trial.plan(trial=True)
+    _claim(trial_plan.result)
+
+    prefix = "" if trial_plan.root == plan.root else f"{trial_plan.root.name}-"
+    first_job = prefix + _PRETRAIN
+    name = prefix + trial_plan.folder.name
+    plan.jobs.setdefault(first_job, Job(first_job, pretraining.arguments("--pretrain-only")))
+    plan.jobs[name] = Job(name, trial.arguments("--trial"), after=first_job)
+    plan.trials[name] = Trial(trial_plan.folder, point.texts, seed, point.row)
+    shared = {key: text for key, text in point.texts.items() if f"--{key}={text}" in early_arguments}
+    plan.baselines.setdefault(first_job, Trial(trial_plan.root / "mle", {"seed": str(seed)} | shared, seed))
+
+
+def _reaches_pretraining(argument: str) -> bool:
+    key = argument.removeprefix("--").partition("=")[0]
+    return key.partition(".")[0] not in _OF_LATER_STAGES
+
+
+def _claim(place: Place) -> None:
+    stored = find_record(place.folder)
+    if stored is None or stored.settings is None:
+        write_record(place.folder, place.record)

@@ -2,8 +2,8 @@
 name: sigma-lambda
 program: divcap
 method: grid
-metric: {name: val/diverse_cider, goal: maximize}
+metric: {name: val/coverage, goal: maximize}
 parameters:
-  sigma: {values: [0.5, 1.0, 2.0]}
+  sigma: {values: [1.0, 2.0, 3.0]}
   lambda: {values: [0.0, 0.5, 1.0]}
 command: ["${env}", "${program}", run, --trial, "${args}"]

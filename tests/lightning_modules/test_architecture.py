@@ -11,7 +11,7 @@ from divcap.cli.main import main
 from divcap.errors import DivcapError
 from divcap.models.storage import load_model
 from experiments.config.files import CONF, as_yaml, read_yaml
-from experiments.config.settings import read_stage_config
+from experiments.config.stored import read_stage_config
 from experiments.running.planning import make_plan
 from experiments.running.stage_cli import make_stage as stage_from
 from lightning_modules import MLECaptionModule

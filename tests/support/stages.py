@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from lightning.pytorch import Callback
 
+from callbacks.collapse_record import Collapsed
 from callbacks.tracking import Tracker
 from divcap.cli.main import main
 from divcap.models.weights import read_tensors
@@ -30,7 +31,8 @@ def run(out, *settings, experiment=TINY):
 
 def run_jobs_here(jobs, *_):
     """Stands in for `run_jobs`, with no new process."""
-    return {job.name: "" for job in jobs if main(list(job.arguments))}
+    statuses = {job.name: main(list(job.arguments)) for job in jobs}
+    return {name: "" for name, status in statuses.items() if status not in (0, Collapsed.exit_status)}
 
 
 def copy_pretrained(tiny_run, folder):

@@ -2,17 +2,18 @@
 
 import io
 import json
+import logging
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 import soundfile
+from lightning.pytorch.accelerators import MPSAccelerator
 
 from divcap.cli.main import main
 from divcap.fingerprints import source_digest
 from divcap.models.weights import read_checkpoint
-from experiments.running import stage_cli
 from experiments.running.planning import make_plan
 from experiments.runs import open_run
 from tests.support.sounds import noise, write_sound
@@ -55,16 +56,14 @@ def test_a_run_shows_three_rows_and_a_watcher_retrains_nothing(finished, capsys)
     rows = [line.split("  ")[0] for line in out.splitlines() if line.startswith(("MLE", "C-GAN"))]
     assert rows == ["MLE; beams", "MLE; noise σ=2, no repeats (control)", "C-GAN, λ=1; noise σ=2, no repeats"]
     assert open_run(finished).control.results["decoding"] == open_run(finished).results["decoding"]
-    names = {
-        make_plan(TINY, settings, trial=True).folder
-        for settings in ([], [("trainer.callbacks", ["LearningRateMonitor"])])
-    }
-    assert len(names) == 1
-
-    assert (
-        run(finished, "--gan.trainer.callbacks=[{class_path: EarlyStopping, init_args: {monitor: loss}}]")
-        == 1
+    assert make_plan(TINY, [("trainer.callbacks", ["LearningRateMonitor"])], trial=True).folder == (
+        make_plan(TINY, trial=True).folder
     )
+
+
+def test_a_callback_that_steers_is_refused_in_a_finished_run(finished, capsys):
+    early_stopping = "--gan.trainer.callbacks=[{class_path: EarlyStopping, init_args: {monitor: loss}}]"
+    assert run(finished, early_stopping) == 1
     assert "trainer.callbacks" in capsys.readouterr().err
 
 
@@ -91,8 +90,8 @@ def test_a_stage_trains_further_as_if_it_had_never_stopped_and_later_ones_start_
 
 def test_fast_dev_run_leaves_nothing_and_the_profiler_reports(tiny_run, tmp_path, caplog, monkeypatch):
     shutil.copytree(tiny_run.parent / "cache", tmp_path / "cache")
-    monkeypatch.setattr(stage_cli.logging.getLogger("lightning"), "propagate", True)
-    monkeypatch.setattr(stage_cli.logging.getLogger("lightning.pytorch"), "propagate", True)
+    monkeypatch.setattr(logging.getLogger("lightning"), "propagate", True)
+    monkeypatch.setattr(logging.getLogger("lightning.pytorch"), "propagate", True)
     assert run(tmp_path / "run", "--trainer.fast_dev_run=true", "--mle.trainer.profiler=simple") == 0
     assert "FIT Profiler Report" in caplog.text
     assert not list((tmp_path / "run").iterdir())
@@ -243,7 +242,7 @@ def test_a_damaged_last_checkpoint_gets_a_remedy_that_works(finished, tiny_run, 
 
 
 def test_apples_gpu_is_used_only_when_asked_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(stage_cli.MPSAccelerator, "is_available", staticmethod(lambda: True))
+    monkeypatch.setattr(MPSAccelerator, "is_available", staticmethod(lambda: True))
     assert (
         make_stage("mle", tmp_path, "--trainer.accelerator=auto").trainer.strategy.root_device.type == "cpu"
     )

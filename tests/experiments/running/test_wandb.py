@@ -4,8 +4,7 @@ from pathlib import Path
 
 from callbacks.tracking import StageLogger, Tracker, WandbOptions
 from experiments.runs import open_run, validation_scores
-from experiments.sweeps.definition import read_metric
-from experiments.sweeps.local import SWEEPS
+from experiments.sweeps.definition import SWEEPS, read_sweep
 from tests.support.file_server import closed_port
 from tests.support.stages import TINY, copy_pretrained, finish, run, same_weights, start
 from tests.support.wandb_runs import KEY, new_user
@@ -34,7 +33,7 @@ def test_the_real_agent_runs_two_trials_of_the_shipped_sweep(tiny_run, tmp_path)
         assert {key: logged["config"][key] for key in point} == point
         assert logged["config"]["gan"]["model"]["sigma"] == point["sigma"]
         assert {key: logged["summary"][key] for key in open_run(trial).scores} == open_run(trial).scores
-        ranked_by = read_metric(SWEEPS / "sigma_lambda.yaml").name
+        ranked_by = read_sweep(SWEEPS / "sigma_lambda.yaml").metric.name
         assert logged["summary"][ranked_by] == validation_scores(trial)["val/diverse_cider"]
         assert logged["axes"]["gan/*"] == "gan/batch"
         assert [row["gan/batch"] for row in logged["history"] if "gan/val/mbleu_4" in row] == [0, 4, 8]

@@ -8,13 +8,13 @@ from divcap.files.atomic import write_json
 from divcap.tables.predictions import write_csv
 from experiments.runs import open_run
 from experiments.sweeps import local as sweep
-from experiments.sweeps.definition import Metric, grid, read_metric
+from experiments.sweeps.definition import Metric, find_sweep, read_sweep
 from experiments.sweeps.jobs import RunCommand
 from experiments.sweeps.ranking import Trial, describe_ranking, rank
 from tests.support.stages import ROOT, TINY, copy_pretrained, run_jobs_here
 
 NESTED = ROOT / "tests/cases/sweep-nested-parameters"
-KEY = "val/diverse_cider"
+KEY = "val/coverage"
 
 
 @pytest.fixture(autouse=True)
@@ -42,13 +42,13 @@ def test_changing_the_test_captions_changes_no_ranking(tiny_run, tmp_path, capsy
     assert float(best[KEY]) > float(worst[KEY])
     printed = capsys.readouterr().out.rpartition("Scores on")[2]
     assert printed.index(best["trial"]) < printed.index(worst["trial"])
-    assert printed.endswith(f"Best, with the highest {KEY}: {folder / 'trials' / best['trial']}\n")
+    assert worst["against_first"] in printed and best["against_first"] == ""
 
     # The number is that of the tested model and decoding, on the validation split.
     loser = folder / "trials" / worst["trial"]
     assert main(["evaluate", str(loser), "--data.test_split=validation"]) == 0
     (validated,) = (loser / "evaluations").iterdir()
-    assert float(worst[KEY]) == open_run(validated).scores["diverse_cider"]
+    assert float(worst[KEY]) == open_run(validated).scores["coverage"]
 
     # The worst trial's captions become the test's references.
     (table,) = tmp_path.glob("cache/*/clotho_captions_evaluation.csv")
@@ -56,7 +56,7 @@ def test_changing_the_test_captions_changes_no_ranking(tiny_run, tmp_path, capsy
     rows = [[name, *(caption or "silence" for caption in captions)] for name, captions in said.items()]
     write_csv(table, list(read_rows(table)[0]), rows)
     after = ranked()
-    assert all(float(after[1][key]) > float(after[0][key]) for key in ("cider_d_mean", "diverse_cider"))
+    assert all(float(after[1][key]) > float(after[0][key]) for key in ("cider_d_mean", "coverage"))
     assert [(row["trial"], row["rank"], row[KEY]) for row in after] == [
         (row["trial"], row["rank"], row[KEY]) for row in before
     ]
@@ -85,14 +85,14 @@ def test_nested_parameters_give_two_trials_that_cannot_be_ranked_without_validat
 
 
 def test_an_agents_nested_argument_is_the_same_trial():
-    local = RunCommand("demo", settings=tuple(grid(NESTED / "sweep.yaml")[0]))
+    local = RunCommand("demo", settings=tuple(read_sweep(NESTED / "sweep.yaml").points[0].arguments))
     agent = RunCommand("demo", settings=("--gan={'model': {'temperature': 0.8}}",))
     assert agent.plan(trial=True) == local.plan(trial=True)
 
 
 @pytest.mark.parametrize("name", ["sigma_lambda", "ablations"])
 def test_the_shipped_sweeps_name_the_validation_number(name):
-    assert f"metric: {{name: {KEY}, goal: maximize}}" in sweep.find_sweep(name).read_text(encoding="utf-8")
+    assert f"metric: {{name: {KEY}, goal: maximize}}" in find_sweep(name).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -115,13 +115,15 @@ def test_a_bad_metric_is_refused_before_any_training(tmp_path, capsys, metric, c
 
 @pytest.fixture
 def trial(tmp_path):
-    def make(value, references="same", **parameters):
+    def make(value, references="same", clips=None, collapse=None, **parameters):
         folder = tmp_path / str(len(list(tmp_path.iterdir())))
         (logs := folder / "gan/logs/version_0").mkdir(parents=True)
         (logs / "metrics.csv").write_text(f"step,entropy\n0,0\n1,{-value}\n")
-        content = {"format_version": 1, "references_hash": references, "scores": {KEY: value}}
+        content = {"format_version": 2, "references_hash": references, "scores": {KEY: value}}
+        content["clip_values"] = {} if clips is None else {KEY: [value + each for each in clips]}
         write_json(folder / "test/validation.json", content)
-        return Trial(folder, parameters)
+        write_json(folder / "gan/model/model.json", {"training": {"collapse": collapse}})
+        return Trial(folder, parameters, int(parameters.get("seed", 0)))
 
     return make
 
@@ -132,8 +134,10 @@ def trial(tmp_path):
 )
 def test_the_files_metric_and_goal_decide(trial, tmp_path, name, goal, order):
     trials = {name: trial(value, x=name) for name, value in zip("abc", [0.1, 0.3, 0.2], strict=True)}
-    (tmp_path / "mine.yaml").write_text(f"metric: {{name: {name}, goal: {goal}}}")
-    ranks = rank(trials, read_metric(tmp_path / "mine.yaml")).ranks
+    (tmp_path / "mine.yaml").write_text(
+        f"method: grid\nparameters: {{sigma: {{value: 1}}}}\nmetric: {{name: {name}, goal: {goal}}}"
+    )
+    ranks = rank(trials, read_sweep(tmp_path / "mine.yaml").metric).ranks
     assert list(ranks.items()) == list(zip(order, [1, 2, 3], strict=True))
 
 
@@ -157,3 +161,41 @@ def test_no_best_is_named_where_the_numbers_cannot_choose(trial, second, name, c
     ranking = rank({"a": trial(0.1, x="a"), "b": trial(*second, x="b")}, Metric(name))
     assert not ranking.ranks and cause in ranking.obstacle
     assert ranking.is_mistake == (name != KEY)
+
+
+def conclusion(trials):
+    return describe_ranking(rank(trials, Metric()), trials).splitlines()[-1]
+
+
+def test_no_trial_is_best_on_a_difference_within_the_noise_of_clips(trial):
+    noise = [0.2, -0.2] * 20
+    first = trial(0.257, clips=noise, x="a")
+    close = trial(0.254, clips=noise[::-1], x="b")
+    far = trial(0.05, clips=noise[::-1], x="c")
+    assert conclusion({"a": first, "b": close, "c": far}).startswith("No trial is best")
+    assert "within noise of: b." in conclusion({"a": first, "b": close, "c": far})
+    assert conclusion({"a": first, "c": far}) == f"Best, with the highest {KEY} on one seed: {first.folder}"
+
+
+@pytest.mark.parametrize(("leads", "is_best"), [([0.11, 0.1, 0.09], True), ([0.3, -0.1, 0.1], False)])
+def test_a_lead_must_outlast_the_noise_of_seeds(trial, leads, is_best):
+    trials = {}
+    for seed, lead in enumerate(leads):
+        trials[f"a{seed}"] = trial(0.5 + lead, clips=[0] * 40, x="a", seed=str(seed))
+        trials[f"b{seed}"] = trial(0.5, clips=[0] * 40, x="b", seed=str(seed))
+    assert conclusion(trials).startswith("Best" if is_best else "No trial is best")
+
+
+def test_one_number_from_one_seed_makes_no_trial_best(trial):
+    assert conclusion({"a": trial(0.9, x="a"), "b": trial(0.1, x="b")}).startswith("No trial is best")
+
+
+def test_a_setting_that_collapsed_with_any_seed_is_not_ranked(trial):
+    trials = {
+        "a0": trial(0.9, x="a", seed="0"),
+        "a1": trial(0.8, x="a", seed="1", collapse="The entropy fell to 0."),
+        "b0": trial(0.1, x="b", seed="0"),
+    }
+    ranking = rank(trials, Metric())
+    assert ranking.ranks == {"b0": 1}
+    assert "collapsed: a0, a1" in describe_ranking(ranking, trials)

@@ -1,1 +1,0 @@
-"""The study: its plan, scores and tables."""
