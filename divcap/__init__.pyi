@@ -1,5 +1,7 @@
 from .captioner import Captioner as Captioner
 from .errors import DivcapError as DivcapError
+from .library.library import Library as Library
+from .library.searching import SearchResult as SearchResult
 from .listening.taggers import Tagger as Tagger
 from .models.interfaces import Decoder as Decoder
 from .models.interfaces import Encoder as Encoder

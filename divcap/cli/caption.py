@@ -18,6 +18,7 @@ from divcap.cli.progress import DRAFT, Progress, resumable, unfinished_folder
 from divcap.cli.recordings import RecordingFinder, Tally
 from divcap.errors import DivcapError, name_some
 from divcap.files.outputs import FORCE_HELP, Output
+from divcap.library.table import refuse_to_replace_catalog
 from divcap.messages import bars_hidden, warn
 from divcap.text.captions import CLIP_SECONDS
 
@@ -62,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     form.add_argument(
         "--format",
         choices=[*FORMATS.values(), CATALOG],
-        help="a catalog is a CSV with one row for each file (default: text)",
+        help="a catalog is a CSV with one row for each file, which -o keeps up to date (default: text)",
     )
     form.add_argument("--json", dest="format", action="store_const", const="json", help="--format json")
     return parser
@@ -97,7 +98,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         options.format = _format_of(options.output)
     if options.format == CATALOG and options.n not in (None, 1):
         parser.error("a catalog has one caption for each file; for more, use --format csv")
-    if options.n is None and options.format in (*SUBTITLES, CATALOG):
+    if options.format == CATALOG and has_tags:
+        parser.error("a catalog describes files; for --tags, use --format csv")
+    if options.n is None and options.format in SUBTITLES:
         options.n = 1
     return options
 
@@ -112,8 +115,13 @@ def _format_of(output: Path | None) -> str:
 
 def main(arguments: list[str]) -> int:
     options = _parse(arguments)
+    if options.format == CATALOG:
+        from divcap.cli.catalog import make_catalog
+
+        return make_catalog(options, lambda: _load_captioner(options), lambda text: _print([text], CATALOG))
     output = None
     if options.output is not None:
+        refuse_to_replace_catalog(options.output)
         output = Output(options.output, "caption", options.force)
         output.check(options.inputs)
     captioner = _load_captioner(options)

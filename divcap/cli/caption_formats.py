@@ -4,7 +4,6 @@ import html
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from divcap.tables.delimited import csv_line
 from divcap.text.captions import DOUBTFUL, Heard
@@ -12,7 +11,6 @@ from divcap.text.captions import DOUBTFUL, Heard
 FORMATS = {".txt": "text", ".json": "json", ".csv": "csv", ".srt": "srt", ".vtt": "vtt"}
 """By the output file's suffix."""
 SUBTITLES, CATALOG = ("srt", "vtt"), "catalog"
-_CATALOGUED_CLASSES = 5
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,6 @@ class Entry:
     times: tuple[float, float] | None = None
     heard: Sequence[Heard] = ()
     confidence: float | None = None
-    seconds: float | None = None
-    """Of the whole file."""
 
     @property
     def doubtful(self) -> bool:
@@ -36,7 +32,7 @@ def pieces(entries: Iterable[Entry], form: str, *, timed: bool) -> Iterator[str]
     """`timed` says whether any entry will have times."""
     if form == "csv":
         return _csv(entries, timed)
-    return {"text": _text, "json": _json, CATALOG: _catalog, "srt": _srt, "vtt": _vtt}[form](entries)
+    return {"text": _text, "json": _json, "srt": _srt, "vtt": _vtt}[form](entries)
 
 
 def timestamp(seconds: float, decimal_mark: str = ".") -> str:
@@ -69,23 +65,6 @@ def _csv(entries: Iterable[Entry], timed: bool) -> Iterator[str]:
         times = [f"{time:.3f}" for time in entry.times] if entry.times else ["", ""] if timed else []
         for caption in entry.captions:
             yield csv_line([entry.table_name, caption, *times])
-
-
-def _catalog(entries: Iterable[Entry]) -> Iterator[str]:
-    """A long recording is described by its surest window, and has the classes of them all."""
-    yield csv_line(["file_name", "caption", "confidence", "heard", "seconds"])
-    for _, run in groupby(entries, lambda entry: entry.file):
-        windows = list(run)
-        sounding = [each for each in windows if [h["label"] for h in each.heard] != ["Silence"]] or windows
-        best = max(sounding, key=lambda each: each.confidence or 0)
-        heard = sorted(
-            (each for window in sounding for each in window.heard), key=lambda each: -each["score"]
-        )
-        labels = list(dict.fromkeys(each["label"] for each in heard))[:_CATALOGUED_CLASSES]
-        confidence, seconds = (
-            "" if each is None else f"{each:.3f}" for each in (best.confidence, best.seconds)
-        )
-        yield csv_line([best.table_name, best.captions[0], confidence, "; ".join(labels), seconds])
 
 
 def _srt(entries: Iterable[Entry]) -> Iterator[str]:

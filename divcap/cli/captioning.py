@@ -124,7 +124,6 @@ def _entry(recording: Recording, part: CaptionedPart) -> Entry:
         times=part.times,
         heard=part.heard,
         confidence=part.confidence,
-        seconds=recording.seconds,
     )
 
 

@@ -16,6 +16,7 @@ from divcap.messages import warn
 # Each module has `main(arguments: list[str]) -> int`.
 COMMANDS = {
     "caption": ("divcap.cli.caption", "caption sound files or folders"),
+    "search": ("divcap.cli.search", "find sounds in a catalog, by words or by example"),
     "score": ("divcap.cli.score", "score predictions against human captions"),
     "run": ("experiments.commands.run", "train an experiment's unfinished stages, then test it"),
     "evaluate": ("experiments.commands.evaluate", "test trained runs and print one table"),
@@ -28,7 +29,7 @@ COMMANDS = {
     "data": ("experiments.commands.data", "download Clotho and the pretrained weights"),
     "check": ("experiments.commands.check", "report on a data set before training"),
     "report": ("experiments.commands.report", "write an HTML page about runs and predictions"),
-    "serve": ("divcap.cli.serve", "try a model in the browser"),
+    "serve": ("divcap.cli.serve", "try a model, or search a catalog, in the browser"),
     "doctor": ("experiments.commands.doctor", "report what is installed and what is missing"),
     "install-metrics": ("divcap.cli.install_metrics", "fetch what `score --full` needs"),
 }

@@ -23,7 +23,7 @@ from divcap.tables.columns import (
 from divcap.tables.header import Header
 
 MAX_TITLE_LINES = 50
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _DELIMITERS_RAREST_IN_CAPTIONS_FIRST = "\t|;,"
 _LONGEST_SAMPLED_LINE = 100_000
 # What a spreadsheet would run. A sign before only letters, digits and dots calls nothing, and many
@@ -90,7 +90,7 @@ def _possible_headers(lines: list[str], kind: TableKind, choice: ColumnChoice) -
     fewest_columns = 1 if choice.by_position else 2
     found = []
     for number, line in enumerate(lines[: MAX_TITLE_LINES + 1], 1):
-        for delimiter in _DELIMITERS:
+        for delimiter in DELIMITERS:
             cells = _split_line(line, delimiter)
             if len(cells) < fewest_columns:
                 continue
@@ -129,7 +129,7 @@ def _rows_under(
                 yield place, [unquote_formula(cell) for cell in cells]
             place = f"{path}, line {header_line + reader.line_num + 1}"
     except csv.Error as error:
-        raise DivcapError(f"{place}: {_explain(error)}") from error
+        raise DivcapError(f"{place}: {explain_csv_error(error)}") from error
 
 
 def _is_names_and_captions(lines: list[str], delimiter: str) -> bool:
@@ -165,7 +165,7 @@ def _has_bare_quotes(text: str) -> bool:
     return False
 
 
-def _explain(error: csv.Error) -> str:
+def explain_csv_error(error: csv.Error) -> str:
     if "field limit" in str(error):
         return f"a cell is longer than {csv.field_size_limit():,} characters, or its quote is never closed"
     if "end of data" in str(error):

@@ -56,19 +56,6 @@ def test_a_doubtful_clip_is_marked_in_text_that_can_still_be_scored(tmp_path):
     assert dict(read_predictions(path)) == {"a": ["rain"], "b": ["rain"]}
 
 
-def test_a_catalog_describes_a_long_recording_by_its_surest_window_with_sound():
-    windows = [("silence", "Silence", 1.0), ("wind", "Wind", 0.4), ("=dog", "Dog", 0.9)]
-    entries = [
-        Entry("x/a.wav", "a.wav", [text], (0, 30), [{"label": label, "score": sure}], sure, 90)
-        for text, label, sure in windows
-    ]
-    assert "".join(pieces([*entries, Entry("b", "b", ["rain"])], "catalog", timed=True)).splitlines() == [
-        "file_name,caption,confidence,heard,seconds",
-        "a.wav,'=dog,0.900,Dog; Wind,90.000",
-        "b,rain,,,",
-    ]
-
-
 def test_a_cues_brackets_are_not_scored(tmp_path):
     (path := tmp_path / "walk.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\n[dog barks]\n")
     assert dict(read_predictions(path)) == {"walk": ["dog barks"]}

@@ -1,0 +1,114 @@
+"""Takes in rows that have no record: those of a catalog from before the records, and those that were typed.
+
+Such a row does not say which of its cells are edits. A cell is divcap's if it holds what divcap would have
+written there, and every other cell is kept as the user's.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from divcap.errors import DivcapError
+from divcap.library.categories import category_names, model_cat_id
+from divcap.library.filling import heard_cell, read_number
+from divcap.library.index import IndexedFile
+from divcap.library.model import CatalogModel
+from divcap.library.rows import (
+    CAPTION,
+    CAT_ID,
+    CATEGORY,
+    HEARD,
+    MODEL_CAPTION,
+    SECONDS,
+    SOURCE,
+    SUBCATEGORY,
+    CatalogRow,
+    tidy,
+)
+from divcap.text.captions import CLIP_SECONDS, FileDescription
+
+_OF_SILENCE = {HEARD: "Silence", CAPTION: "nothing can be heard"}
+"""Catalogs without records also said this of files that were merely very quiet."""
+_SECONDS_APART = 0.1
+"""They gave the length that a file's header states, which a codec's padding changes."""
+_ROWS_THAT_SHOW_A_PATTERN = 20
+_MOST_EDITED_SHARE = 0.8
+
+
+def follow_by_length(
+    rows: Sequence[CatalogRow], files: Sequence[IndexedFile], descriptions: Mapping[str, FileDescription]
+) -> dict[CatalogRow, IndexedFile]:
+    """Of rows and files that are still unmatched. A row without a fingerprint follows its file to another
+    folder if nothing else has that file's name, and the length is the same."""
+    rows_by_name = defaultdict(list)
+    for row in rows:
+        if not row.fingerprint:
+            rows_by_name[PurePosixPath(row.name).name].append(row)
+    files_by_name = defaultdict(list)
+    for file in files:
+        files_by_name[PurePosixPath(file.name).name].append(file)
+
+    matches = {}
+    for name, namesakes in rows_by_name.items():
+        if len(namesakes) == 1 and len(files_by_name[name]) == 1:
+            [row] = namesakes
+            [file] = files_by_name[name]
+            stated = read_number(row[SECONDS])
+            measured = descriptions[file.fingerprint].seconds
+            if stated is not None and measured is not None and abs(stated - measured) <= _SECONDS_APART:
+                matches[row] = file
+    return matches
+
+
+def adopt_rows(
+    files: Mapping[CatalogRow, IndexedFile],
+    all_rows: Sequence[CatalogRow],
+    descriptions: Mapping[str, FileDescription],
+    model: CatalogModel,
+) -> None:
+    """Claim divcap's cells in the rows of `files`, which have no record."""
+    captions = {row.name: tidy(row[CAPTION]) for row in all_rows}
+    for row, file in files.items():
+        description = descriptions[file.fingerprint]
+        cat_id = model_cat_id(description)
+        category, subcategory = category_names().get(row[CAT_ID].strip(), ("", ""))
+        # A row that has only lost its record still names its caption's source.
+        spread_caption = "" if row[SOURCE] == row.name else captions.get(row[SOURCE], "")
+        written = {
+            CAPTION: [description.captions[0], tidy(row[MODEL_CAPTION]), spread_caption],
+            HEARD: [heard_cell(description)],
+            CAT_ID: [cat_id],
+            CATEGORY: [category],
+            SUBCATEGORY: [subcategory],
+        }
+        if row[HEARD] == _OF_SILENCE[HEARD]:
+            for column, value in _OF_SILENCE.items():
+                written[column].append(value)
+        for column, values in written.items():
+            if tidy(row[column]) in values:
+                row.claim(column)
+
+        is_long = description.seconds is not None and description.seconds > CLIP_SECONDS
+        if (is_long or "window" in model.options) and (row.correction or row.is_edited(HEARD)):
+            _claim_what_a_window_says(row, file, model)
+
+
+def _claim_what_a_window_says(row: CatalogRow, file: IndexedFile, model: CatalogModel) -> None:
+    """Catalogs without records described a long file by its surest window, and by the best scores of all."""
+    windows = list(model.captioner.caption_windows(Path(file.path), **model.options))
+    if any(window.captions[0] == tidy(row[CAPTION]) for window in windows):
+        row.claim(CAPTION)
+    classes = {each["label"] for window in windows for each in window.heard}
+    if classes.issuperset(tidy(row[HEARD]).split("; ")):
+        row.claim(HEARD)
+
+
+def require_same_model(catalog: Path | None, adopted: Sequence[CatalogRow]) -> None:
+    """Another model's captions would all pass for corrections, and would never be updated again."""
+    edited = sum(1 for row in adopted if row.correction)
+    if len(adopted) >= _ROWS_THAT_SHOW_A_PATTERN and edited > _MOST_EDITED_SHARE * len(adopted):
+        raise DivcapError(
+            f"{catalog}: not updated, because {edited:,} of its {len(adopted):,} captions differ from the "
+            "model's. Give the --model and --style that it was made with or, if you wrote those captions, "
+            "give --force once to keep them all as yours"
+        )
