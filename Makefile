@@ -13,14 +13,22 @@ ARGS =
 PYTHON = python3
 VENV = .venv
 PINS = constraints.txt
+# cpu or cu126 takes torch and torchaudio from that index of PyTorch's. The environment remembers the choice.
+TORCH = $(patsubst $(VENV)/.torch-%,%,$(wildcard $(VENV)/.torch-*))
+TORCH_INDEX = https://download.pytorch.org/whl/$(TORCH)
 
 BIN = $(VENV)/bin
 quoted = '$(subst ','\'',$(1))'
 option = $(if $(2),--$(1)=$(call quoted,$(2)))
 # The pinned torch has no build for a later Python.
-TOO_NEW = $(shell $(BIN)/python -c 'import sys; print("yes" * (sys.version_info >= (3, 15)))' 2>/dev/null)
+TOO_NEW = $(shell $(BIN)/python -c 'import sys; print("yes" if sys.version_info >= (3, 15) else "")' 2>/dev/null)
 UNPINNED = $(info constraints.txt is for Python 3.11 to 3.14, so this one gets the newest releases)
-PIP_INSTALL = $(BIN)/pip install $(if $(TOO_NEW),$(UNPINNED),$(call option,constraint,$(PINS)))
+# Another build of torch needs other NVIDIA packages, and its index may lack the pinned release.
+TORCH_AND_ITS_PARTS = ^(torch==|torchaudio==|triton==|nvidia-|cuda-)
+PINS_BESIDE_TORCH = $(VENV)/pins-beside-torch.txt
+TORCH_LIMIT = $(if $(TOO_NEW),,$(if $(PINS),$(shell sed -n 's/^torch==\([^ ;]*\).*/<=\1/p' $(PINS))))
+PIN_FILE = $(if $(and $(TORCH),$(PINS)),$(PINS_BESIDE_TORCH),$(PINS))
+PIP_INSTALL = $(BIN)/pip install $(if $(TOO_NEW),$(UNPINNED),$(call option,constraint,$(PIN_FILE)))
 PLACES = $(call quoted,$(EXPERIMENT)) $(call option,data-root,$(DATA)) $(call option,out,$(OUT))
 SETTINGS = $(call option,trainer.devices,$(DEVICES)) $(ARGS)
 DIALS = $(call option,sigma,$(SIGMA)) $(call option,lambda,$(LAMBDA)) $(call option,recipe,$(RECIPE))
@@ -30,7 +38,7 @@ DIALS = $(call option,sigma,$(SIGMA)) $(call option,lambda,$(LAMBDA)) $(call opt
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
-	@echo 'Variables: EXPERIMENT DATA OUT SIGMA LAMBDA RECIPE DEVICES SWEEP JOBS EXTRAS PINS ARGS'
+	@echo 'Variables: EXPERIMENT DATA OUT SIGMA LAMBDA RECIPE DEVICES SWEEP JOBS EXTRAS PINS TORCH ARGS'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "divcap needs Python 3.11 or later: set PYTHON=")'
@@ -39,7 +47,14 @@ $(BIN)/python:
 $(BIN)/pip: | $(BIN)/python
 	$(BIN)/python -m ensurepip --default-pip >/dev/null || $(PYTHON) -m pip --python $(BIN)/python install -q pip
 
-$(VENV)/.installed: pyproject.toml $(PINS) | $(BIN)/pip
+# Both come from one index, since PyPI's torchaudio loads only beside PyPI's torch.
+$(VENV)/.torch-$(TORCH): | $(BIN)/pip
+	$(BIN)/pip install --force-reinstall --index-url $(TORCH_INDEX) 'torch$(TORCH_LIMIT)' torchaudio
+	@rm -f $(VENV)/.torch-*
+	@touch $@
+
+$(VENV)/.installed: pyproject.toml $(PINS) $(if $(TORCH),$(VENV)/.torch-$(TORCH)) | $(BIN)/pip
+	$(if $(and $(TORCH),$(PINS)),grep -Ev '$(TORCH_AND_ITS_PARTS)' $(PINS) >$(PINS_BESIDE_TORCH))
 	$(PIP_INSTALL) -e .
 	@[ -e $(BIN)/lightning ] || ln -s divcap $(BIN)/lightning
 	@touch $@
@@ -52,7 +67,7 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 $(BIN)/uv: | $(BIN)/pip
 	$(BIN)/pip install 'uv>=0.9'
 
-install: $(VENV)/.installed ## Create .venv and install divcap; EXTRAS=hf,serve adds the optional parts
+install: $(VENV)/.installed ## Create .venv and install divcap; EXTRAS=hf,serve adds the optional parts, and TORCH=cpu saves 4 GB
 	$(if $(EXTRAS),$(PIP_INSTALL) -e '.[$(EXTRAS)]')
 
 lock: | $(BIN)/uv ## Bring constraints.txt up to date with pyproject.toml; ARGS=--upgrade takes the newest releases

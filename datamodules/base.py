@@ -21,7 +21,7 @@ from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs
 from datamodules.memory import require_memory
 from datamodules.needs import Needs, plain_needs
 from divcap.errors import DivcapError, name_some
-from divcap.messages import tell, tell_once
+from divcap.messages import tell_once
 from divcap.models.inputs import frames_suffice
 from divcap.text.words import split_words
 
@@ -159,7 +159,7 @@ class CaptionDataModule(LightningDataModule):
         fault = f"{place}: {len(missing):,} of {total:,} clips are missing: {name_some(missing)}"
         if not self.allow_missing:
             raise DivcapError(f"{fault}. Add them, or pass --data.allow_missing=true to use the rest")
-        tell(f"{fault}. Using the other {total - len(missing):,}.")
+        tell_once(f"{fault}. Using the other {total - len(missing):,}.", about=place.absolute())
 
     def training_sources(self) -> list[Any]:
         return [clip.source for clip in self.clips("train")]
