@@ -6,7 +6,7 @@ SIGMA =
 LAMBDA =
 RECIPE =
 DEVICES =
-SWEEP = sigma_lambda
+SWEEP =
 JOBS = 1
 EXTRAS =
 ARGS =
@@ -94,12 +94,12 @@ gan: install ## Train adversarially, in a folder named for SIGMA, LAMBDA and REC
 evaluate: install ## Test every trained model of the experiment, and print one table
 	$(BIN)/divcap evaluate $(call quoted,$(OUT)) $(if $(filter-out file,$(origin DATA)),$(call option,data-root,$(DATA))) $(SETTINGS)
 
-sweep: install ## Run SWEEP locally, JOBS trials at a time
+sweep: install ## Run SWEEP (sigma_lambda) locally, JOBS trials at a time
 	$(BIN)/divcap sweep $(PLACES) $(call option,sweep,$(SWEEP)) --jobs=$(JOBS) $(SETTINGS)
 
 study: OUT = runs/$(basename $(notdir $(EXPERIMENT)))-study
-study: install ## Reproduce the paper's tables with controls, JOBS runs at a time
-	$(BIN)/divcap study $(PLACES) --jobs=$(JOBS) $(SETTINGS)
+study: install ## Train and write up the paper's tables, or another SWEEP
+	$(BIN)/divcap study $(PLACES) $(call option,sweep,$(SWEEP)) --jobs=$(JOBS) $(SETTINGS)
 
 doctor: install ## Report what is installed and what is missing
 	$(BIN)/divcap doctor $(call option,data-root,$(DATA))
