@@ -17,6 +17,8 @@ from benchmarks.timing import alternate, matmul_rate, seconds_per_call
 from benchmarks.workload import Workload, checked_lengths, fitted_workload
 from divcap.errors import DivcapError
 
+_BENCHMARKS = (*CONTESTS, "lightning", "captioning")
+
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
@@ -27,7 +29,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "--only",
         action="extend",
         nargs="+",
-        choices=[*CONTESTS, "lightning", "captioning"],
+        choices=_BENCHMARKS,
         help="run only these",
     )
     parser.add_argument("--repeats", type=int, default=5, help="turns for each side (default: 5)")
@@ -71,13 +73,19 @@ def table(results: dict[str, dict[str, float]]) -> str:
     lines = [f"{'':16}{'divcap':>12}{'spread':>8}{'baseline':>12}{'spread':>8}{'ratio':>9}{'target':>8}"]
     notes = ["", "Times are medians. A spread is the range over the median."]
     for key, result in results.items():
-        sides = (
-            f"{1000 * result[f'{side}_s']:9.1f} ms{result[f'{side}_spread']:8.0%}"
-            for side in ("divcap", "baseline")
-        )
-        target = f"{TARGETS[key]:7}×{'  missed' * (result['ratio'] < TARGETS[key])}" if key in TARGETS else ""
-        lines.append(f"{key:16}{''.join(sides)}{result['ratio']:8.1f}×{target}")
-        if seconds := result.get("with_adapter_s"):
+        line = f"{key:16}"
+        for side in ("divcap", "baseline"):
+            milliseconds = 1000 * result[f"{side}_s"]
+            spread = result[f"{side}_spread"]
+            line += f"{milliseconds:9.1f} ms{spread:8.0%}"
+        line += f"{result['ratio']:8.1f}×"
+        if key in TARGETS:
+            line += f"{TARGETS[key]:7}×"
+            if result["ratio"] < TARGETS[key]:
+                line += "  missed"
+        lines.append(line)
+        if "with_adapter_s" in result:
+            seconds = result["with_adapter_s"]
             notes.append(
                 f"With the encoder's two linear layers on divcap's side alone, {key} takes "
                 f"{1000 * seconds:.0f} ms ({result['baseline_s'] / seconds:.1f}×)."
@@ -97,11 +105,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         f"Fitting on {options.device}, {torch.get_num_threads()} threads, torch {torch.__version__}",
         file=sys.stderr,
     )
+    keys = list(dict.fromkeys(_BENCHMARKS if options.only is None else options.only))
     results: dict[str, dict[str, Any]] = {}
     steps = {}
-    keys, captioning = dict.fromkeys(options.only or [*CONTESTS, "lightning", "captioning"]), {}
+    captioning = {}
     try:
-        if keys.keys() != {"captioning"}:
+        if keys != ["captioning"]:  # That one alone needs no fitted model.
             workload = fitted_workload(options.device)
             lengths = ", ".join(f"{name} {words:.1f}" for name, words in checked_lengths(workload).items())
             print(f"Words per caption: {lengths}", file=sys.stderr)
@@ -120,14 +129,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Each top-level key is a contest, so the steps go inside the one that they extend.
         if steps:
             results.setdefault("scst_step", {})["lightning"] = steps
-        print(json.dumps(results | ({"captioning": captioning} if captioning else {}), indent=2))
+        if captioning:
+            results["captioning"] = captioning
+        print(json.dumps(results, indent=2))
     else:
-        parts = [
-            results and table(results),
-            steps and describe_steps(steps),
-            captioning and describe_captioning(captioning),
-        ]
-        print(*filter(None, parts), sep="\n\n")
+        sections = []
+        if results:
+            sections.append(table(results))
+        if steps:
+            sections.append(describe_steps(steps))
+        if captioning:
+            sections.append(describe_captioning(captioning))
+        print("\n\n".join(sections))
     return 0
 
 

@@ -37,11 +37,11 @@ def write_sounds(folder: Path) -> Path:
     return folder
 
 
-def _caption(source: Path, out: Path, device: str = "cpu") -> list[str]:
+def _caption_command(source: Path, out: Path, device: str = "cpu") -> list[str]:
     return [sys.executable, "-m", "divcap", "caption", str(source), "-o", str(out), "--device", device]
 
 
-def _run(command: list[str]) -> float:
+def _seconds(command: list[str]) -> float:
     started = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
@@ -52,32 +52,32 @@ def _run(command: list[str]) -> float:
 def measure_captioning(sounds: Path | None, repeats: int, device: str = "cpu") -> dict[str, dict[str, float]]:
     if not find_spec("ai_edge_litert"):
         raise DivcapError("timing the captioning needs Google's interpreter: pip install ai-edge-litert")
-    model, results = str(fetch_yamnet()), {}
+    model = fetch_yamnet()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with TemporaryDirectory() as name:
-        sounds, out = sounds or write_sounds(Path(name, "sounds")), Path(name, "captions.csv")
-        interpreter = [
-            sys.executable,
-            str(Path(__file__).with_name("interpreter.py")),
-            model,
-            str(sounds),
-            str(cores),
-        ]
-        contests = {
-            "one_file": (
-                _caption(min(sounds.iterdir()), out, device),
-                [sys.executable, "-c", "import torch"],
-            ),
-            "folder": (_caption(sounds, out, device), interpreter),
+        if sounds is None:
+            sounds = write_sounds(Path(name, "sounds"))
+        out = Path(name, "captions.csv")
+        caption_one = _caption_command(min(sounds.iterdir()), out, device)
+        import_torch = [sys.executable, "-c", "import torch"]
+        script = Path(__file__).with_name("interpreter.py")
+        tag_folder = [sys.executable, str(script), str(model), str(sounds), str(cores)]
+        return {
+            # One file is quick and its time is noisy, so it gets more turns.
+            "one_file": _in_turns(caption_one, import_torch, 3 * repeats),
+            "folder": _in_turns(_caption_command(sounds, out, device), tag_folder, repeats),
         }
-        for key, commands in contests.items():
-            turns = [
-                [_run(command) for command in commands]
-                for _ in range(repeats * (3 if key == "one_file" else 1))
-            ]
-            ours, theirs = map(median, zip(*turns, strict=True))
-            results[key] = {"divcap_s": ours, "baseline_s": theirs, "times_as_long": ours / theirs}
-    return results
+
+
+def _in_turns(divcap_command: list[str], baseline_command: list[str], turns: int) -> dict[str, float]:
+    divcap_times = []
+    baseline_times = []
+    for _ in range(turns):
+        divcap_times.append(_seconds(divcap_command))
+        baseline_times.append(_seconds(baseline_command))
+    ours = median(divcap_times)
+    theirs = median(baseline_times)
+    return {"divcap_s": ours, "baseline_s": theirs, "times_as_long": ours / theirs}
 
 
 def describe_captioning(results: dict[str, dict[str, float]]) -> str:
@@ -85,9 +85,10 @@ def describe_captioning(results: dict[str, dict[str, float]]) -> str:
     lines = ["Five captions a file from the built-in model, as a whole process:"]
     for key, result in results.items():
         ratio = result["times_as_long"]
+        verdict = "  missed" if ratio > TARGETS[key] else ""
         lines.append(
             f"{key:14}{result['divcap_s']:7.2f} s, {ratio:.2f}× the {result['baseline_s']:.2f} s "
-            f"of {baselines[key]} (at most {TARGETS[key]:g}×){'  missed' * (ratio > TARGETS[key])}"
+            f"of {baselines[key]} (at most {TARGETS[key]:g}×){verdict}"
         )
     return "\n".join(lines)
 
@@ -98,29 +99,33 @@ def _seconds_and_mebibytes(command: list[str]) -> tuple[float, float]:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{' '.join(command)} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    seconds = time.perf_counter() - started
+    units_in_a_mebibyte = 2**20 if sys.platform == "darwin" else 2**10  # macOS counts bytes, and Linux KiB.
+    return seconds, usage.ru_maxrss / units_in_a_mebibyte
 
 
 def main() -> int:
     with TemporaryDirectory() as name:
-        sounds = Path(sys.argv[1]).resolve() if sys.argv[1:] else write_sounds(Path(name, "sounds"))
+        sounds = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else write_sounds(Path(name, "sounds"))
         for copy in range(10):
             Path(name, "tenfold", str(copy)).mkdir(parents=True)
             for path in sounds.iterdir():
                 Path(name, "tenfold", str(copy), path.name).symlink_to(path)
-        undisturbed, killed = Path(name, "once.csv"), Path(name, "killed", "once.csv")
-        once = _seconds_and_mebibytes(_caption(sounds, undisturbed))
-        tenfold = _seconds_and_mebibytes(_caption(Path(name, "tenfold"), Path(name, "tenfold.csv")))
+        undisturbed = Path(name, "once.csv")
+        killed = Path(name, "killed", "once.csv")
+        once = _seconds_and_mebibytes(_caption_command(sounds, undisturbed))
+        tenfold = _seconds_and_mebibytes(_caption_command(Path(name, "tenfold"), Path(name, "tenfold.csv")))
         for label, (seconds, mebibytes) in (("The files", once), ("Ten times the files", tenfold)):
             print(f"{label}: {seconds:.1f} s, {mebibytes:,.0f} MiB")
         for moment in range(_KILLS):
-            with subprocess.Popen(_caption(sounds, killed), stderr=subprocess.DEVNULL) as process:
-                time.sleep(once[0] * (0.16 + 0.04 * moment))
+            with subprocess.Popen(_caption_command(sounds, killed), stderr=subprocess.DEVNULL) as process:
+                share_of_a_run = 0.16 + 0.04 * moment
+                time.sleep(once[0] * share_of_a_run)
                 process.kill()
-        _run(_caption(sounds, killed))
+        _seconds(_caption_command(sounds, killed))
         same = killed.read_bytes() == undisturbed.read_bytes() and list(killed.parent.iterdir()) == [killed]
         print(f"Killed {_KILLS} times: {'the same file, and nothing else' if same else 'DIFFERENT'}")
-    return int(not same)
+    return 0 if same else 1
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Each piece of work, set up twice on the same weights and input: divcap's way and the baseline's."""
 
+import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -42,7 +43,8 @@ class Contest:
 
 def _after_encoder(workload: Workload, clips: int) -> tuple[Generator, EncodedBatch]:
     """The authors' code counts its two linear layers as the encoder's, so both sides skip them."""
-    generator, batch = deepcopy(workload.model.generator), workload.batch(clips)
+    generator = deepcopy(workload.model.generator)
+    batch = workload.batch(clips)
     with torch.no_grad():
         batch = replace(batch, frames=generator.adapter(batch.frames))
     generator.adapter = nn.Sequential()
@@ -59,10 +61,12 @@ def _update(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor) 
 
 def scst_step(workload: Workload) -> Contest:
     clips = workload.size.batch
-    (generator, batch), (noise, uniforms) = _after_encoder(workload, clips), workload.draws(clips)
+    generator, batch = _after_encoder(workload, clips)
+    noise, uniforms = workload.draws(clips)
     plain = PlainGenerator(generator)
     plain_optimizer = torch.optim.Adam(plain.parameters(), _LEARNING_RATE)
-    reward, references = CiderReward(workload.reward_context()), list(map(baseline.spell, batch.captions))
+    reward = CiderReward(workload.reward_context())
+    references = [baseline.spell(captions) for captions in batch.captions]
 
     def stepper(generator: Generator, batch: EncodedBatch) -> Callable[[], dict[str, Tensor]]:
         optimizer = torch.optim.AdamW(generator.parameters(), _LEARNING_RATE, fused=True)
@@ -81,20 +85,20 @@ def scst_step(workload: Workload) -> Contest:
         loss = baseline.scst_loss(plain, batch.frames, noise.flatten(1), uniforms[:, 0], references)
         return _update(plain, plain_optimizer, loss)
 
-    whole = stepper(deepcopy(workload.model.generator), workload.batch(clips))
-    return Contest(stepper(generator, batch), plain_step, with_adapter=whole)
+    with_adapter = stepper(deepcopy(workload.model.generator), workload.batch(clips))
+    return Contest(stepper(generator, batch), plain_step, with_adapter=with_adapter)
 
 
 def beam_search(workload: Workload) -> Contest:
     clips = workload.size.beam_clips
-    (generator, batch), noise = _after_encoder(workload, clips), workload.draws(clips)[0]
+    generator, batch = _after_encoder(workload, clips)
+    noise, _ = workload.draws(clips)
     plain = PlainGenerator(generator)
 
     @torch.no_grad()
     def search(generator: Generator, batch: EncodedBatch) -> list[list[str]]:
-        captions, _ = beam.beam_search(
-            generator, generator.join(batch.frames, batch.padding, noise), BEAM_SIZE
-        )
+        memory = generator.join(batch.frames, batch.padding, noise)
+        captions, _ = beam.beam_search(generator, memory, BEAM_SIZE)
         return workload.texts(captions[:, 0].cpu().numpy())
 
     def plain_search() -> list[list[str]]:
@@ -102,14 +106,15 @@ def beam_search(workload: Workload) -> Contest:
         found = [baseline.beam_search(plain, frames, z, BEAM_SIZE) for frames, z in clips]
         return [list(map(workload.model.vocabulary.decode, captions)) for captions in found]
 
-    whole = partial(search, workload.model.generator, workload.batch(clips))
-    return Contest(partial(search, generator, batch), plain_search, with_adapter=whole)
+    with_adapter = partial(search, workload.model.generator, workload.batch(clips))
+    return Contest(partial(search, generator, batch), plain_search, with_adapter=with_adapter)
 
 
 def batched_beam(workload: Workload) -> Contest:
     """divcap's side is that of `beam_search`."""
     clips = workload.size.beam_clips
-    (generator, batch), noise = _after_encoder(workload, clips), workload.draws(clips)[0]
+    generator, batch = _after_encoder(workload, clips)
+    noise, _ = workload.draws(clips)
     plain = PlainGenerator(generator)
 
     def plain_search() -> list[list[str]]:
@@ -121,13 +126,15 @@ def batched_beam(workload: Workload) -> Contest:
 
 def cached_decoding(workload: Workload) -> Contest:
     """Greedy captions from a pretrained decoder that reads five frames, against transformers' `generate`."""
-    (generator, theirs), clips = language_models(workload), workload.size.batch
+    generator, theirs = language_models(workload)
+    clips = workload.size.batch
     batch = workload.batch(clips)
     with torch.no_grad():
         memory = generator.join_without_noise(batch.frames[:, :5], batch.padding[:, :5], 1)
         start = theirs.get_input_embeddings().weight[EOS].expand(clips, 1, -1)
         prefix = torch.cat([memory.frames + memory.offsets[:, 0], start], dim=1)
-    mask, steps = prefix.new_ones(prefix.shape[:2], dtype=torch.long), generator.max_tokens
+    mask = prefix.new_ones(prefix.shape[:2], dtype=torch.long)
+    steps = generator.max_tokens
     options = {"min_new_tokens": steps, "max_new_tokens": steps, "do_sample": False, "pad_token_id": EOS}
     return Contest(
         lambda: rollout.greedy(generator, memory)[:, 0],
@@ -138,10 +145,12 @@ def cached_decoding(workload: Workload) -> Contest:
 def cider_reward(workload: Workload) -> Contest:
     """A sample and a greedy caption for each clip of a batch."""
     clips = workload.size.batch
-    batch, uniforms = workload.batch(clips), workload.draws(clips)[1]
-    pair = rollout.sample_and_greedy(workload.model.generator, workload.memory(clips), uniforms)
-    captions = join_captions(*pair)
-    reward, references = CiderReward(workload.reward_context()), list(map(baseline.spell, batch.captions))
+    batch = workload.batch(clips)
+    _, uniforms = workload.draws(clips)
+    sampled, greedy = rollout.sample_and_greedy(workload.model.generator, workload.memory(clips), uniforms)
+    captions = join_captions(sampled, greedy)
+    reward = CiderReward(workload.reward_context())
+    references = [baseline.spell(captions) for captions in batch.captions]
     return Contest(
         lambda: reward(batch, captions),
         lambda: torch.stack([baseline.cider_reward(each, references) for each in captions.unbind(1)], dim=1),
@@ -160,7 +169,8 @@ def score_set(workload: Workload) -> Contest:
 
 def encoder(workload: Workload) -> Contest:
     """From log-mels to frames; the front end is the same on both sides."""
-    network, rng = deepcopy(workload.model.encoder), torch.Generator().manual_seed(0)
+    network = deepcopy(workload.model.encoder)
+    rng = torch.Generator().manual_seed(0)
     assert isinstance(network, Cnn10)
     samples = 0.1 * torch.randn(int(workload.size.clip_seconds * network.sample_rate), generator=rng)
     log_mels = network.prepare(samples).view(1, -1, MELS).to(workload.device)
@@ -171,7 +181,7 @@ def encoder(workload: Workload) -> Contest:
         with FlopCounterMode(display=False) as counter:
             expected = plain(log_mels)
         error = float((network(log_mels, lengths)[0] - expected).abs().max())
-    if not error <= 1e-4:
+    if math.isnan(error) or error > 1e-4:
         raise DivcapError(f"the encoder differs from plain CNN10 by {error:.1e}")
     return Contest(
         torch.no_grad()(lambda: network(log_mels, lengths)[0]),
@@ -181,11 +191,13 @@ def encoder(workload: Workload) -> Contest:
 
 
 def _calibrate(network: Cnn10, log_mels: Tensor) -> None:
-    """Fresh batch norm lets the signal fade layer by layer, and then any two outputs would agree."""
+    """Set the batch norms' statistics from this input. With fresh ones the signal fades layer by layer, and
+    then any two networks' outputs would agree."""
     for norm in network.modules():
         if isinstance(norm, nn.BatchNorm2d):
             norm.momentum = 1.0
-    network.dropout, network.spec_augment = 0.0, False
+    network.dropout = 0.0
+    network.spec_augment = False
     network.train()(log_mels, torch.tensor([log_mels.shape[1]], device=log_mels.device))
     network.eval()
 

@@ -22,9 +22,10 @@ from divcap.models.interfaces import Decoder
 from divcap.rewards.language import CiderReward
 
 Work = Callable[[], object]
-_PLAIN_WAYS: dict[str, tuple[dict[str, Any], list[str]]] = {
-    "winograd": ({"divcap.kernels.winograd.pays_off": lambda *_: False}, ["encoding"]),
-    "dropout": ({"divcap.kernels.dropout.Dropout.forward": nn.Dropout.forward}, ["MLE step"]),
+# For each fast path: the plain code to put in its place, by import path, and the work to time.
+_PLAIN_WAYS: dict[str, tuple[dict[str, Any], str]] = {
+    "winograd": ({"divcap.kernels.winograd.pays_off": lambda *_: False}, "encoding"),
+    "dropout": ({"divcap.kernels.dropout.Dropout.forward": nn.Dropout.forward}, "MLE step"),
     "wide": (
         {
             "divcap.decoding.beam.top_words": lambda values, count: values.topk(count),
@@ -34,11 +35,11 @@ _PLAIN_WAYS: dict[str, tuple[dict[str, Any], list[str]]] = {
                 wide.sample_words_plainly(weights[rows], uniforms)
             ),
         },
-        ["selection"],
+        "selection",
     ),
     "candidate tree": (
         {"divcap.models.decoders.transformer.TransformerDecoder.fork": Decoder.fork},
-        ["selection"],
+        "selection",
     ),
 }
 
@@ -52,8 +53,10 @@ def _plainly(replacements: dict[str, Any]) -> Iterator[None]:
 
 
 def _works(workload: Workload) -> dict[str, Work]:
-    model, batch = workload.model, workload.batch(workload.size.batch)
-    generator, noise = model.generator, workload.draws(len(batch.frames))[0]
+    model = workload.model
+    generator = model.generator
+    batch = workload.batch(workload.size.batch)
+    noise, _ = workload.draws(len(batch.frames))
 
     def mle_step() -> None:
         memory = generator.train().join(batch.frames, batch.padding, noise)
@@ -61,7 +64,8 @@ def _works(workload: Workload) -> dict[str, Work]:
         generator.eval()
 
     def decode(clips: int, options: Decoding) -> Work:
-        frames, padding = batch.frames[:clips], batch.padding[:clips]
+        frames = batch.frames[:clips]
+        padding = batch.padding[:clips]
         return lambda: generate(model, ClipFrames(frames, padding, list(map(str, range(clips)))), options, 0)
 
     return {
@@ -73,7 +77,8 @@ def _works(workload: Workload) -> dict[str, Work]:
 
 def _cider_engines(workload: Workload) -> dict[str, float]:
     """A batch's reward from prepared token ids, and from the scoring engine, which counts its corpus anew."""
-    batch, reward = workload.batch(workload.size.batch), CiderReward(workload.reward_context())
+    batch = workload.batch(workload.size.batch)
+    reward = CiderReward(workload.reward_context())
     references = workload.texts(np.asarray(workload.references))
     firsts = [captions[:1] for captions in references]
     return alternate(lambda: reward(batch, batch.captions[:, :2]), lambda: score_clips(firsts, references), 3)
@@ -87,9 +92,10 @@ def _show(name: str, work: str, result: dict[str, float]) -> None:
 def main() -> None:
     workload = fitted_workload()
     works = _works(workload)
-    for name, (replacements, chosen) in _PLAIN_WAYS.items():
-        for work in chosen:
-            _show(name, work, alternate(works[work], _plainly(replacements)(works[work]), 5))
+    for name, (replacements, work_name) in _PLAIN_WAYS.items():
+        fast = works[work_name]
+        plain = _plainly(replacements)(fast)  # As a decorator, it swaps the code for each call.
+        _show(name, work_name, alternate(fast, plain, repeats=5))
     _show("CIDEr-D on token ids", "a batch's reward", _cider_engines(workload))
 
 

@@ -1,5 +1,6 @@
 """Reads and tags a folder with Google's own interpreter. Its arguments are MODEL FOLDER THREADS."""
 
+import math
 import sys
 from pathlib import Path
 
@@ -8,18 +9,25 @@ import soundfile
 import soxr
 from ai_edge_litert.interpreter import Interpreter
 
-_PATCH, _HOP = 15_600, 7_680
+# YAMNet hears 0.975 seconds at a time, every 0.48 seconds, at 16 kHz.
+_PATCH = 15_600
+_HOP = 7_680
 
 
 def tag(interpreter: Interpreter, samples: np.ndarray) -> np.ndarray:
     """(patches, classes), over the patches that divcap takes."""
-    missing = _PATCH - len(samples) if len(samples) < _PATCH else -(len(samples) - _PATCH) % _HOP
-    samples, scores = np.pad(samples, (0, missing)), []
-    given, taken = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
+    if len(samples) < _PATCH:
+        padded_length = _PATCH
+    else:
+        padded_length = _PATCH + _HOP * math.ceil((len(samples) - _PATCH) / _HOP)
+    samples = np.pad(samples, (0, padded_length - len(samples)))
+    input_index = interpreter.get_input_details()[0]["index"]
+    output_index = interpreter.get_output_details()[0]["index"]
+    scores = []
     for start in range(0, len(samples) - _PATCH + 1, _HOP):
-        interpreter.set_tensor(given, samples[start : start + _PATCH])
+        interpreter.set_tensor(input_index, samples[start : start + _PATCH])
         interpreter.invoke()
-        scores.append(interpreter.get_tensor(taken)[0])
+        scores.append(interpreter.get_tensor(output_index)[0])
     return np.array(scores)
 
 
@@ -28,10 +36,8 @@ def main(model: str, folder: str, threads: str) -> None:
     interpreter.allocate_tensors()
     for path in sorted(Path(folder).iterdir()):
         samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
-        print(
-            path.name,
-            tag(interpreter, soxr.resample(samples.mean(axis=1), rate, 16_000)).mean(axis=0).argmax(),
-        )
+        scores = tag(interpreter, soxr.resample(samples.mean(axis=1), rate, 16_000))
+        print(path.name, scores.mean(axis=0).argmax())
 
 
 if __name__ == "__main__":

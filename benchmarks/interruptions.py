@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 # Each kill comes a random moment after a file appears, so that they spread over the run on any machine.
-_SIGNS = (
+_MILESTONES = (
     "cache/.synthetic*",
     "run/mle/logs",
     "run/mle/checkpoints/best.ckpt",
@@ -32,27 +32,28 @@ def _command(folder: Path) -> list[str]:
 
 
 def main() -> int:
-    calm = Path(sys.argv[1] if len(sys.argv) > 1 else "runs/demo")
-    subprocess.run(_command(calm), check=True, capture_output=True)
+    undisturbed = Path(sys.argv[1] if len(sys.argv) > 1 else "runs/demo")
+    subprocess.run(_command(undisturbed), check=True, capture_output=True)
     with TemporaryDirectory() as name:
-        work, delays = Path(name), random.Random(0)
+        work = Path(name)
+        delays = random.Random(0)
         command = [*_command(work / "run"), "--checkpoints.every_seconds=1"]
-        for sign in _SIGNS:
+        for milestone in _MILESTONES:
             process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            while process.poll() is None and not any(work.glob(sign)):
+            while process.poll() is None and not any(work.glob(milestone)):
                 time.sleep(0.05)
             time.sleep(delays.uniform(0, 0.6))
             if process.poll() is not None:
                 sys.exit(
-                    f"the run ended with status {process.returncode} before it could be killed at {sign}"
+                    f"the run ended with status {process.returncode} before it could be killed at {milestone}"
                 )
             process.kill()
             process.wait()
-            print(f"Killed after {sign} appeared", flush=True)
+            print(f"Killed after {milestone} appeared", flush=True)
         subprocess.run(command, check=True, capture_output=True)
-        same = (work / "run/predictions.csv").read_bytes() == (calm / "predictions.csv").read_bytes()
+        same = (work / "run/predictions.csv").read_bytes() == (undisturbed / "predictions.csv").read_bytes()
     print("The predictions are identical." if same else "The predictions DIFFER.")
-    return int(not same)
+    return 0 if same else 1
 
 
 if __name__ == "__main__":

@@ -17,8 +17,10 @@ STEPS = 14
 
 
 def language_models(workload: Workload) -> tuple[Generator, Any]:
-    """Their token ids are the same."""
-    transformers, tokenizers, size = import_hf(), import_hf("tokenizers"), workload.size
+    """divcap's generator and transformers' model, with the same weights and token ids."""
+    transformers = import_hf()
+    tokenizers = import_hf("tokenizers")
+    size = workload.size
     config = transformers.GPT2Config(
         vocab_size=size.pieces,
         n_embd=size.language_width,
@@ -37,5 +39,5 @@ def language_models(workload: Workload) -> tuple[Generator, Any]:
     decoder = {"name": "huggingface", **options}
     ours = Generator(Vocabulary([]), workload.model.encoder.width, decoder=decoder, max_tokens=STEPS)
     ours.decoder.load_state_dict(weights)
-    ours.output.bias.data[EOS] = -torch.inf
+    ours.output.bias.data[EOS] = -torch.inf  # So that it never stops early.
     return ours.eval().to(workload.device), theirs.eval().to(workload.device)

@@ -17,38 +17,49 @@ from divcap.models.flaw_critic import shipped_critic
 from divcap.models.storage import save_model
 from divcap.text.vocabulary import Vocabulary
 
-_CLIPS, _STEPS = 256, 24
 _PAPER_EPOCHS = {"mle": 25, "discriminator": 5, "semantic": 25, "gan": 30}
 _PAPER_PAIRS = 5 * 4884
+"""An epoch has five captions for each clip of Clotho's development and validation splits."""
 
 
 def _mle_flops(workload: Workload) -> float:
-    generator, batch = deepcopy(workload.model.generator), workload.batch(workload.size.batch)
+    generator = deepcopy(workload.model.generator)
+    batch = workload.batch(workload.size.batch)
     with FlopCounterMode(display=False) as counter:
         memory = generator.join(batch.frames, batch.padding, workload.draws(len(batch.frames))[0])
         generator.cross_entropy(batch.captions[:, :1], memory, 0.1)[0].backward()
     return counter.get_total_flops()
 
 
-def measure_steps(workload: Workload, precision: str = "32-true") -> dict[str, dict[str, Any]]:
+def _model_on_frames(workload: Workload) -> CaptionModel:
+    """The fitted model, reading precomputed frames."""
     fitted = workload.model
     encoder: Any = {"name": "precomputed", "width": fitted.encoder.width}
     # Real words, or the flaw critic would decline to read them, and cost nothing.
     words = [*shipped_critic().vocabulary.words, *fitted.vocabulary.words][: len(fitted.vocabulary.words)]
     model = CaptionModel(Vocabulary(words), fitted.frequencies, **fitted.architecture | {"encoder": encoder})
     model.generator.load_state_dict(fitted.generator.state_dict())
-    settings = [f"--trainer.max_steps={_STEPS}", f"--trainer.accelerator={workload.device.type}"]
-    settings.append(f"--trainer.precision={precision}")
+    return model
+
+
+def measure_steps(workload: Workload, precision: str = "32-true") -> dict[str, dict[str, Any]]:
+    model = _model_on_frames(workload)
+    size = workload.size
+    settings = [
+        f"--trainer.max_steps={size.stage_steps}",
+        f"--trainer.accelerator={workload.device.type}",
+        f"--trainer.precision={precision}",
+    ]
     results: dict[str, dict[str, Any]] = {}
     with TemporaryDirectory() as name:
         folder = Path(name)
-        frames = workload.batch(_CLIPS).frames.cpu().numpy()
-        captions = replace(workload, model=model).texts(workload.references[:_CLIPS])
-        write_data_set(folder, captions, frames.__getitem__)
+        frames = workload.batch(size.stage_clips).frames.cpu().numpy()
+        captions = replace(workload, model=model).texts(workload.references[: size.stage_clips])
+        write_data_set(folder, captions, lambda clip: frames[clip])
         save_model(model, folder / "fitted")
         for stage, epochs in _PAPER_EPOCHS.items():
             clock = timed_fit(stage_on(folder, stage, *settings, f"--model.init_from={folder / 'fitted'}"))
-            hours = clock.step_seconds * epochs * math.ceil(_PAPER_PAIRS / workload.size.batch) / 3600
+            hours = clock.step_seconds * epochs * math.ceil(_PAPER_PAIRS / size.batch) / 3600
             results[stage] = {"step_s": clock.step_seconds, "projected_paper_hours": hours}
             if stage in ("mle", "gan"):
                 results[stage]["shares"] = dict(clock.shares)
@@ -74,7 +85,8 @@ def describe_steps(results: dict[str, dict[str, Any]]) -> str:
         shares = ", ".join(f"{part} {share:.0%}" for part, share in result.get("shares", {}).items())
         hours = f"{result['projected_paper_hours']:7.2f} h" if stage in _PAPER_EPOCHS else ""
         lines.append(f"{stage:14}{1000 * result['step_s']:9.1f} ms{hours:9}  {shares}".rstrip())
-    mle, preparation = results["mle"], 1000 * results["modes"]["preparation_per_step_s"]
+    mle = results["mle"]
+    preparation = 1000 * results["modes"]["preparation_per_step_s"]
     lines.append(f"Drawing the consensus samples adds {preparation:.1f} ms to each step of RECIPE=modes.")
     lines.append(
         f"The MLE step does {mle['flops'] / 1e9:.1f} GFLOP "

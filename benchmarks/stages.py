@@ -18,6 +18,7 @@ from experiments.running.stage import Stage
 from experiments.running.stage_cli import make_stage
 
 _WARM_UP_STEPS = 3
+# The methods that make up each part of a step, by their paths from the Lightning module.
 _PARTS = {
     "forward": ("_cross_entropy", "model.generator.token_likelihood", "model.generator.join"),
     "rollout": ("roll_out",),
@@ -36,19 +37,24 @@ def write_data_set(
     (folder / "frames").mkdir(parents=True)
     for clip in range(len(captions)):
         np.save(folder / "frames" / f"{clip}.npy", frames(clip))
-    rows = ((f"{clip}.npy", caption) for clip, own in enumerate(captions) for caption in own)
+    rows: list[tuple[str, str]] = []
+    for clip, own in enumerate(captions):
+        rows += [(f"{clip}.npy", caption) for caption in own]
     write_csv(folder / "captions.csv", ("file_name", "caption"), rows)
 
 
 def stage_on(folder: Path, name: str, *settings: str, trial: bool = False) -> Stage:
     """A stage with the paper's settings, on the data set in `folder`."""
-    data = [
+    common = [
         "--data.class_path=TableDataModule",
         f"--data.table={folder / 'captions.csv'}",
         "--data.input=frames",
+        "--data.validation_share=0",
+        "--model.encoder={name: precomputed}",
+        "--wandb.mode=disabled",
+        "--trainer.enable_progress_bar=false",
     ]
-    data += ["--data.validation_share=0", "--model.encoder={name: precomputed}", "--wandb.mode=disabled"]
-    overrides = parse_overrides([*data, "--trainer.enable_progress_bar=false", *settings])
+    overrides = parse_overrides([*common, *settings])
     return make_stage(make_plan("paper", overrides, out=folder / "run", trial=trial).configs[name])
 
 
@@ -59,14 +65,17 @@ class StepClock(Callback):
         self.made = now()
         self.starts: list[float] = []
         self.parts: dict[str, float] = defaultdict(float)
-        self.began = self.ended = 0.0
+        self.began = 0.0
+        self.ended = 0.0
         self._inside = False
 
     def _timed(self, part: str, method: Callable[..., Any]) -> Callable[..., Any]:
         def timed(*arguments: Any, **options: Any) -> Any:
+            # A part that another part calls is counted with the outer one.
             if self._inside or len(self.starts) <= _WARM_UP_STEPS:
                 return method(*arguments, **options)
-            self._inside, start = True, now()
+            self._inside = True
+            start = now()
             result = method(*arguments, **options)
             self.parts[part] += now() - start
             self._inside = False
@@ -76,11 +85,12 @@ class StepClock(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         for part, paths in _PARTS.items():
-            for *owners, name in (path.split(".") for path in paths):
+            for path in paths:
+                *owner_names, name = path.split(".")
                 owner: Any = pl_module
-                for step in owners:
-                    owner = getattr(owner, step, None)
-                if hasattr(owner, name):
+                for owner_name in owner_names:
+                    owner = getattr(owner, owner_name, None)
+                if hasattr(owner, name):  # Not every stage has every part.
                     setattr(owner, name, self._timed(part, getattr(owner, name)))
         self.began = now()
 
@@ -105,9 +115,8 @@ class StepClock(Callback):
 
     @property
     def shares(self) -> Mapping[str, float]:
-        shares = {
-            part: spent / (self.ended - self.starts[_WARM_UP_STEPS]) for part, spent in self.parts.items()
-        }
+        total = self.ended - self.starts[_WARM_UP_STEPS]
+        shares = {part: spent / total for part, spent in self.parts.items()}
         return shares | {"loading, logging and Lightning": 1 - sum(shares.values())}
 
 

@@ -17,22 +17,37 @@ def now() -> float:
 
 def seconds_per_call(work: Callable[[], object], at_least: float = 0.5) -> float:
     """Wall time. Short work is repeated for `at_least` seconds, and averaged."""
-    calls, elapsed, start = 0, 0.0, now()
-    while not calls or elapsed < at_least:
+    calls = 0
+    start = now()
+    while True:
         work()
-        calls, elapsed = calls + 1, now() - start
-    return elapsed / calls
+        calls += 1
+        elapsed = now() - start
+        if elapsed >= at_least:
+            return elapsed / calls
 
 
 def alternate(
     divcap: Callable[[], object], baseline: Callable[[], object], repeats: int, at_least: float = 0.5
 ) -> dict[str, float]:
-    """Time the two in turns, so that both meet the same machine. A spread is the range over the median."""
-    rounds = [[seconds_per_call(work, at_least) for work in (divcap, baseline)] for _ in range(repeats)]
-    result: dict[str, float] = {}
-    for side, times in zip(("divcap", "baseline"), zip(*rounds, strict=True), strict=True):
-        result |= {f"{side}_s": median(times), f"{side}_spread": (max(times) - min(times)) / median(times)}
-    return {"ratio": result["baseline_s"] / result["divcap_s"], **result}
+    """Time the two in turns, so that both meet the same machine."""
+    divcap_times = []
+    baseline_times = []
+    for _ in range(repeats):
+        divcap_times.append(seconds_per_call(divcap, at_least))
+        baseline_times.append(seconds_per_call(baseline, at_least))
+    return {
+        "ratio": median(baseline_times) / median(divcap_times),
+        "divcap_s": median(divcap_times),
+        "divcap_spread": _spread(divcap_times),
+        "baseline_s": median(baseline_times),
+        "baseline_spread": _spread(baseline_times),
+    }
+
+
+def _spread(times: list[float]) -> float:
+    """The range over the median."""
+    return (max(times) - min(times)) / median(times)
 
 
 def matmul_rate(device: str | torch.device = "cpu", size: int = 2048) -> float:
@@ -43,5 +58,9 @@ def matmul_rate(device: str | torch.device = "cpu", size: int = 2048) -> float:
     left, right = torch.randn(2, size, size, device=device)
     maps = left.view(1, size, 1, size).permute(0, 3, 1, 2)
     ways = (lambda: left @ right, lambda: F.conv2d(maps, right[..., None, None]))
+    times = []
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        return 2 * size**3 / min(seconds_per_call(way, 0.1) for way in ways for _ in range(4))
+        for way in ways:
+            times += [seconds_per_call(way, at_least=0.1) for _ in range(4)]
+    flops = 2 * size**3
+    return flops / min(times)

@@ -19,10 +19,12 @@ from divcap.text.vocabulary import EOS, Vocabulary
 REFERENCES = 5
 BEAM_SIZE = 5
 _TOPIC_LENGTHS = np.arange(8, 15)
+"""Each clip has one of seven topics, and these are the usual lengths of their captions, in words."""
+_MOST_TOKENS = 21
 
 
 @dataclass(frozen=True)
-class Size:
+class WorkloadSize:
     """The defaults are the paper's and Clotho's."""
 
     words: int = 4365
@@ -39,10 +41,14 @@ class Size:
     max_tokens: int = 30
     pieces: int = 50_257
     language_width: int = 768
+    """This and `pieces` are distilgpt2's."""
     fit_steps: int = 200
+    stage_clips: int = 256
+    stage_steps: int = 24
+    """Each stage that Lightning runs takes so many steps, on a data set of `stage_clips`."""
 
 
-PAPER_SIZE = Size()
+PAPER_SIZE = WorkloadSize()
 
 
 def generate_captions(topics: np.ndarray, words: int, seed: int) -> np.ndarray:
@@ -50,17 +56,20 @@ def generate_captions(topics: np.ndarray, words: int, seed: int) -> np.ndarray:
     swaps half of its words for others, drawn by Zipf's law."""
     zipf = 1 / np.arange(1, words + 1)
     zipf /= zipf.sum()
-    sentences = np.random.default_rng(0).choice(words, (len(_TOPIC_LENGTHS), 21), p=zipf)
-    rng, shape = np.random.default_rng([1, seed]), (len(topics), REFERENCES, 21)
-    tokens = 1 + np.where(rng.random(shape) < 0.5, sentences[topics, None], rng.choice(words, shape, p=zipf))
-    extra = rng.choice([-1, 0, 1, 2, 4, 6], shape[:2], p=[0.2, 0.5, 0.15, 0.08, 0.05, 0.02])
-    lengths = np.maximum(_TOPIC_LENGTHS[topics, None] + extra, 8)
-    return np.where(np.arange(shape[-1]) < lengths[..., None], tokens, EOS)
+    sentences = np.random.default_rng(0).choice(words, (len(_TOPIC_LENGTHS), _MOST_TOKENS), p=zipf)
+    rng = np.random.default_rng([1, seed])
+    shape = (len(topics), REFERENCES, _MOST_TOKENS)
+    is_kept = rng.random(shape) < 0.5
+    other_words = rng.choice(words, shape, p=zipf)
+    tokens = 1 + np.where(is_kept, sentences[topics, None], other_words)  # Token 0 is <eos>.
+    extra_words = rng.choice([-1, 0, 1, 2, 4, 6], shape[:2], p=[0.2, 0.5, 0.15, 0.08, 0.05, 0.02])
+    lengths = np.maximum(_TOPIC_LENGTHS[topics, None] + extra_words, 8)
+    return np.where(np.arange(_MOST_TOKENS) < lengths[..., None], tokens, EOS)
 
 
 @dataclass(frozen=True)
 class Workload:
-    size: Size
+    size: WorkloadSize
     model: CaptionModel
     """CNN10 (random) and the Transformer (fitted), in eval mode. Copy it before training it."""
     topics: np.ndarray
@@ -72,12 +81,18 @@ class Workload:
     def batch(self, clips: int, *, first: int = 0, frames: int | None = None) -> EncodedBatch:
         """Consecutive clips. A frame is its topic's vector plus noise."""
         ids = (first + np.arange(clips)) % len(self.topics)
-        rng, width = torch.Generator().manual_seed(0), self.model.encoder.width
-        centres = torch.randn(len(_TOPIC_LENGTHS), 1, width, generator=rng)[self.topics[ids]]
-        noise = torch.randn(clips, frames or self.size.frames, width, generator=rng.manual_seed(1 + first))
-        padding = torch.zeros(noise.shape[:2], dtype=torch.bool)
-        parts = (centres + noise, padding, trim(torch.from_numpy(self.references[ids])), torch.tensor(ids))
-        return EncodedBatch(*(part.to(self.device) for part in parts))
+        if frames is None:
+            frames = self.size.frames
+        width = self.model.encoder.width
+        rng = torch.Generator().manual_seed(0)
+        topic_vectors = torch.randn(len(_TOPIC_LENGTHS), 1, width, generator=rng)
+        noise = torch.randn(clips, frames, width, generator=rng.manual_seed(1 + first))
+        return EncodedBatch(
+            (topic_vectors[self.topics[ids]] + noise).to(self.device),
+            torch.zeros(clips, frames, dtype=torch.bool, device=self.device),
+            trim(torch.from_numpy(self.references[ids])).to(self.device),
+            torch.tensor(ids, device=self.device),
+        )
 
     def draws(self, clips: int) -> tuple[Tensor, Tensor]:
         """z at σ=1 and the uniform numbers for one sample of each clip."""
@@ -100,10 +115,11 @@ class Workload:
 
 def _fit(workload: Workload) -> None:
     """Without dropout and on two frames a clip, which is quick and teaches as much."""
-    generator, size = workload.model.generator, workload.size
+    generator = workload.model.generator
+    size = workload.size
     optimizer = torch.optim.AdamW(generator.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, total_steps=size.fit_steps)
-    noise = workload.draws(size.batch)[0]
+    noise, _ = workload.draws(size.batch)
     for step in range(size.fit_steps):
         batch = workload.batch(size.batch, first=step * size.batch, frames=2)
         memory = generator.join(batch.frames, batch.padding, noise)
@@ -114,7 +130,7 @@ def _fit(workload: Workload) -> None:
         schedule.step()
 
 
-def fitted_workload(device: str | torch.device = "cpu", size: Size = PAPER_SIZE) -> Workload:
+def fitted_workload(device: str | torch.device = "cpu", size: WorkloadSize = PAPER_SIZE) -> Workload:
     torch.manual_seed(0)
     topics = np.random.default_rng(0).integers(len(_TOPIC_LENGTHS), size=size.training_clips)
     references = generate_captions(topics, size.words, seed=0)
@@ -135,13 +151,14 @@ def fitted_workload(device: str | torch.device = "cpu", size: Size = PAPER_SIZE)
 @torch.no_grad()
 def checked_lengths(workload: Workload) -> dict[str, float]:
     """Mean words in the captions that are timed. Shorter ones than Clotho's would flatter divcap."""
-    generator, size = workload.model.generator, workload.size
-    sampled, greedy = rollout.sample_and_greedy(
-        generator, workload.memory(size.batch), workload.draws(size.batch)[1]
-    )
-    beams = beam_search(generator, workload.memory(size.beam_clips), BEAM_SIZE)[0]
-    decoded = {"sampled": sampled, "greedy": greedy, "beam": beams}
-    lengths = {name: float((each != EOS).sum(dim=-1).float().mean()) for name, each in decoded.items()}
+    generator = workload.model.generator
+    size = workload.size
+    _, uniforms = workload.draws(size.batch)
+    sampled, greedy = rollout.sample_and_greedy(generator, workload.memory(size.batch), uniforms)
+    beams, _ = beam_search(generator, workload.memory(size.beam_clips), BEAM_SIZE)
+    lengths = {}
+    for name, captions in {"sampled": sampled, "greedy": greedy, "beam": beams}.items():
+        lengths[name] = float((captions != EOS).sum(dim=-1).float().mean())
     if not all(10 <= length <= 13 for length in lengths.values()):
         raise DivcapError(
             f"the fitted model's captions must average 10 to 13 words, and they average {lengths}"

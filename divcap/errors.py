@@ -18,7 +18,7 @@ class Stopped(DivcapError):
 
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
-        self.exit_status = 128 + signal_number
+        self.exit_status = 128 + signal_number  # As a shell reports it.
 
 
 def name_some(names: Sequence[object], limit: int = 5) -> str:

@@ -15,6 +15,8 @@ Part = TypeVar("Part", bound=Callable[..., Any])
 
 
 class Registry:
+    """The parts of one kind. A built-in one is registered when one of `built_in_modules` is imported."""
+
     def __init__(self, kind: str, built_in_modules: tuple[str, ...]) -> None:
         self.kind = kind
         self._built_in_modules = built_in_modules
@@ -24,7 +26,8 @@ class Registry:
         """A decorator that makes a class or a function available as `name`."""
 
         def add(part: Part) -> Part:
-            known = self._parts.setdefault(name, part)
+            known = self._parts.get(name, part)
+            # The same definition may run again, as a notebook's cell does, and then replaces itself.
             if (known.__module__, known.__qualname__) != (part.__module__, part.__qualname__):
                 raise DivcapError(f"the {self.kind} name {name!r} is taken by {known.__qualname__}")
             self._parts[name] = part
@@ -50,7 +53,7 @@ class Registry:
         return {name for name, part in self._parts.items() if part.__module__ in self._built_in_modules}
 
     def fingerprint(self, name: object) -> dict[str, str]:
-        """What holds results to a plugin's code. Empty for a part of divcap's own."""
+        """A hash of a plugin's code, to store with its results. Empty for a part of divcap's own."""
         digest = source_digest(self.find(name))
         return {f"{self.kind} {name}": digest} if digest else {}
 
@@ -60,7 +63,7 @@ class Registry:
         name = options.pop("name", None)
         part = self.find(name)
         try:
-            inspect.signature(part).bind(*arguments, **options)
+            inspect.signature(part).bind(*arguments, **options)  # Its message is plainer than a call's.
             return part(*arguments, **options)
         except (TypeError, ValueError) as error:
             raise DivcapError(f"the {self.kind} {name!r}: {error}") from error
@@ -69,8 +72,9 @@ class Registry:
 @cache
 def _load_plugins() -> None:
     """Import what the user installed or named. Nothing that a stored file says reaches this."""
-    modules = [point.module for point in entry_points(group="divcap.plugins")]
-    for module in modules + os.environ.get("DIVCAP_PLUGINS", "").replace(",", " ").split():
+    installed = [point.module for point in entry_points(group="divcap.plugins")]
+    named = os.environ.get("DIVCAP_PLUGINS", "").replace(",", " ").split()
+    for module in installed + named:
         try:
             import_module(module)
         except ImportError as error:

@@ -5,5 +5,6 @@ import hashlib
 
 def derive_seed(*parts: int | str) -> int:
     """A 63-bit seed that is the same for the same parts, on any machine."""
-    digest = hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=8).digest()
+    text = "\0".join(str(part) for part in parts)
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little") >> 1

@@ -18,15 +18,21 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def walk_files(folder: Path, on_error: Callable[[OSError], None]) -> list[Path]:
-    """Files at any depth, sorted. Hidden folders and macOS's `._` companions are left out."""
+    """Files at any depth, sorted. Hidden folders and macOS's `._` companions are left out.
+
+    `on_error` is called for each folder that cannot be listed.
+    """
     files: list[Path] = []
     for place, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         here = Path(place)
+        # `os.walk` enters only the folders that are left in this list.
         folders[:] = [name for name in folders if not name.startswith(".") and not _leads_back(here / name)]
-        files += (here / name for name in names if not name.startswith("._"))
+        files.extend(here / name for name in names if not name.startswith("._"))
     return sorted(files, key=lambda path: path.parts)  # Comparing the paths themselves is far slower.
 
 
 def _leads_back(folder: Path) -> bool:
     """Whether this is a link to a folder on the way here, which would be walked for ever."""
-    return os.path.islink(folder) and any(map(folder.samefile, folder.absolute().parents))  # noqa: PTH114 (it never raises)
+    if not os.path.islink(folder):  # noqa: PTH114 (unlike `Path.is_symlink`, it never raises)
+        return False
+    return any(folder.samefile(parent) for parent in folder.absolute().parents)

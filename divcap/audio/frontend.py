@@ -28,16 +28,22 @@ class LogMel(nn.Module):
 
     def forward(self, samples: Tensor) -> Tensor:
         """(samples,) -> (time, mels), in decibels."""
-        return 10 * self.mel(samples).clamp(min=1e-10).log10().T.contiguous()
+        power = self.mel(samples).clamp(min=1e-10)
+        return 10 * power.log10().T.contiguous()
 
 
 def random_stripes(sizes: Tensor, extent: int, *, stripes: int, widest: Tensor | int) -> Tensor:
-    """(rows, extent), true inside a few random stripes that lie within each row's size."""
-    draws = torch.rand(2, len(sizes), stripes, device=sizes.device)
-    widths = (draws[0] * (torch.as_tensor(widest, device=sizes.device).reshape(-1, 1) + 1)).long()
-    starts = (draws[1] * (sizes[:, None] - widths + 1)).long()
+    """A mask of shape (rows, extent), which is true inside a few random stripes of each row.
+
+    `sizes` has each row's length without its padding, and the stripes lie within that.
+    """
+    width_draws, start_draws = torch.rand(2, len(sizes), stripes, device=sizes.device)
+    widest_of_row = torch.as_tensor(widest, device=sizes.device).reshape(-1, 1)
+    widths = (width_draws * (widest_of_row + 1)).long()
+    starts = (start_draws * (sizes[:, None] - widths + 1)).long()
     places = torch.arange(extent, device=sizes.device)[:, None, None]
-    return ((places >= starts) & (places < starts + widths)).any(dim=-1).T
+    inside = (places >= starts) & (places < starts + widths)  # (extent, rows, stripes)
+    return inside.any(dim=-1).T
 
 
 def spec_augment(features: Tensor, lengths: Tensor) -> Tensor:
@@ -57,4 +63,5 @@ def mask_frames(frames: Tensor, lengths: Tensor) -> Tensor:
     in_channels = random_stripes(
         torch.full_like(lengths, channels), channels, stripes=2, widest=channels // 8
     )
-    return frames * ~in_time[:, :, None] * ~in_channels[:, None, :]
+    kept = ~(in_time[:, :, None] | in_channels[:, None, :])
+    return frames * kept

@@ -13,7 +13,11 @@ from divcap.cli.framework import bind_framework, shadowing_advice
 from divcap.errors import DivcapError
 from divcap.messages import warn
 
-# Each module has `main(arguments: list[str]) -> int`.
+# A shell gives these to a program that SIGINT or SIGPIPE ended.
+_INTERRUPTED_STATUS = 130
+_BROKEN_PIPE_STATUS = 141
+
+# Each command's module and summary. The module has `main(arguments: list[str]) -> int`.
 COMMANDS = {
     "caption": ("divcap.cli.caption", "caption sound files or folders"),
     "search": ("divcap.cli.search", "find sounds in a catalog, by words or by example"),
@@ -48,34 +52,51 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+def _prepare_streams() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         sys.stdout.reconfigure(errors="backslashreplace")  # Windows' code pages have no σ.
+    if not sys.stderr.isatty():  # Hugging Face's libraries would redraw their bars into the log.
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def _run(arguments: list[str]) -> int:
     command = _parser().parse_args(arguments[:1]).command
-    module = COMMANDS[command][0]
+    module_name, _ = COMMANDS[command]
+    if not module_name.startswith("divcap."):
+        bind_framework()
+    module = import_module(module_name)
+    if module_name.endswith(".lightning"):  # LightningCLI reads its own subcommand.
+        return module.main(arguments)
+    return module.main(arguments[1:])
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """torch reports it as a RuntimeError."""
+    return isinstance(error, MemoryError) or bool(
+        re.search("out of memory|can't allocate memory", str(error))
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    _prepare_streams()
     try:
-        if not module.startswith("divcap."):
-            bind_framework()
-        # LightningCLI reads its own subcommand.
-        return import_module(module).main(arguments if module.endswith(".lightning") else arguments[1:])
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
     except DivcapError as error:
         warn(f"{error}{shadowing_advice(str(error))}")
         return error.exit_status
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError) and not re.search(
-            "out of memory|can't allocate memory", str(error)
-        ):
+        if not _is_out_of_memory(error):
             raise
         warn("out of memory. Use shorter clips, or a smaller data.batch_size")
         return 1
     except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain when it flushes the output at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _BROKEN_PIPE_STATUS
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         warn(f"{place}{error.strerror or error}")
         return 1
     except KeyboardInterrupt:
         warn("interrupted")
-        return 130
+        return _INTERRUPTED_STATUS

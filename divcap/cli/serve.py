@@ -27,14 +27,15 @@ def _parser() -> argparse.ArgumentParser:
 
 @contextmanager
 def _noting_signals() -> Iterator[list[int]]:
-    """They are only noted, so that a second one cannot interrupt the deleting of uploads."""
+    """Yield a list that receives the signals to stop. They raise nothing, so that a second Ctrl-C cannot
+    interrupt the deleting of uploads."""
     noted: list[int] = []
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    previous = {
-        number: signal.signal(number, lambda received, _: noted.append(received))
-        for number in numbers
-        if signal.getsignal(number) != signal.SIG_IGN  # As under nohup.
-    }
+    previous = {}
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP.
+        # A signal that is being ignored, as under nohup, stays ignored.
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:
+            previous[number] = signal.signal(number, lambda received, _: noted.append(received))
     try:
         yield noted
     finally:

@@ -36,7 +36,7 @@ def put_in_place(draft: Path, path: Path) -> None:
         draft.replace(path)
     except BaseException:
         with suppress(OSError):
-            previous.rename(path)
+            previous.rename(path)  # Puts the old folder back, if one was moved aside.
         raise
     shutil.rmtree(previous, ignore_errors=True)
 
@@ -44,23 +44,33 @@ def put_in_place(draft: Path, path: Path) -> None:
 def _copy_permissions(old: os.stat_result, draft: Path) -> None:
     """The mode, and the owner and group as far as the system allows."""
     if hasattr(os, "chown"):
-        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(draft, owner, group)
+        # One at a time, because a user who may not change the owner may still change the group.
+        unchanged = -1
+        with suppress(OSError):
+            os.chown(draft, unchanged, old.st_gid)
+        with suppress(OSError):
+            os.chown(draft, old.st_uid, unchanged)
     # A file system without modes, such as FAT, refuses to set one.
     if draft.stat().st_mode != old.st_mode:
         draft.chmod(stat.S_IMODE(old.st_mode))
 
 
 def _hidden_beside(path: Path) -> Path:
+    """A new name in the same folder, shortened so that it stays within a file system's limit."""
     return path.parent / f".{path.stem[:40]}.{uuid.uuid4().hex[:8]}.partial{path.suffix[:16]}"
 
 
 @contextmanager
 def atomic_file(path: Path, draft: Path | None = None) -> Iterator[Path]:
-    """Yield a draft, which replaces `path` if the block succeeds. By default it has the same suffix."""
-    target = Path(os.path.realpath(path)) if os.path.islink(path) else path  # noqa: PTH114 (it never raises)
-    draft = draft or _hidden_beside(target)
+    """Yield the path of a draft, which replaces `path` if the block succeeds.
+
+    Unless `draft` names another place, it is a hidden file beside `path`, with the same suffix.
+    """
+    target = path
+    if os.path.islink(path):  # noqa: PTH114 (unlike `Path.is_symlink`, it never raises)
+        target = Path(os.path.realpath(path))  # The link stays, and the file that it leads to is replaced.
+    if draft is None:
+        draft = _hidden_beside(target)
     with writing(path):
         if path.exists() and not path.is_file():
             raise OSError("it is not a regular file")

@@ -27,31 +27,42 @@ def architecture_options(config_class: Any, config: Mapping[str, Any]) -> dict[s
     """Only the architecture's own settings, with defaults spelled out: others can name paths and code."""
     defaults = config_class().to_dict()
     own = [key for key in defaults if not key.startswith("_") and key not in _NOT_ARCHITECTURE]
-    return {key: config.get(key, defaults[key]) for key in own} | {"model_type": defaults["model_type"]}
+    options = {key: config.get(key, defaults[key]) for key in own}
+    options["model_type"] = defaults["model_type"]
+    return options
 
 
 @contextmanager
 def reading_model(name: str, kind: str, needed: Sequence[Sequence[str]]) -> Iterator[tuple[str, str | None]]:
-    """Yield what to give `from_pretrained`, and the name on the hub if it is not a folder. A folder must
-    have one file of each `needed` group. Whatever then fails is blamed on `name`."""
-    logging, folder = import_hf().logging, Path(name).expanduser()
+    """Yield what to give `from_pretrained`, and the model's name on the hub, which is None for a folder.
+
+    Any failure in the block becomes one message about `name`.
+
+    Args:
+        kind: What a message calls the model, such as "audio".
+        needed: Groups of file names. A folder must have one file of each group.
+    """
+    logging = import_hf().logging
+    folder = Path(name).expanduser()
     local = folder.is_dir()
-    # A mistyped local path must not be sent to the hub.
-    if not local and (not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or folder.parent.exists()):
+    if local:
+        for files in needed:
+            if not any((folder / file).is_file() for file in files):
+                raise DivcapError(f"{name}: not a Hugging Face {kind} model's folder: it has no {files[0]}")
+    elif not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or folder.parent.exists():
+        # A mistyped local path must not be sent to the hub.
         raise DivcapError(f"{name}: no such model folder. A model on the hub is named owner/name")
-    for files in needed:
-        if local and not any((folder / file).is_file() for file in files):
-            raise DivcapError(f"{name}: not a Hugging Face {kind} model's folder: it has no {files[0]}")
     # Otherwise transformers asks a hub service to convert a repository that has no safetensors.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
     verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # Hides the report on the parts that are left behind.
+    logging.set_verbosity_error()  # Hides its report on the weights that divcap does not use.
     try:
         yield (str(folder), None) if local else (name, name)
     except DivcapError as error:
         raise DivcapError(f"{name}: {error}") from error
     except Exception as error:  # The hub client's and transformers' errors share no base class.
-        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        on_one_line = " ".join(str(error).split())
+        cause = on_one_line[:300] if on_one_line else type(error).__name__
         place = "cannot be read" if local else "no such folder, and the Hugging Face hub did not give it"
         raise DivcapError(f"{name}: {place} ({cause})") from error
     finally:
@@ -59,8 +70,10 @@ def reading_model(name: str, kind: str, needed: Sequence[Sequence[str]]) -> Iter
 
 
 def load_pretrained(model_class: Any, source: str, config: Any, used: str = "", **options: Any) -> Any:
-    """In float32. transformers would leave a weight that the files lack as it was drawn; one whose name
-    starts with `used` is refused."""
+    """Load a model in float32, and refuse it if its files lack a weight whose name starts with `used`.
+
+    transformers would leave such a weight at its random initial value.
+    """
     model, findings = model_class.from_pretrained(
         source,
         config=config,
@@ -70,8 +83,9 @@ def load_pretrained(model_class: Any, source: str, config: Any, used: str = "", 
         output_loading_info=True,
         **options,
     )
-    faults = [*findings["missing_keys"], *(mismatch[0] for mismatch in findings["mismatched_keys"])]
-    if untrained := sorted(key for key in faults if key.startswith(used)):
+    mismatched = [mismatch[0] for mismatch in findings["mismatched_keys"]]
+    untrained = sorted(key for key in [*findings["missing_keys"], *mismatched] if key.startswith(used))
+    if untrained:
         raise DivcapError(
             f"weights that its config calls for are absent or of another shape: {name_some(untrained, 3)}"
         )

@@ -13,8 +13,12 @@ from divcap.messages import tell
 
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """A process that dies lets go."""
-    lock = FileLock(path.absolute().with_name(f".{path.absolute().name}.lock"))
+    """Hold a lock on `path` during the block. The system frees the lock of a process that dies.
+
+    If another process holds it, wait for that one, or with `wait=False` refuse.
+    """
+    absolute = path.absolute()
+    lock = FileLock(absolute.with_name(f".{absolute.name}.lock"))
     with ExitStack() as held:
         with writing(path):
             try:

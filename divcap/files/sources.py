@@ -21,7 +21,9 @@ class Source:
     """The address of the folder that holds the file."""
     name: str
     size: int
+    """In bytes."""
     checksum: str
+    """The algorithm and the digest, as in "md5:…"."""
     size_is_estimate: bool = False
 
     @property
@@ -30,7 +32,9 @@ class Source:
 
 
 def user_cache() -> Path:
-    return Path(os.environ.get("DIVCAP_CACHE") or user_cache_path("divcap")).expanduser()
+    if os.environ.get("DIVCAP_CACHE"):
+        return Path(os.environ["DIVCAP_CACHE"]).expanduser()
+    return user_cache_path("divcap")
 
 
 def absent(sources: Sequence[Source], folder: Path) -> list[Source]:
@@ -41,7 +45,11 @@ def locate(source: Source, folder: Path, mirror: str | None) -> Path | str:
     """A copy on this machine, or else an address."""
     if (folder / source.name).is_file():
         return folder / source.name
-    home = mirror or os.environ.get("DIVCAP_MIRROR") or source.home
+    home = source.home
+    if mirror:
+        home = mirror
+    elif os.environ.get("DIVCAP_MIRROR"):
+        home = os.environ["DIVCAP_MIRROR"]
     if home.lower().startswith(("http://", "https://")):
         return f"{home.rstrip('/')}/{quote(source.name)}"
     if home.startswith("file://"):
@@ -58,7 +66,9 @@ def verify_copy(path: Path, source: Source) -> None:
 
 
 def fetch(source: Source, folder: Path, mirror: str | None) -> Path:
-    origin, target = locate(source, folder, mirror), folder / source.name
+    """Make sure that `folder` has an intact copy, and return its path."""
+    origin = locate(source, folder, mirror)
+    target = folder / source.name
     if isinstance(origin, str):
         download(origin, target, checksum=source.checksum, size=source.exact_size)
         return target
@@ -78,11 +88,13 @@ def fetch_absent(sources: Sequence[Source], folder: Path, mirror: str | None) ->
 
 @contextmanager
 def advising(folder: Path, needed: Callable[[], list[Source]]) -> Iterator[None]:
-    """Add to a failed download the files to fetch by hand."""
+    """If a download in the block fails, add to its message the files that the user can fetch by hand."""
     try:
         yield
     except DownloadError as error:
-        files = "".join(f"\n  {s.home}/{s.name} ({show_bytes(s.size)})" for s in absent(needed(), folder))
+        files = ""
+        for source in absent(needed(), folder):
+            files += f"\n  {source.home}/{source.name} ({show_bytes(source.size)})"
         raise DivcapError(
             f"{error}\nPut these files in {folder}, or name a folder or address that has them in "
             f"DIVCAP_MIRROR, and run the command again:{files}"

@@ -11,4 +11,6 @@ CLIP_SUFFIXES = AUDIO_SUFFIXES | {".npy"}
 
 
 def is_file_name(name: str) -> bool:
-    return "." in name and f".{name.rpartition('.')[2].lower()}" in CLIP_SUFFIXES
+    """Whether a clip's name ends in one of these suffixes."""
+    _, dot, ending = name.rpartition(".")
+    return f"{dot}{ending}".lower() in CLIP_SUFFIXES

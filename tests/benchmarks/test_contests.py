@@ -8,14 +8,14 @@ import torch
 from benchmarks import __main__ as command
 from benchmarks import lightning_steps, timing
 from benchmarks.contests import CONTESTS, Contest
-from benchmarks.workload import Size, checked_lengths, fitted_workload
+from benchmarks.workload import WorkloadSize, checked_lengths, fitted_workload
 from divcap.errors import DivcapError
 
 # The batch is the whole split, so pycocoevalcap counts the same n-gram frequencies.
-SMALL = Size(
+SMALL = WorkloadSize(
     words=40, training_clips=8, scored_clips=8, batch=8, beam_clips=3, frames=33, encoder_width=4,
     clip_seconds=1.0, width=32, feed_forward=32, max_tokens=22, fit_steps=100, pieces=90,
-    language_width=24,
+    language_width=24, stage_clips=8, stage_steps=5,
 )  # fmt: skip
 
 
@@ -31,7 +31,11 @@ def test_both_sides_compute_the_same_numbers(workload, key):
     if key == "scst_step":  # The stock layers have one more bias, whose gradient adds a little.
         assert abs(found.pop("gradient_norm") / expected.pop("gradient_norm") - 1) < 5e-3
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4, check_dtype=False)
-    assert min(map(abs, found.values())) > 0.01 if isinstance(found, dict) else found.std() > 0.01
+    # Two sides that both gave zeros would agree too.
+    if isinstance(found, dict):
+        assert min(map(abs, found.values())) > 0.01
+    else:
+        assert found.std() > 0.01
 
 
 @pytest.mark.parametrize("key", ["beam_search", "batched_beam"])
@@ -78,8 +82,6 @@ def test_every_contest_and_every_stage_is_timed(workload, monkeypatch, capsys):
     monkeypatch.setattr(command, "alternate", partial(timing.alternate, at_least=0))
     monkeypatch.setattr(command, "matmul_rate", partial(timing.matmul_rate, size=16))
     monkeypatch.setattr(lightning_steps, "matmul_rate", partial(timing.matmul_rate, size=16))
-    monkeypatch.setattr(lightning_steps, "_CLIPS", 8)
-    monkeypatch.setattr(lightning_steps, "_STEPS", 5)
     assert command.main(["--json", "--repeats=1", "--only", *CONTESTS, "lightning"]) == 0
     results = json.loads(capsys.readouterr().out)
     assert list(results) == [
@@ -93,7 +95,16 @@ def test_every_contest_and_every_stage_is_timed(workload, monkeypatch, capsys):
     ]
     assert results["encoder"]["matmul_share"] > 0
     shares = results["scst_step"]["lightning"]["gan"]["shares"]
-    assert {"rollout", "discriminator", "rewards", "backward"} <= shares.keys() and min(shares.values()) > 0
+    parts = {
+        "forward",
+        "rollout",
+        "discriminator",
+        "rewards",
+        "backward",
+        "clipping and optimizers",
+        "masking",
+    }
+    assert parts <= shares.keys() and min(shares.values()) > 0
     assert results["scst_step"]["lightning"]["modes"]["shares"].keys() == shares.keys()
 
 
