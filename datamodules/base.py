@@ -1,7 +1,7 @@
 """What every data module does once it has listed its clips."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from random import Random
@@ -17,12 +17,13 @@ from datamodules.clips import Clip, Split
 from datamodules.download.fetching import fetch_weights
 from datamodules.download.layout import weights_folder
 from datamodules.identity import Identity, are_among, identities
-from datamodules.inputs import CachedInputs, FrameCache, PreparedInputs
+from datamodules.inputs import CachedInputs, FrameCache, FrontEndCache, PreparedInputs, SoundCache
 from datamodules.memory import require_memory
 from datamodules.needs import Needs, plain_needs
 from divcap.errors import DivcapError, name_some
 from divcap.messages import tell_once
 from divcap.models.inputs import frames_suffice
+from divcap.models.interfaces import Encoder
 from divcap.text.words import split_words
 
 
@@ -36,7 +37,7 @@ class CaptionDataModule(LightningDataModule):
         merge_splits: Train on the validation split too, as the paper does. Nothing is then validated.
         validation_clips: Validate on a fixed sample of this many clips.
         allow_missing: Use the clips whose files are present, rather than stop.
-        cache_dir: Where a frozen encoder's frames are kept.
+        cache_dir: Where a frozen encoder's frames, and a tagger's scores, are kept.
         download: Fetch data and weights that are absent.
         mirror: An address or folder that holds the downloads under their official names.
         num_workers: Processes that load batches. They are for a fine-tuned encoder, or a GPU.
@@ -195,11 +196,25 @@ class CaptionDataModule(LightningDataModule):
     def _device(self) -> torch.device:
         return self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
 
-    def _inputs(self, clips: list[Clip]) -> PreparedInputs | CachedInputs:
-        needs, (rank, ranks) = self.needs, self._ranks.values()
-        if self.input_kinds != {"audio"} or needs.frozen_encoder is None or not frames_suffice(needs.encoder):
-            return PreparedInputs(clips, needs.encoder, quiet=rank != 0)
-        cache = FrameCache(self.cache_dir, needs.encoder, needs.frozen_encoder, self._device)
+    def prepared_training_clips(self, encoder: Encoder) -> list[tuple[torch.Tensor, Sequence[str]]]:
+        clips = self.clips("train")
+        inputs = self._inputs(clips, encoder, frozen_encoder=None)
+        return [(inputs[number].clone(), clip.captions) for number, clip in enumerate(clips)]
+
+    def _cache(self, encoder: Encoder, frozen_encoder: Mapping[str, Any] | None) -> SoundCache | None:
+        if self.input_kinds != {"audio"}:
+            return None
+        if frozen_encoder is not None and frames_suffice(encoder):
+            return FrameCache(self.cache_dir, encoder, frozen_encoder, self._device)
+        return None if encoder.front_end_identity() is None else FrontEndCache(self.cache_dir, encoder)
+
+    def _inputs(
+        self, clips: list[Clip], encoder: Encoder, frozen_encoder: Mapping[str, Any] | None
+    ) -> PreparedInputs | CachedInputs:
+        rank, ranks = self._ranks.values()
+        cache = self._cache(encoder, frozen_encoder)
+        if cache is None:
+            return PreparedInputs(clips, encoder, quiet=rank != 0)
         if self.trainer and ranks > 1:
             with suppress(DivcapError):  # Every rank meets the fault again below, so none is left waiting.
                 cache.fill(clips[rank::ranks], quiet=rank != 0)
@@ -209,7 +224,7 @@ class CaptionDataModule(LightningDataModule):
     def _dataset(self, split: Split) -> BatchDataset:
         needs, clips = self.needs, self.clips(split)
         return BatchDataset(
-            self._inputs(clips),
+            self._inputs(clips, needs.encoder, needs.frozen_encoder),
             *encode_captions(clips, needs.vocabulary, needs.max_tokens),
             styles=np.array([needs.style_id(clip.style or None) for clip in clips]),
             weights=np.array([clip.weight for clip in clips]),

@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from datamodules.clips import Clip
 from datamodules.notes import FileNotes, remembered
+from divcap import __version__
 from divcap.audio.reading import read_sound
 from divcap.bars import progress_bar
 from divcap.errors import DivcapError
@@ -111,31 +112,34 @@ class PreparedInputs:
         return prepare_content(read_content(self._clips[index].source, self._encoder), self._encoder)
 
 
-class FrameCache:
-    """A frozen encoder's frames, one `.npy` per sound. Each file appears whole and is the same whoever
-    writes it, so runs and ranks share the folder without locks."""
+class SoundCache:
+    """One `.npy` for each sound. Each file appears whole and is the same whoever writes it, so runs and ranks
+    share the folder without locks. `decided_by` has all that decides the arrays, as JSON values."""
 
-    def __init__(self, folder: Path, encoder: Encoder, spec: Mapping[str, Any], device: torch.device) -> None:
-        plugins = encoder_plugins(spec).values() if "name" in spec else ()
-        decided_by = [CACHE_VERSION, spec, weights_digest(encoder), *plugins]
-        key = json.dumps(decided_by, sort_keys=True, default=str)
-        self._frames = folder / f"frames-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+    holds: ClassVar[str]
+    """`frames` or `prepared`."""
+
+    def __init__(self, folder: Path, encoder: Encoder, decided_by: list[Any]) -> None:
+        key = json.dumps([CACHE_VERSION, *decided_by], sort_keys=True, default=str)
+        self._arrays = folder / f"{self.holds}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
         self._digests = FileNotes(folder, "digest")
         self._encoder = encoder
-        self._device = device
+
+    def _to_keep(self, prepared: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def path(self, digest: str) -> Path:
-        return self._frames / f"{digest}.npy"
+        return self._arrays / f"{digest}.npy"
 
     def _length(self, digest: str) -> int:
-        """0 if the frames are absent or damaged."""
+        """0 if the array is absent or damaged."""
         try:
             return len(np.lib.format.open_memmap(str(self.path(digest)), mode="r"))
         except Exception:  # NumPy's header parser raises many kinds.
             return 0
 
     def ensure(self, clip: Clip) -> tuple[int, str]:
-        """The number of the clip's frames, and its digest. A clip that is in the cache is not decoded."""
+        """The length of the clip's array, and its digest. A clip that is in the cache is not decoded."""
         assert isinstance(clip.source, Path)
         digest = self._digests.recall(clip.source, lambda: self._encode(clip))
         if length := self._length(digest):
@@ -146,21 +150,47 @@ class FrameCache:
     def _encode(self, clip: Clip) -> str:
         prepared, digest = _prepare(clip, self._encoder)
         if not self._length(digest):
-            inputs, lengths = pad_clips([prepared])
-            with torch.no_grad():
-                frames, padding = self._encoder(inputs.to(self._device), lengths.to(self._device))
+            kept = self._to_keep(prepared)
             with atomic_file(self.path(digest)) as draft:
-                np.save(draft, frames[0, ~padding[0]].float().cpu().numpy())
+                np.save(draft, kept.float().cpu().numpy())
         return digest
 
     def fill(self, clips: Sequence[Clip], *, quiet: bool) -> list[tuple[int, str]]:
         return _visit_all(clips, self.ensure, "Encoding", quiet)
 
 
-class CachedInputs:
-    encoded = True
+class FrameCache(SoundCache):
+    """A frozen encoder's frames."""
 
-    def __init__(self, clips: Sequence[Clip], cache: FrameCache, *, quiet: bool = False) -> None:
+    holds = "frames"
+
+    def __init__(self, folder: Path, encoder: Encoder, spec: Mapping[str, Any], device: torch.device) -> None:
+        plugins = encoder_plugins(spec).values() if "name" in spec else ()
+        super().__init__(folder, encoder, [spec, weights_digest(encoder), *plugins])
+        self._device = device
+
+    def _to_keep(self, prepared: Tensor) -> Tensor:
+        inputs, lengths = pad_clips([prepared])
+        with torch.no_grad():
+            frames, padding = self._encoder(inputs.to(self._device), lengths.to(self._device))
+        return frames[0, ~padding[0]]
+
+
+class FrontEndCache(SoundCache):
+    """The output of a slow front end, such as a tagger, so that each stage need not run it again."""
+
+    holds = "prepared"
+
+    def __init__(self, folder: Path, encoder: Encoder) -> None:
+        super().__init__(folder, encoder, [__version__, encoder.front_end_identity()])
+
+    def _to_keep(self, prepared: Tensor) -> Tensor:
+        return prepared
+
+
+class CachedInputs:
+    def __init__(self, clips: Sequence[Clip], cache: SoundCache, *, quiet: bool = False) -> None:
+        self.encoded = cache.holds == "frames"
         found = cache.fill(clips, quiet=quiet)
         self.lengths = np.array([length for length, _ in found])
         self.digests = [digest for _, digest in found]

@@ -81,7 +81,7 @@ def _load_plugins() -> None:
             raise DivcapError(f"the plugin {module!r} cannot be imported: {error}") from error
 
 
-_BUILT_IN_ENCODERS = ("classes", "yamnet", "panns", "tags", "precomputed", "huggingface.encoder")
+_BUILT_IN_ENCODERS = ("classes", "taught", "yamnet", "panns", "tags", "precomputed", "huggingface.encoder")
 _BUILT_IN_DECODERS = ("transformer", "gru", "huggingface.decoder")
 TAGGERS = Registry("tagger", ("divcap.listening.taggers",))
 ENCODERS = Registry("encoder", tuple(f"divcap.models.encoders.{name}" for name in _BUILT_IN_ENCODERS))

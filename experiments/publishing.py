@@ -11,7 +11,8 @@ from divcap.models.caption_model import CaptionModel
 from divcap.models.storage import load_model, save_model
 from divcap.models.weights import weights_digest
 from experiments.runs import STARTING, Run, open_run, read_validation
-from experiments.verdict import verdict_on
+from experiments.verdict import record_other_sounds, verdict_on
+from lightning_modules.forgetting import right_on_simulated_clips
 
 
 def keep_starting_model(model: CaptionModel, root: Path, styles: Sequence[str]) -> None:
@@ -30,21 +31,37 @@ def publish_model(folder: Path, *, keep_collapsed: bool = False) -> None:
     if read_collapse(folder / "gan").collapse and not keep_collapsed:
         return
     run = open_run(folder)
-    start, verdict = run.start, verdict_on(run)
-    if start and read_validation(start.folder) and not read_validation(folder):
+    start = run.start
+    if start is None:
+        _save_once(_tested_model(run), folder / "model", _measured(run))
+        return
+    if read_validation(start.folder) and not read_validation(folder):
         tell(f"{folder}: no model is exported until it is validated. Repeat the command that made the run")
-    elif start and verdict and verdict.keeps_start:
-        _save_once(load_model(start.folder / "model"), folder / "model", _measured(start))
+        return
+
+    starting_model = load_model(start.folder / "model")
+    tuned_model = _tested_model(run, starting_model)
+    if not (folder / "model").exists():
+        before, after = right_on_simulated_clips(starting_model, tuned_model)
+        if before:
+            record_other_sounds(folder, before, after)
+    verdict = verdict_on(run)
+    if verdict and verdict.keeps_start:
+        _save_once(starting_model, folder / "model", _measured(start))
     else:
-        model = load_model(folder / "gan" / "model")
-        if start:  # The tested options then replace all that the method uses.
-            model.decoding = load_model(start.folder / "model").decoding
-        try:
-            model.decode_with(run.results["decoding"])
-        except (KeyError, TypeError, DivcapError) as error:
-            raise DivcapError(f"{folder / 'results.json'}: damaged ({error})") from error
-        model.frequencies = model.frequencies.pruned()
-        _save_once(model, folder / "model", _measured(run))
+        _save_once(tuned_model, folder / "model", _measured(run))
+
+
+def _tested_model(run: Run, starting_model: CaptionModel | None = None) -> CaptionModel:
+    model = load_model(run.folder / "gan" / "model")
+    if starting_model is not None:  # For its presets. The tested options replace all that its method uses.
+        model.decoding = starting_model.decoding
+    try:
+        model.decode_with(run.results["decoding"])
+    except (KeyError, TypeError, DivcapError) as error:
+        raise DivcapError(f"{run.folder / 'results.json'}: damaged ({error})") from error
+    model.frequencies = model.frequencies.pruned()
+    return model
 
 
 def _measured(run: Run) -> dict[str, Any]:
@@ -60,5 +77,5 @@ def _save_once(model: CaptionModel, folder: Path, scores: dict[str, Any] | None)
         save_model(model, folder, scores)
         return
     earlier = load_model(folder)
-    if (weights_digest(earlier), earlier.decoding) != (weights_digest(model), model.decoding):
+    if weights_digest(earlier) != weights_digest(model) or earlier.decoding != model.decoding:
         raise DivcapError(f"{folder}: is not the model that was tested; move it and run again")

@@ -1,48 +1,148 @@
-"""Whether fine-tuning helped: the result against the model that it began from, on the validation split."""
+"""Whether fine-tuning helped: what it gained on the validation split, and what it lost on other sounds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
 
+from divcap.errors import DivcapError
+from divcap.files.atomic import write_json
+from divcap.files.formats import read_versioned_json
+from experiments.paired import PairedDifference, paired_difference
 from experiments.runs import Run, read_validation
+
+OTHER_SOUNDS = "other_sounds.json"
+_OTHER_SOUNDS_VERSION = 1
+_FEWEST_CLIPS = 6
+"""With fewer, even a gain on every clip has more than a 5% chance of being luck (a two-sided sign test)."""
+_TOLERATED_LOSS = 0.05
+"""A model has kept what it knew if its share of right captions for other sounds fell by no more than this."""
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FineTuningVerdict:
     keeps_start: bool
     """Whether the starting model is the one to export."""
     text: str
 
 
-def verdict_on(run: Run) -> Verdict | None:
+@dataclass(frozen=True)
+class _Change:
+    """Of one score, from the starting model to the fine-tuned one."""
+
+    name: str
+    before: float
+    after: float
+    interval: PairedDifference | None
+    """None if the clips are too few for one, or if their own scores were not stored."""
+
+    @property
+    def shows_gain(self) -> bool:
+        return self.interval is not None and not self.interval.within_noise and self.after > self.before
+
+    @property
+    def shows_loss(self) -> bool:
+        return self.interval is not None and not self.interval.within_noise and self.after < self.before
+
+    def __str__(self) -> str:
+        text = f"{self.name} went from {self.before:.3f} to {self.after:.3f}"
+        if self.interval is None:
+            return text
+        return f"{text} (95% interval of the change: {self.interval.low:+.3f} to {self.interval.high:+.3f})"
+
+
+def verdict_on(run: Run) -> FineTuningVerdict | None:
     """None unless the run is the result of fine-tuning."""
-    if (start := run.start) is None or not run.is_result:
+    start = run.start
+    if start is None or not run.is_result:
         return None
-    before, after = read_validation(start.folder), read_validation(run.folder)
-    old, new = before.get("scores", {}), after.get("scores", {})
-    if not (old and new):
-        return _unchecked("no validation clips were scored")
+    others = _read_other_sounds(run.folder)
+    has_kept_others = others is not None and others.before - others.after <= _TOLERATED_LOSS
+    finding, keeps_start = _on_validation(start, run, has_kept_others)
+    if keeps_start:
+        exported = "The exported model is the starting one, with its own decoding."
+    else:
+        exported = "The exported model is the fine-tuned one."
+    return FineTuningVerdict(keeps_start, "\n".join([finding, _on_other_sounds(others), exported]))
+
+
+def _on_validation(start: Run, run: Run, has_kept_others: bool) -> tuple[str, bool]:
+    """What the validation clips show, and whether to keep the starting model."""
+    before = read_validation(start.folder)
+    after = read_validation(run.folder)
+    unknown = "Whether fine-tuning helped is not known"
+    if not before.get("scores") or not after.get("scores"):
+        return f"{unknown}: no validation clips were scored.", False
     if before.get("references_hash") != after.get("references_hash"):
-        return _unchecked("the two models were validated on different clips")
-    if (clips := after.get("clips", 0)) < 2:
-        return _unchecked("one validation clip cannot tell")
+        return f"{unknown}: the two models were validated on different clips.", False
+    clips = after.get("clips", 0)
+    if clips < 2:
+        return f"{unknown}: one validation clip cannot tell.", False
 
-    shared = old.keys() & new.keys()
-    keys = ["val/cider_d_mean" if "val/cider_d_mean" in shared else "val/cider_d"]
-    if not old[keys[0]] and not new[keys[0]]:  # CIDEr-D ignores the words that every clip has.
-        keys = ["val/rouge_l"]
+    is_decoded_alike = run.results.get("decoding") == start.results.get("decoding")
+    keys = _deciding_keys(before["scores"], after["scores"], is_decoded_alike)
+    changes = [_validated_change(key, before, after) for key in keys]
+    measured = f"on {clips:,} validation clips, " + ", and ".join(map(str, changes))
+    if any(change.shows_gain for change in changes):
+        return f"Fine-tuning helped: {measured}.", False
+    rose = any(change.after > change.before for change in changes)
+    if not rose and any(change.shows_loss for change in changes):
+        return f"Fine-tuning did harm: {measured}.", True
+    # A few clips may miss a real gain. The user's training is then set aside only if it may have cost them.
+    keeps_start = not rose and not has_kept_others
+    advice = "That could be chance. A larger --data.validation_share can tell more."
+    return f"{unknown}: {measured}. {advice}", keeps_start
+
+
+def _deciding_keys(before: dict[str, float], after: dict[str, float], is_decoded_alike: bool) -> list[str]:
+    shared = before.keys() & after.keys()
+    accuracy = "val/cider_d_mean" if "val/cider_d_mean" in shared else "val/cider_d"
+    if before[accuracy] == 0 and after[accuracy] == 0:  # CIDEr-D ignores the words that every clip has.
+        accuracy = "val/rouge_l"
     # Another decoding may have been chosen to trade accuracy for diversity.
-    if run.results.get("decoding") != start.results.get("decoding") and "val/diverse_cider" in shared:
-        keys.append("val/diverse_cider")
-    changes = ", and ".join(f"{key[4:]} went from {old[key]:.4f} to {new[key]:.4f}" for key in keys)
-    if any(new[key] > old[key] for key in keys):
-        return Verdict(False, f"Fine-tuning helped: on {clips:,} validation clips, {changes}.")
-    return Verdict(
-        True,
-        f"Fine-tuning did not help: on {clips:,} validation clips, {changes}. "
-        "The exported model is the starting one, with its own decoding.",
+    if not is_decoded_alike and "val/diverse_cider" in shared:
+        return [accuracy, "val/diverse_cider"]
+    return [accuracy]
+
+
+def _validated_change(key: str, before: dict[str, Any], after: dict[str, Any]) -> _Change:
+    interval = _interval(before["clip_values"].get(key, []), after["clip_values"].get(key, []))
+    return _Change(key.removeprefix("val/"), before["scores"][key], after["scores"][key], interval)
+
+
+def _interval(before: Sequence[float], after: Sequence[float]) -> PairedDifference | None:
+    if min(len(before), len(after)) < _FEWEST_CLIPS:
+        return None
+    return paired_difference({"one seed": after}, {"one seed": before})
+
+
+def _on_other_sounds(others: _Change | None) -> str:
+    if others is None:
+        return "What it forgot is not measured, so try it on the other sounds that you need."
+    if others.before - others.after > _TOLERATED_LOSS:
+        return f"It has forgotten other sounds: {others}."
+    return (
+        f"It keeps other sounds: {others}. "
+        "A real recording that is much like one of yours is captioned as yours."
     )
 
 
-def _unchecked(cause: str) -> Verdict:
-    return Verdict(
-        False, f"Whether fine-tuning helped is not known: {cause}. The exported model is the fine-tuned one."
-    )
+def record_other_sounds(folder: Path, before: Sequence[bool], after: Sequence[bool]) -> None:
+    """For each simulated clip, whether the starting model's first caption was right, and the result's."""
+    content = {"format_version": _OTHER_SOUNDS_VERSION, "before": list(before), "after": list(after)}
+    write_json(folder / OTHER_SOUNDS, content)
+
+
+def _read_other_sounds(folder: Path) -> _Change | None:
+    path = folder / OTHER_SOUNDS
+    if not path.is_file():
+        return None
+    content = read_versioned_json(path, _OTHER_SOUNDS_VERSION)
+    try:
+        before = content["before"]
+        after = content["after"]
+        name = f"on {len(before):,} simulated clips, the share of right first captions"
+        return _Change(name, fmean(before), fmean(after), _interval(before, after))
+    except (KeyError, TypeError, ValueError, DivcapError) as error:
+        raise DivcapError(f"{path}: damaged ({error})") from error

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -20,8 +20,20 @@ DEFAULT_PARTS: dict[str, Any] = {
 }
 DEFAULT_ARCHITECTURE = DEFAULT_PARTS | {"noise_width": 64, "max_tokens": 30, "tie_embeddings": False}
 PRETRAINED_ENCODER = "the encoder's defaults"
-_OF_TRAINING = ("dropout", "attention_dropout", "spec_augment")
+_OPTIONS_OF_TRAINING = ("dropout", "attention_dropout", "spec_augment")
 """The options of a part that leave the meaning of its weights as it is."""
+
+
+class _Conflict(NamedTuple):
+    """A setting that differs from what the model to fine-tune was trained with."""
+
+    key: str
+    stored: object
+    wanted: object
+
+    def __str__(self) -> str:
+        stored = "its own" if self.stored is None else self.stored
+        return f"model.{self.key}: {stored} there, {self.wanted} now"
 
 
 def model_to_fine_tune(init_from: str) -> Path:
@@ -31,12 +43,11 @@ def model_to_fine_tune(init_from: str) -> Path:
 
 def new_architecture(given: Mapping[str, Any]) -> dict[str, Any]:
     """Options for a part with no `name` are the default part's."""
-    nameless = {
-        part: default | given[part]
-        for part, default in DEFAULT_PARTS.items()
-        if part in given and "name" not in given[part]
-    }
-    return DEFAULT_ARCHITECTURE | dict(given) | nameless
+    architecture = DEFAULT_ARCHITECTURE | dict(given)
+    for part, default in DEFAULT_PARTS.items():
+        if "name" not in architecture[part]:
+            architecture[part] = default | architecture[part]
+    return architecture
 
 
 def fit_to_pieces(model: CaptionModel, captions: torch.Tensor, given: Mapping[str, Any], label: str) -> None:
@@ -53,57 +64,79 @@ def fit_to_pieces(model: CaptionModel, captions: torch.Tensor, given: Mapping[st
     if "max_tokens" not in given:
         generator.limit_to(max(generator.max_tokens, int(lengths.max())))
         model.architecture["max_tokens"] = generator.max_tokens
-    elif cut := int((lengths > generator.max_tokens).sum()):
+        return
+    cut = int((lengths > generator.max_tokens).sum())
+    if cut:
         tell(f"{label}: {cut:,} captions are cut to {generator.max_tokens} pieces in training")
 
 
 def fine_tuned_architecture(
-    model: CaptionModel, given: Mapping[str, Any], data: TrainingData, origin: str
-) -> dict[str, Any]:
-    """The model's own, with what was given. What its weights cannot follow is refused."""
-    architecture, conflicts = dict(model.architecture), []
-    encoder = architecture["encoder"]
-    settle = ENCODERS.find(encoder["name"]).options_to_fine_tune
-    architecture["encoder"], unsettled = settle(encoder, given.get("encoder", {}))
-    given = {**given, "encoder": unsettled}
-    for key, wanted in given.items():
-        own = architecture[key]
+    model: CaptionModel, given: Mapping[str, Any], data: TrainingData, origin: str, *, rehearsed: bool
+) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """The model's own architecture with what was given, and the weights that its encoder starts from.
+    Settings that the model's weights cannot follow are refused."""
+    architecture = dict(model.architecture)
+    encoder_name = model.encoder.rehearsed_as if rehearsed else architecture["encoder"]["name"]
+    encoder_class = ENCODERS.find(encoder_name)
+    architecture["encoder"], unsettled = encoder_class.options_to_fine_tune(
+        architecture["encoder"], given.get("encoder", {})
+    )
+
+    conflicts: list[_Conflict] = []
+    for key, wanted in {**given, "encoder": unsettled}.items():
         if key == "max_tokens":
             architecture[key] = wanted
-        elif key not in DEFAULT_PARTS:
-            conflicts += [(key, own, wanted)] * (own != wanted)
-        elif wanted.get("name", own["name"]) != own["name"]:
-            conflicts.append((f"{key}.name", own["name"], wanted["name"]))
-        else:
-            architecture[key] = own | {name: wanted[name] for name in _OF_TRAINING if name in wanted}
-            changed = [name for name, value in wanted.items() if architecture[key].get(name) != value]
-            if key == "encoder":
-                changed = _without_its_origin(changed, model, wanted, data)
-            conflicts += [(f"{key}.{name}", own.get(name), wanted[name]) for name in changed]
+        elif key in DEFAULT_PARTS:
+            changeable = {name: wanted[name] for name in _OPTIONS_OF_TRAINING if name in wanted}
+            architecture[key] = architecture[key] | changeable
+            conflicts += _conflicts_of_part(key, architecture[key], wanted, model, data)
+        elif architecture[key] != wanted:
+            conflicts.append(_Conflict(key, architecture[key], wanted))
     if conflicts:
-        listed = "".join(
-            f"\n  model.{key}: {'its own' if own is None else own} there, {wanted} now"
-            for key, own, wanted in conflicts
-        )
+        listed = "".join(f"\n  {conflict}" for conflict in conflicts)
         raise DivcapError(
             f"{origin}: model.init_from keeps its weights, which these settings do not fit:{listed}\n"
             "Leave them out, or train a new model without model.init_from"
         )
-    return architecture
+
+    options, weights = encoder_class.fine_tuned_from(model.encoder, _options(architecture["encoder"]), data)
+    architecture["encoder"] = {"name": encoder_name, **options}
+    return architecture, weights
 
 
-def _without_its_origin(
-    changed: list[str], model: CaptionModel, wanted: Mapping[str, Any], data: TrainingData
+def _options(part: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in part.items() if name != "name"}
+
+
+def _conflicts_of_part(
+    part: str, own: Mapping[str, Any], wanted: Mapping[str, Any], model: CaptionModel, data: TrainingData
+) -> list[_Conflict]:
+    if wanted.get("name", own["name"]) != own["name"]:
+        return [_Conflict(f"{part}.name", own["name"], wanted["name"])]
+    differing = [name for name, value in wanted.items() if own.get(name) != value]
+    if part == "encoder":
+        harmless = _options_naming_its_weights(differing, model, wanted, data)
+        differing = [name for name in differing if name not in harmless]
+    return [_Conflict(f"{part}.{name}", own.get(name), wanted[name]) for name in differing]
+
+
+def _options_naming_its_weights(
+    differing: list[str], model: CaptionModel, wanted: Mapping[str, Any], data: TrainingData
 ) -> list[str]:
-    """A model does not store where its encoder's weights came from. Naming that again changes nothing."""
+    """A model does not store where its encoder's weights came from. An option that names the same source
+    again, such as `weights: panns`, changes nothing."""
     own = model.architecture["encoder"]
-    if not (unstored := [name for name in changed if own.get(name) is None]):
-        return changed
-    options = {name: value for name, value in wanted.items() if name != "name"}
-    options, pretrained = ENCODERS.find(own["name"]).initial(data, **options)
+    unstored = [name for name in differing if own.get(name) is None]
+    if not unstored:
+        return []
+    options, pretrained = ENCODERS.find(own["name"]).initial(data, **_options(wanted))
     if pretrained is None:
-        same = model.training_facts.get("started from") != PRETRAINED_ENCODER
+        is_same_source = model.training_facts.get("started from") != PRETRAINED_ENCODER
     else:
         weights = model.encoder.state_dict()
-        same = all(key in weights and torch.equal(weights[key], each) for key, each in pretrained.items())
-    return [name for name in changed if name not in unstored or options.get(name) is not None or not same]
+        is_same_source = all(
+            key in weights and torch.equal(weights[key], weight) for key, weight in pretrained.items()
+        )
+    if not is_same_source:
+        return []
+    return [name for name in unstored if options.get(name) is None]  # `initial` has used these up.

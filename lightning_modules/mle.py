@@ -31,8 +31,12 @@ from lightning_modules.architecture import (
     new_architecture,
 )
 from lightning_modules.clip_smoothing import ClipSmoothing
+from lightning_modules.rehearsal import Rehearsal
 from lightning_modules.stage import Values
 from lightning_modules.training import TRAINING_ARGS, Optimization, Schedule, TrainingModule, require_range
+from lightning_modules.writable_words import writable_vocabulary
+
+_DEFAULT_REHEARSAL = 3.0
 
 
 def _texts(data: CaptionDataModule) -> list[str]:
@@ -60,6 +64,8 @@ class MLECaptionModule(TrainingModule):
         init_from: A model to fine-tune: `builtin`, a folder, a checkpoint or a Hugging Face `owner/name`.
             It gains the new words, and keeps its decoding, styles and architecture. Of the last, only
             `max_tokens`, dropout and SpecAugment can be changed.
+        rehearsal: With `init_from`, the weight of the loss that keeps what the model knew. By default it is
+            3 for a model that can be rehearsed, as the built-in one can. 0 turns it off.
         {TRAINING_ARGS}
     """
 
@@ -82,6 +88,7 @@ class MLECaptionModule(TrainingModule):
         decoder_learning_rate: float | None = None,
         encoder_learning_rate: float | None = None,
         init_from: str | None = None,
+        rehearsal: float | None = None,
         learning_rate: float = 1e-3,
         schedule: Schedule = "constant",
         warmup_epochs: float = 0.0,
@@ -114,8 +121,16 @@ class MLECaptionModule(TrainingModule):
         self.architecture = new_architecture(self.given)
         require_range("noise_width", self.architecture["noise_width"], 1)
         require_range("max_tokens", self.architecture["max_tokens"], 2, 1000)
-        self.trains_encoder, self.init_from = not freeze_encoder, init_from
-        self.min_word_count, self.label_smoothing = min_word_count, label_smoothing
+        self.trains_encoder = not freeze_encoder
+        self.init_from = init_from
+        if rehearsal:
+            require_range("rehearsal", rehearsal, 0)
+            if not init_from:
+                raise DivcapError("model.rehearsal keeps what a model knew, so it needs model.init_from")
+        self.rehearsal_weight = rehearsal
+        self._rehearsal: Rehearsal | None = None
+        self.min_word_count = min_word_count
+        self.label_smoothing = label_smoothing
         self.clip_share = clip_smoothing
         self.clip_smoothing: ClipSmoothing | None = None
         self.rarity_boost = rarity_boost
@@ -127,7 +142,9 @@ class MLECaptionModule(TrainingModule):
             ENCODERS.find(options.pop("name", None)).download(self.data, **options)
 
     def max_tokens_for(self, data: CaptionDataModule, least: int = DEFAULT_ARCHITECTURE["max_tokens"]) -> int:
-        return self.given.get("max_tokens") or fitted_max_tokens(_texts(data), least)
+        if "max_tokens" in self.given:
+            return self.given["max_tokens"]
+        return fitted_max_tokens(_texts(data), least)
 
     def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
         """An architecture option that is not given counts as its default, or with `init_from` as nothing."""
@@ -140,9 +157,11 @@ class MLECaptionModule(TrainingModule):
         return super().deciding(settings, data) | options | plugins | {"architecture": fitted}
 
     def restore(self, checkpoint: Mapping[str, Any], path: Path) -> None:
-        stored = checkpoint["hyper_parameters"]
-        changed = {key: value for key, value in self.given.items() if value != stored.get(key)}
-        if fixed := [key for key, value in changed.items() if value != self.model.architecture[key]]:
+        fixed = []
+        for key, value in self.given.items():
+            if value != checkpoint["hyper_parameters"].get(key) and value != self.model.architecture[key]:
+                fixed.append(key)
+        if fixed:
             raise DivcapError(
                 f"{path}: fixes the model's {' and '.join(fixed)}. Pass it as init_from instead"
             )
@@ -150,9 +169,13 @@ class MLECaptionModule(TrainingModule):
     def build(self, data: CaptionDataModule) -> None:
         if self._restored:
             self._read_captions(data, self.model.vocabulary, self.model.generator.max_tokens)
+        elif self.init_from:
+            self.model = self._model_to_fine_tune(data, self._earlier_model())
         else:
-            earlier = open_model(model_to_fine_tune(self.init_from)) if self.init_from else None
-            self.model = self._new_model(data, earlier)
+            self.model = self._new_model(data)
+
+    def _earlier_model(self) -> CaptionModel:
+        return open_model(model_to_fine_tune(str(self.init_from)))
 
     def _read_captions(
         self, data: CaptionDataModule, vocabulary: Vocabulary, max_tokens: int
@@ -169,46 +192,100 @@ class MLECaptionModule(TrainingModule):
         self.boost = torch.from_numpy(self.rarity_boost * rarity).float()
         return torch.from_numpy(tokens), frequencies
 
-    def _new_model(self, data: CaptionDataModule, earlier: CaptionModel | None) -> CaptionModel:
-        known = earlier.vocabulary.words if earlier else ()
-        vocabulary = Vocabulary.from_captions(_texts(data), min_count=self.min_word_count, known=known)
-        architecture = dict(self.architecture)
-        if earlier:
-            architecture = fine_tuned_architecture(earlier, self.given, data, str(self.init_from))
-        architecture["max_tokens"] = self.max_tokens_for(data, architecture["max_tokens"])
-        tokens, frequencies = self._read_captions(data, vocabulary, architecture["max_tokens"])
-        if earlier:
-            model = earlier.with_vocabulary(vocabulary, frequencies, data.styles, architecture)
-            start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
-        else:
-            model = CaptionModel.initial(data, vocabulary, frequencies, **architecture, styles=data.styles)
-            if not model.generator.pieces:
-                if isinstance(output := model.generator.output, TiedOutput):
-                    output.start_from_counts(tokens[real_tokens(tokens)].bincount(minlength=len(vocabulary)))
-                output.bias.data += self.boost
-            random = self.architecture["encoder"].get("weights") == "random"
-            start = "random encoder weights" if random else PRETRAINED_ENCODER
+    def _new_model(self, data: CaptionDataModule) -> CaptionModel:
+        vocabulary = Vocabulary.from_captions(_texts(data), min_count=self.min_word_count)
+        vocabulary = writable_vocabulary(vocabulary, self.architecture["decoder"], _texts(data), data.label)
+        max_tokens = self.max_tokens_for(data)
+        tokens, frequencies = self._read_captions(data, vocabulary, max_tokens)
+        architecture = self.architecture | {"max_tokens": max_tokens}
+        model = CaptionModel.initial(data, vocabulary, frequencies, **architecture, styles=data.styles)
         if model.generator.pieces:
-            if self.rarity_boost:
-                raise DivcapError("model.rarity_boost needs a decoder that writes words, and not pieces")
-            fit_to_pieces(model, tokens, self.given, data.label)
-        terms = "; ".join(
-            filter(None, [data.terms, earlier.training_facts.get("terms") if earlier else None])
+            self._fit_to_pieces(model, tokens, data)
+        else:
+            output = model.generator.output
+            if isinstance(output, TiedOutput):
+                output.start_from_counts(tokens[real_tokens(tokens)].bincount(minlength=len(vocabulary)))
+            output.bias.data += self.boost
+
+        is_random = self.architecture["encoder"].get("weights") == "random"
+        start = "random encoder weights" if is_random else PRETRAINED_ENCODER
+        model.training_facts = self._training_facts(data, start, "maximum likelihood", [data.terms])
+        return model
+
+    def _model_to_fine_tune(self, data: CaptionDataModule, earlier: CaptionModel) -> CaptionModel:
+        if self.rehearsal_weight and not earlier.encoder.rehearsed_as:
+            raise DivcapError(
+                f"{self.init_from}: model.rehearsal needs an encoder that can simulate clips, as `classes` "
+                f"can, and this model's is `{earlier.architecture['encoder']['name']}`"
+            )
+        rehearsed = self._rehearses(earlier)
+        architecture, encoder_weights = fine_tuned_architecture(
+            earlier, self.given, data, str(self.init_from), rehearsed=rehearsed
         )
-        model.training_facts = {
+        architecture["max_tokens"] = self.max_tokens_for(data, architecture["max_tokens"])
+        known_words = earlier.vocabulary.words
+        vocabulary = Vocabulary.from_captions(_texts(data), min_count=self.min_word_count, known=known_words)
+        vocabulary = writable_vocabulary(vocabulary, architecture["decoder"], _texts(data), data.label)
+        tokens, frequencies = self._read_captions(data, vocabulary, architecture["max_tokens"])
+        if rehearsed:  # Selection must still tell rare words from common ones in what the model knew.
+            frequencies = frequencies.joined(earlier.frequencies)
+        model = earlier.with_vocabulary(vocabulary, frequencies, data.styles, architecture, encoder_weights)
+        if model.generator.pieces:
+            self._fit_to_pieces(model, tokens, data)
+
+        start = f"a model trained on {earlier.training_facts.get('data', 'other data')}"
+        method = "maximum likelihood, with rehearsal" if rehearsed else "maximum likelihood"
+        terms = [data.terms, earlier.training_facts.get("terms", "")]
+        model.training_facts = self._training_facts(data, start, method, terms)
+        return model
+
+    def _rehearses(self, model: CaptionModel) -> bool:
+        return bool(self.init_from and model.encoder.rehearsed_as) and self.rehearsal_weight != 0
+
+    def _fit_to_pieces(self, model: CaptionModel, tokens: Tensor, data: CaptionDataModule) -> None:
+        if self.rarity_boost:
+            raise DivcapError("model.rarity_boost needs a decoder that writes words, and not pieces")
+        fit_to_pieces(model, tokens, self.given, data.label)
+
+    def _training_facts(
+        self, data: CaptionDataModule, start: str, method: str, terms: list[str]
+    ) -> dict[str, Any]:
+        """What the model card says."""
+        facts = {
             "data": data.label,
             "training clips": sum(not clip.is_copy for clip in data.clips("train")),
             "started from": start,
             "encoder in training": "trained" if self.trains_encoder else "frozen",
-            "method": "maximum likelihood",
-            **{key: text for key, text in (("terms", terms), ("caveat", data.caveat)) if text},
+            "method": method,
         }
-        return model
+        if any(terms):
+            facts["terms"] = "; ".join(text for text in terms if text)
+        if data.caveat:
+            facts["caveat"] = data.caveat
+        return facts
 
     def trained_parts(self) -> list[nn.Module]:
-        generator, styles = self.model.generator, self.model.style_offsets
-        writer = generator if styles is None else nn.ModuleList([generator, styles])
-        return [self.model if self.trains_encoder else writer]
+        if self.trains_encoder:
+            return [self.model]
+        if self.model.style_offsets is None:
+            return [self.model.generator]
+        return [nn.ModuleList([self.model.generator, self.model.style_offsets])]
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        if self._rehearses(self.model):
+            # The teacher is built anew, because a resumed stage's model has already been trained.
+            earlier = self._earlier_model()
+            teacher = self._teacher(earlier)
+            self._rehearsal = Rehearsal(teacher.to(self.device), earlier.generator.output.out_features)
+
+    def _teacher(self, earlier: CaptionModel) -> CaptionModel:
+        """The earlier model's weights, in this model's shape."""
+        model = self.model
+        encoder_weights = model.encoder.state_dict() | dict(earlier.encoder.named_parameters())
+        return earlier.with_vocabulary(
+            model.vocabulary, model.frequencies, model.styles, model.architecture, encoder_weights
+        )
 
     def _cross_entropy(
         self, clips: EncodedBatch, label_smoothing: float, related: WordShares | None = None
@@ -223,8 +300,13 @@ class MLECaptionModule(TrainingModule):
         total, tokens = self._cross_entropy(self.encode_for_training(batch), self.label_smoothing, related)
         # DDP averages over ranks, so this is the mean over the joined batch's tokens.
         loss = total * self.trainer.world_size / self.sum_over_ranks(tokens)
-        self.update(loss)
-        return self.logged({"loss": loss})
+        if self._rehearsal is None:
+            self.update(loss)
+            return self.logged({"loss": loss})
+        drift = self._rehearsal.loss(self.model)
+        weight = _DEFAULT_REHEARSAL if self.rehearsal_weight is None else self.rehearsal_weight
+        self.update(loss + weight * drift)
+        return self.logged({"loss": loss, "rehearsal_loss": drift})
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Values:
         clips = self.encode(batch)

@@ -134,29 +134,41 @@ class CaptionModel(nn.Module):
         frequencies: DocumentFrequencies,
         styles: Sequence[str] = (),
         changes: Mapping[str, Any] | None = None,
+        encoder_weights: Mapping[str, Tensor] | None = None,
     ) -> "CaptionModel":
-        """A copy to fine-tune. `vocabulary` starts with this model's words; its new words start untrained.
-        `styles` come before the model's own, and a new one starts as its default. `changes` to the
-        architecture must leave the weights' shapes as they are. It keeps the decoding."""
+        """A copy to fine-tune, which keeps the decoding.
+
+        Args:
+            vocabulary: It starts with this model's words. Its new words start untrained.
+            styles: They come before the model's own, and a new one starts as the model's default.
+            changes: To the architecture. They must leave the shapes of the weights as they are.
+            encoder_weights: In place of this model's, for an encoder that `changes` replaces.
+        """
         styles = list(dict.fromkeys([*styles, *self.styles]))
         architecture: dict[str, Any] = {**self.architecture, **(changes or {}), "styles": styles}
         grown = CaptionModel(vocabulary, frequencies, **architecture)
         grown.decoding = self.decoding
+        grown.encoder.load_state_dict(encoder_weights or self.encoder.state_dict())
+        _copy_known_rows(self.generator, grown.generator, self.vocabulary, vocabulary)
         if self.semantic is not None and getattr(self.decoding, "semantic_weight", None):
             options: dict[str, Any] = self.semantic.options
             grown.semantic = SemanticEvaluator(len(vocabulary), grown.encoder.width, **options)
-        known = self.vocabulary.output_size
-        ours = self.state_dict()
-        with torch.no_grad():
-            for key, value in grown.state_dict().items():
-                if key == "style_offsets.weight":
-                    if self.styles:
-                        rows = [self.styles.index(each) if each in self.styles else 0 for each in styles]
-                        value.copy_(ours[key][rows])
-                elif value.shape == ours[key].shape:
-                    value.copy_(ours[key])
-                else:
-                    value[:known] = ours[key][:known]
-                    if len(value) == len(vocabulary):
-                        value[-2:] = ours[key][-2:]  # <unk> and <sos> stay last.
+            _copy_known_rows(self.semantic, grown.semantic, self.vocabulary, vocabulary)
+        if self.style_offsets is not None and grown.style_offsets is not None:
+            rows = [self.styles.index(style) if style in self.styles else 0 for style in styles]
+            grown.style_offsets.load_state_dict({"weight": self.style_offsets.weight[rows]})
         return grown
+
+
+def _copy_known_rows(old: nn.Module, new: nn.Module, old_words: Vocabulary, new_words: Vocabulary) -> None:
+    """Copy every weight. One that has a row for each word leaves the rows of new words as they are."""
+    known = old_words.output_size
+    old_weights = old.state_dict()
+    for key, weight in new.state_dict().items():
+        old_weight = old_weights[key]
+        if weight.shape == old_weight.shape:
+            weight.copy_(old_weight)
+            continue
+        weight[:known] = old_weight[:known]
+        if len(weight) == len(new_words):
+            weight[-2:] = old_weight[-2:]  # <unk> and <sos> stay last.

@@ -53,6 +53,9 @@ class TrainingData(Protocol):
     def class_parents(self) -> dict[str, str]:
         """For data with AudioSet labels, the class above each class."""
 
+    def prepared_training_clips(self, encoder: "Encoder") -> list[tuple[Tensor, Sequence[str]]]:
+        """For each training clip, what the encoder's `prepare` gives, and its captions."""
+
 
 class Encoder(nn.Module):
     """Input and lengths -> frames and a padding mask.
@@ -64,6 +67,8 @@ class Encoder(nn.Module):
     """`audio`, `tags` or `frames`."""
     stand_ins: ClassVar[tuple[str, ...]] = ()
     """Other kinds of data that it can be trained on, such as `labels` in place of audio."""
+    rehearsed_as: ClassVar[str | None] = None
+    """If it has `simulated_clips`, the name of the encoder that it becomes in fine-tuning with rehearsal."""
     width: int
     """Channels in a frame."""
     sample_rate: int = 44_100
@@ -88,6 +93,13 @@ class Encoder(nn.Module):
         return dict(stored), dict(given)
 
     @classmethod
+    def fine_tuned_from(
+        cls, earlier: "Encoder", options: Mapping[str, Any], data: TrainingData
+    ) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """The constructor's options and the weights with which fine-tuning starts."""
+        return dict(options), earlier.state_dict()
+
+    @classmethod
     def plugins(cls, options: Mapping[str, Any]) -> dict[str, str]:
         """The fingerprints of other plugins that the options name, so that results follow their code."""
         return {}
@@ -102,6 +114,18 @@ class Encoder(nn.Module):
     def prepare_and_embed(self, samples: Tensor) -> tuple[Tensor, Tensor | None]:
         """What `prepare` gives for a sound, and one vector to compare sounds by, if that comes with it."""
         return self.prepare(samples), None
+
+    def front_end_identity(self) -> object:
+        """If `prepare` is slow enough to be cached, all that decides its result, as JSON values."""
+        return None
+
+    def simulated_clips(self, count: int) -> list[Tensor]:
+        """Prepared clips of random sounds, if it can make them up without audio."""
+        return []
+
+    def inherited_clips(self) -> list[Tensor]:
+        """Prepared clips that it kept from earlier rounds of fine-tuning, to rehearse."""
+        return []
 
     def heard(self, prepared: Tensor) -> list[Heard]:
         """The classes in a prepared clip, if the encoder names any."""
@@ -174,6 +198,11 @@ class Decoder(nn.Module):
     ) -> tuple[dict[str, Any], dict[str, Tensor] | None]:
         """Turn a config's options into the constructor's, and give the pretrained weights, if any."""
         return options, None
+
+    @classmethod
+    def unwritable_words(cls, words: Sequence[str], **options: Any) -> list[str]:
+        """Those of the words that it has no tokens for. `options` are a config's or a stored model's."""
+        return []
 
     def pieces(self, vocabulary: Vocabulary) -> Pieces | None:
         """Its own tokens, if they are not the words. `embedding` is then the output layer's weights."""

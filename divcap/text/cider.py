@@ -45,6 +45,12 @@ class DocumentFrequencies:
         ngrams, counts = np.unique(entries.ngram[once_per_clip], return_counts=True)
         return cls(ngrams, counts.astype(np.int32), len(np.unique(clips)))
 
+    def joined(self, other: "DocumentFrequencies") -> "DocumentFrequencies":
+        """The frequencies over the clips of both. A word must have the same id in each."""
+        ngrams, places = np.unique(np.concatenate([self.ngrams, other.ngrams]), return_inverse=True)
+        counts = np.bincount(places, weights=np.concatenate([self.counts, other.counts]))
+        return DocumentFrequencies(ngrams, counts.astype(np.int32), self.clips + other.clips)
+
     def pruned(self) -> "DocumentFrequencies":
         """The same weights in a third of the room: an n-gram of one clip counts as an absent one does."""
         kept = self.counts > 1

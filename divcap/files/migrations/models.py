@@ -54,6 +54,8 @@ def _add_facts_of_version_3(description: Content, naming_stems: NamingStems) -> 
 def upgrade_checkpoint(checkpoint: Content, naming_stems: NamingStems) -> Content:
     options = checkpoint.get("hyper_parameters", {})
     options.pop("method_version", None)
+    if options.get("init_from"):  # Fine-tuning once had no rehearsal.
+        options.setdefault("rehearsal", 0.0)
     if "model" not in checkpoint:  # Version 1 stored the weights alone.
         return checkpoint
     if checkpoint["format_version"] == 2:

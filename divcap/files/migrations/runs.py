@@ -27,7 +27,7 @@ _CHANGED_DEFAULTS = {
             "model.decoding",
         ],
     },
-    4: {"gan": ["checkpoints.monitor"]},
+    4: {"mle": ["model.rehearsal"], "gan": ["checkpoints.monitor"]},
 }
 """For each format version, each stage's settings whose shipped values changed with it."""
 
@@ -57,6 +57,8 @@ def upgrade_config(config: Content, version: int) -> Content:
     drop_ignored_options(options, "decoding", version, _STAGE_METHODS.get(model.get("class_path")))
     if version < 3 and options.get("init_from"):  # Fine-tuning ignored the architecture that it was given.
         options |= dict.fromkeys(_ARCHITECTURE)
+    if version < 4 and options.get("init_from"):
+        options.setdefault("rehearsal", 0.0)
     if version < 3 and data.get("class_path") == "TableDataModule":
         data.get("init_args", {}).setdefault("folder_splits", False)
     return config
@@ -70,6 +72,8 @@ def upgrade_settings(content: Content, steering_callbacks: Callable[[Any], list[
     drop_ignored_options(settings, "model.decoding", version, method)
     if version < 4:
         content.setdefault("began_with", version)
+    if version < 4 and settings.get("model.init_from"):
+        settings.setdefault("model.rehearsal", 0.0)
     if version < 3 and "model.noise_width" in settings:
         settings.setdefault("model.tie_embeddings", False)
     if version < 3 and settings.get("trainer.callbacks"):  # Even those that only watch were stored.

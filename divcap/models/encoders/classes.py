@@ -13,6 +13,7 @@ from divcap.listening.hearing import NOISE, THROUGHOUT, Hearing, Origin
 from divcap.listening.imitation import Imitation
 from divcap.listening.listener import Listener
 from divcap.listening.phrases import naming_stems, supported_stems
+from divcap.listening.simulation import simulate_hearings
 from divcap.listening.sounds import FEATURES, Scored, Sounds
 from divcap.models.interfaces import Cue, Encoder, Evidence, Guess, TrainingData
 from divcap.registry import ENCODERS, TAGGERS, register_encoder
@@ -56,6 +57,7 @@ class ClassEncoder(Encoder):
     """
 
     stand_ins = ("labels",)
+    rehearsed_as = "taught_classes"
 
     def __init__(
         self,
@@ -74,7 +76,8 @@ class ClassEncoder(Encoder):
         self.cue_stems = [frozenset(cue_stems.get(name, "").split()) for name in classes]
         self._supported = [frozenset((supported_stems or {}).get(name, "").split()) for name in classes]
         self._guarded, self.calibration = frozenset[str]().union(*self._supported), calibration
-        self.listener = Listener(classes, tagger or {"name": "yamnet"}, self.slots)
+        self._tagger_options = dict(tagger or {"name": "yamnet"})
+        self.listener = Listener(classes, self._tagger_options, self.slots)
         self.sample_rate = self.listener.sample_rate
         self.embedding = nn.Parameter(0.3 * torch.randn(len(classes), width))
         self.phase_embedding = nn.Parameter(0.3 * torch.randn(3, width))
@@ -109,8 +112,8 @@ class ClassEncoder(Encoder):
     def options_to_fine_tune(
         cls, stored: Mapping[str, Any], given: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """New captions name sounds that the tagger has no class for. So the limit to what it heard, and the
-        calibration, go unless they are given again."""
+        """Without rehearsal, new captions may name any sound in any clip. So the limit to what it heard, and
+        the calibration, go unless they are given again."""
         unsettled = dict(given)
         options = dict(stored)
         options["calibration"] = unsettled.pop("calibration", None)
@@ -135,6 +138,13 @@ class ClassEncoder(Encoder):
     def prepare_and_embed(self, samples: Tensor) -> tuple[Tensor, Tensor | None]:
         hearing, embedding = self.listener.listen(samples, self.embedding.device)
         return hearing.rows(), embedding
+
+    def front_end_identity(self) -> object:
+        tagger_code = self.plugins({"tagger": self._tagger_options})
+        return [self.classes, self.slots, self._tagger_options, tagger_code]
+
+    def simulated_clips(self, count: int) -> list[Tensor]:
+        return simulate_hearings(self.imitation, self.listener.ids, self.slots, count)
 
     def heard(self, prepared: Tensor) -> list[Heard]:
         classes, scores, *_ = Hearing.from_rows(prepared)

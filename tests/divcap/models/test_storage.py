@@ -136,6 +136,28 @@ def test_the_card_holds_facts_and_scores_as_text(tmp_path):
     assert "| cider_d | 0.123 |" in card
 
 
+def test_a_collapse_heads_the_card(tmp_path):
+    model = tiny_model()
+    model.training_facts = {"data": "mine", "collapse": "Half of its captions are <broken>."}
+    save_model(model, tmp_path / "model")
+    opening, _, rest = (tmp_path / "model" / "README.md").read_text().partition("It writes several")
+    assert r"training collapsed.** Half of its captions are \<broken\>." in opening
+    assert "broken" not in rest
+
+
+def test_options_that_version_3_kept_for_other_methods_apply_on_a_switch(folder, tmp_path):
+    edit(folder, "format_version", 3)
+    edit(folder, "other_decoding_options", {"candidates": 11, "temperature": 0.4, "beam_penalty": 2.0})
+    save_model(load_model(folder), tmp_path / "again")
+    decoding = load_model(tmp_path / "again").decoding
+    assert decoding == tiny_model().decoding
+    sampling = decoding.changed({"method": "sample"})
+    assert sampling.temperature == 0.4
+    assert sampling.changed({"method": "select", "temperature": 0.9}) == Select(
+        candidates=11, temperature=0.9
+    )
+
+
 def test_a_discriminator_reloads_with_its_own_vocabulary_only(tmp_path):
     vocabulary = Vocabulary(["a", "b"])
     discriminator = Discriminator(len(vocabulary), width=4)

@@ -1,12 +1,14 @@
 """Runs with `init_from`: the starting model's row, its decoding, and which model is exported."""
 
 import json
+import re
 import shutil
 from contextlib import redirect_stdout
 from dataclasses import asdict, replace
 from io import StringIO
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from divcap import Captioner
@@ -20,7 +22,7 @@ from experiments.report.sections import read_sections
 from experiments.running.planning import make_plan
 from experiments.running.starting import keeps_decoding, starting_model, with_decoding_of
 from experiments.runs import STARTING, VALIDATION, open_run
-from experiments.verdict import verdict_on
+from experiments.verdict import record_other_sounds, verdict_on
 from lightning_modules.architecture import model_to_fine_tune
 from tests.support.sounds import noise, tone, write_sound
 from tests.support.stages import make_stage, run, same_weights, snapshot
@@ -75,7 +77,7 @@ def test_the_table_starts_with_the_starting_model_and_the_result_keeps_its_ways(
     assert (result.decoding, result.decoding.presets) == (first.decoding, first.decoding.presets)
     assert result.styles == ["a", "b"] and "fridge" in result.vocabulary.words
     assert open_run(folder).start.predictions["6.wav"] == Captioner(first).caption(home / "6.wav")
-    assert "Fine-tuning helped: on 2 validation clips, cider_d_mean went from 0.0000" in printed
+    assert "is not known: on 2 validation clips, cider_d_mean went from 0.000" in printed
     assert same_weights(folder, folder / "gan")
 
 
@@ -87,7 +89,7 @@ def test_a_finished_run_is_reused(home, tuned):
 def test_with_no_gain_the_starting_model_is_exported(home, tuned, tmp_path):
     out = tmp_path / "run"
     printed = tune(home, out, f"--model.init_from={tuned[0] / 'model'}", "--mle.model.learning_rate=3")
-    assert "Fine-tuning did not help" in printed and "The exported model is the starting one" in printed
+    assert "Fine-tuning helped" not in printed and "The exported model is the starting one" in printed
     assert same_weights(out, tuned[0]) and not same_weights(out, out / "gan")
     assert Captioner.load(out / "model").identity() == Captioner.load(tuned[0] / "model").identity()
 
@@ -104,29 +106,57 @@ def test_nothing_is_exported_before_it_is_validated(copy, capsys):
     assert not (copy / "model").exists() and "Repeat the command" in capsys.readouterr().err
 
 
+SPREAD = [0.3, 0.7, 0.4, 0.6, 0.2, 0.8]
+
+
 def scores(mean, diverse=0.0, rouge=0.0):
-    return {"scores": {"val/cider_d_mean": mean, "val/diverse_cider": diverse, "val/rouge_l": rouge}}
+    """Each is one number for all of six clips, or a list with one for each."""
+    given = {"val/cider_d_mean": mean, "val/diverse_cider": diverse, "val/rouge_l": rouge}
+    clips = len(mean) if isinstance(mean, list) else 6
+    values = {key: np.broadcast_to(value, clips).tolist() for key, value in given.items()}
+    means = {key: float(np.mean(each)) for key, each in values.items()}
+    return {"clips": clips, "scores": means, "clip_values": values}
+
+
+def verdict_with(folder, before, after, same_decoding=True):
+    for path, changes in ((folder / STARTING / VALIDATION, before), (folder / VALIDATION, after)):
+        path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    result = open_run(folder)
+    if not same_decoding:
+        result.results["decoding"]["diversity"] = 1
+    return verdict_on(result)
 
 
 @pytest.mark.parametrize(
     ("before", "after", "same_decoding", "keeps_start", "said"),
     [
-        (scores(0.5), scores(0.5), True, True, "from 0.5000 to 0.5000"),
-        (scores(0.5, 0.1), scores(0.4, 0.3), True, True, "did not help"),
-        (scores(0.5, 0.1), scores(0.4, 0.3), False, False, "diverse_cider went from 0.1000 to 0.3000"),
-        (scores(0, rouge=0.1), scores(0, rouge=0.6), True, False, "rouge_l went"),
-        (scores(0.5), scores(0.4) | {"clips": 1}, True, False, "not known: one validation clip"),
+        (scores(0.1), scores(SPREAD), True, False, "Fine-tuning helped: on 6 .*0.152 to .0.648"),
+        (scores(0.4), scores(SPREAD), True, False, "not known: .*from 0.400 to 0.500"),
+        (scores([0.1] * 5), scores([0.9] * 5), True, False, "not known: on 5 validation clips"),
+        (scores(0.5), scores(0.5), True, True, "not known: .*from 0.500 to 0.500"),
+        (scores(0.5, 0.1), scores(0.4, 0.3), True, True, "did harm"),
+        (scores(0.5, 0.1), scores(0.4, 0.3), False, False, "helped: .*diverse_cider went from 0.100"),
+        (scores(0, rouge=0.1), scores(0, rouge=0.6), True, False, "helped: .*rouge_l went"),
+        (scores([0.5]), scores([0.4]), True, False, "not known: one validation clip"),
         (scores(0.5), scores(0.4) | {"references_hash": "0"}, True, False, "different clips"),
         ({"scores": {}}, {"scores": {}}, True, False, "not known: no validation clips"),
     ],
 )
 def test_the_verdict(copy, before, after, same_decoding, keeps_start, said):
-    for path, changes in ((copy / STARTING / VALIDATION, before), (copy / VALIDATION, after)):
-        path.write_text(json.dumps(json.loads(path.read_text()) | changes))
-    result = open_run(copy)
-    result.results["decoding"] |= {} if same_decoding else {"diversity": 1}
-    verdict = verdict_on(result)
-    assert verdict.keeps_start == keeps_start and said in verdict.text
+    verdict = verdict_with(copy, before, after, same_decoding)
+    assert verdict.keeps_start == keeps_start
+    assert re.search(said, verdict.text)
+    assert "What it forgot is not measured" in verdict.text
+
+
+@pytest.mark.parametrize(
+    ("still_right", "keeps_start", "said"), [(98, False, "It keeps other"), (60, True, "It has forgotten")]
+)
+def test_an_unclear_result_is_set_aside_only_if_other_sounds_suffered(copy, still_right, keeps_start, said):
+    record_other_sounds(copy, [True] * 100, [number < still_right for number in range(100)])
+    verdict = verdict_with(copy, scores(0.6), scores(SPREAD))
+    assert verdict.keeps_start == keeps_start
+    assert said in verdict.text and f"from 1.000 to 0.{still_right}0" in verdict.text
 
 
 @pytest.mark.parametrize(
@@ -171,20 +201,16 @@ def test_a_run_that_was_tested_without_its_starting_model_stays_so(copy, capsys)
     assert "without its starting model" in capsys.readouterr().err
 
 
-def test_the_built_in_model_is_the_default_and_is_validated_with_its_own_decoding(home, tmp_path):
-    stage = make_stage("mle", tmp_path, f"--data.table={home / 't.csv'}", experiment="finetune")
-    stage.module.build(stage.data)
-    assert model_to_fine_tune(stage.module.init_from) == BUILT_IN_MODEL
-    assert stage.module.model.decoding == load_model(BUILT_IN_MODEL).decoding
-    assert stage.module.model.styles == ["audiocaps", "clotho"]
-
-
 @pytest.mark.parametrize("settings", [(), ("--model.encoder={name: classes, supported_stems: true}",)])
-def test_new_captions_may_name_what_the_tagger_cannot_hear(home, tmp_path, settings):
-    stage = make_stage("mle", tmp_path, f"--data.table={home / 't.csv'}", *settings, experiment="finetune")
+def test_without_rehearsal_the_built_in_model_may_name_anything(home, tmp_path, settings):
+    table = f"--data.table={home / 't.csv'}"
+    stage = make_stage("mle", tmp_path, table, "--model.rehearsal=0", *settings, experiment="finetune")
     stage.module.build(stage.data)
-    encoder = stage.module.model.encoder
-    [evidence] = encoder.evidence(encoder.prepare(["Rain"])[None])
+    model = stage.module.model
+    assert model_to_fine_tune(stage.module.init_from) == BUILT_IN_MODEL
+    assert model.decoding == load_model(BUILT_IN_MODEL).decoding
+    assert model.styles == ["audiocaps", "clotho"]
+    [evidence] = model.encoder.evidence(model.encoder.prepare(["Rain"])[None])
     assert evidence.confidence is None and ("dog" in evidence.unheard) == bool(settings)
 
 
