@@ -23,64 +23,81 @@ from divcap.models.flaw_critic import flaw_chances, shipped_critic
 from divcap.text.words import split_words
 from flaws.labels import is_held_out, read_labels
 
+_KINDS = ("HC", "HI", "HM", "MM")
+"""Two human captions that are both correct, or one incorrect; a human's and a machine's; two machines'."""
+
 
 @dataclass(frozen=True)
-class Pair:
+class VotedPair:
     kind: str
-    captions: list[str]
-    """The preferred one first."""
+    preferred: str
+    other: str
     references: list[str]
 
 
 def area_under_curve(flawed: Sequence[bool], scores: np.ndarray) -> float:
-    """How often a flawed caption scores above a sound one."""
-    mask = np.array(flawed)
-    return float((np.sign(scores[mask, None] - scores[~mask]).mean() + 1) / 2)
+    """How often a flawed caption scores above a sound one. A tie counts half."""
+    is_flawed = np.array(flawed)
+    margins = scores[is_flawed, None] - scores[~is_flawed]
+    return float(np.mean(margins > 0) + np.mean(margins == 0) / 2)
 
 
 def _plain(captions: Sequence[str]) -> list[str]:
     return [" ".join(split_words(caption)) for caption in captions]
 
 
-def read_pairs(path: Path) -> list[Pair]:
+def read_pairs(path: Path) -> list[VotedPair]:
     """Without those on which the votes tie."""
-    return [
-        Pair(kind[:2], _plain(pair[:2])[:: np.sign(sum(pair[-1]))], _plain(clip["references"]))
-        for clip in json.loads(path.read_bytes())
-        for kind, pair in clip.items()
-        if kind[:2] in ("HC", "HI", "HM", "MM") and pair and sum(pair[-1])
-    ]
+    pairs = []
+    for clip in json.loads(path.read_bytes()):
+        for key, entry in clip.items():
+            kind = key[:2]
+            if kind not in _KINDS or not entry:
+                continue
+            # The two captions come first, and the votes last: +1 for the first caption, -1 for the second.
+            first, second = _plain(entry[:2])
+            votes = sum(entry[-1])
+            if votes > 0:
+                pairs.append(VotedPair(kind, first, second, _plain(clip["references"])))
+            elif votes < 0:
+                pairs.append(VotedPair(kind, second, first, _plain(clip["references"])))
+    return pairs
 
 
-def agreement(pairs: Sequence[Pair]) -> None:
-    captions = [caption for pair in pairs for caption in pair.captions]
-    # A human caption is not its own reference.
-    references = [
-        [each for each in pair.references if each != own] for pair in pairs for own in pair.captions
-    ]
+def agreement(pairs: Sequence[VotedPair]) -> None:
+    captions = []
+    references = []
+    for pair in pairs:
+        for caption in (pair.preferred, pair.other):
+            captions.append(caption)
+            # A human caption is not its own reference.
+            references.append([reference for reference in pair.references if reference != caption])
     machines = np.array([pair.kind == "MM" for pair in pairs])
     print(
         f"Agreement with people on all {len(pairs):,} pairs, and on the {machines.sum():,} of two machines:"
     )
-    for name, scores in {
+    metrics = {
         "cider_d": score_clips([[caption] for caption in captions], references)["cider_d"],
         "sentence_similarity": score_similarity(captions, references)[1],
         "caption_quality": caption_quality(captions, references),
-    }.items():
-        right = scores[::2] > scores[1::2]
-        print(f"  {name}: {right.sum()} pairs, {interval(right)}; {interval(right[machines])}")
+    }
+    for name, scores in metrics.items():
+        agrees = scores[::2] > scores[1::2]
+        print(f"  {name}: {agrees.sum()} pairs, {interval(agrees)}; {interval(agrees[machines])}")
 
 
 def detection() -> None:
     rows = [row for row in read_labels("judge") if is_held_out(row.clip)]
-    captions, flawed = [row.caption for row in rows], [row.flawed for row in rows]
+    captions = [row.caption for row in rows]
+    flawed = [row.flawed for row in rows]
     vocabulary = shipped_critic().vocabulary
     print(f"AUC on {len(rows):,} held-out captions, of which {np.mean(flawed):.1%} are labelled as flawed:")
-    for name, scores in {
+    detectors = {
         "broken": np.array([is_broken(caption.split()) for caption in captions], float),
         "the judge": flaw_probabilities(captions),
         "the critic": flaw_chances(vocabulary.encode(captions, 40), vocabulary),
-    }.items():
+    }
+    for name, scores in detectors.items():
         print(f"  {name}: {area_under_curve(flawed, scores):.3f}, with a mean of {scores.mean():.3f}")
 
 

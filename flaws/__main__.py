@@ -15,19 +15,22 @@ from flaws.labels import human_clips, is_held_out, read_labels
 
 
 def train_judge(data: Path) -> None:
-    """Human captions count as sound. Without them it takes unfamiliar words for flaws."""
     rows = [row for row in read_labels("judge") if not is_held_out(row.clip)]
+    # Human captions count as sound. Without them, the judge takes unfamiliar words for flaws.
     clotho, audiocaps = human_clips(data, validation=True)
-    human = [
-        clip.captions[0] for clip in [*clotho[:400], *audiocaps[:300]] if not is_held_out(clip.file_name)
-    ]
-    fit_head([row.caption for row in rows] + human, [row.flawed for row in rows] + [False] * len(human), HEAD)
+    clips = clotho[:400] + audiocaps[:300]
+    human = [clip.captions[0] for clip in clips if not is_held_out(clip.file_name)]
+    captions = [row.caption for row in rows] + human
+    flawed = [row.flawed for row in rows] + [False] * len(human)
+    fit_head(captions, flawed, HEAD)
 
 
 def train_critic(data: Path) -> None:
     clotho, audiocaps = human_clips(data, validation=False)
-    human = [caption for clip in [*clotho, *clotho, *audiocaps] for caption in clip.captions]
-    critic, rows = pretrained(human), read_labels("critic")
+    # Clotho has far fewer captions than AudioCaps, so it is read twice.
+    human = [caption for clip in clotho + clotho + audiocaps for caption in clip.captions]
+    critic = pretrained(human)
+    rows = read_labels("critic")
     teach_flaws(critic, [row.caption for row in rows], np.array([row.flawed for row in rows]), human)
     save_critic(critic, WEIGHTS)
 
@@ -37,7 +40,8 @@ if __name__ == "__main__":
     parser.add_argument("network", choices=["judge", "critic"])
     parser.add_argument("data", type=Path, metavar="DATA")
     options = parser.parse_args()
+    train = train_judge if options.network == "judge" else train_critic
     try:
-        (train_judge if options.network == "judge" else train_critic)(options.data)
+        train(options.data)
     except DivcapError as error:
         sys.exit(str(error))

@@ -9,7 +9,7 @@ from divcap.tables import CaptionedClip, read_captions
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledCaption:
     label: str
     caption: str
     clip: str = ""
@@ -20,9 +20,9 @@ class Labelled:
         return self.label != "sound"
 
 
-def read_labels(name: str) -> list[Labelled]:
+def read_labels(name: str) -> list[LabelledCaption]:
     with Path(__file__).with_name(f"{name}.csv").open(encoding="utf-8", newline="") as file:
-        return [Labelled(**row) for row in csv.DictReader(file)]
+        return [LabelledCaption(**row) for row in csv.DictReader(file)]
 
 
 def is_held_out(clip: str) -> bool:
@@ -31,9 +31,7 @@ def is_held_out(clip: str) -> bool:
 
 
 def human_clips(data: Path, *, validation: bool) -> tuple[list[CaptionedClip], list[CaptionedClip]]:
-    """Clotho's and AudioCaps'."""
-    clotho, audiocaps = ("validation", "val") if validation else ("development", "train")
-    return (
-        read_captions(data / "clotho" / f"clotho_captions_{clotho}.csv"),
-        read_captions(data / "audiocaps" / f"{audiocaps}.csv"),
-    )
+    """Clotho's clips and AudioCaps', from their validation splits or their training splits."""
+    clotho = "clotho_captions_validation.csv" if validation else "clotho_captions_development.csv"
+    audiocaps = "val.csv" if validation else "train.csv"
+    return read_captions(data / "clotho" / clotho), read_captions(data / "audiocaps" / audiocaps)

@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
     add("--check", action="store_true", help="only report what is missing")
     add("--maven", metavar="URL", default=installing.MAVEN_CENTRAL, help="a Maven mirror, for CoreNLP")
     options = parser.parse_args(arguments)
-    wanted = choose_metrics(options.metrics or None)
+    wanted = choose_metrics(options.metrics if options.metrics else None)
     if not options.check:
         for name, install in _steps(missing_scorers(wanted), options.maven).items():
             # One source being down should not keep the other metrics from working.
@@ -35,19 +35,27 @@ def main(arguments: list[str]) -> int:
                 warn(f"cannot install {name}: {error}")
     unavailable = unavailable_metrics(wanted)
     for metric in wanted:
-        print(f"{metric}: {'unavailable: ' + unavailable[metric] if metric in unavailable else 'ready'}")
+        if metric in unavailable:
+            print(f"{metric}: unavailable: {unavailable[metric]}")
+        else:
+            print(f"{metric}: ready")
     return 1 if unavailable else 0
 
 
 def _steps(missing: Collection[str], maven: str) -> dict[str, Callable[[], None]]:
+    """What installs each thing that the `missing` scorers need."""
+    steps: dict[str, Callable[[], None]] = {}
     # A Java that the user chose would be used whatever is installed here.
-    needs_java = not os.environ.get("DIVCAP_JAVA") and ("meteor" in missing or "spice" in missing)
-    steps: dict[str, tuple[bool, Callable[[], None]]] = {
-        "Java": (needs_java, installing.install_java),
-        "CoreNLP": ("spice" in missing, partial(installing.install_corenlp, maven)),
-        "the sentence model": ("similarity" in missing or "meaning" in missing, SENTENCE_MODEL.install),
-        "the judge's language model": ("flaws" in missing, LANGUAGE_MODEL.install),
-        "FENSE's sentence model": ("fense_similarity" in missing, FENSE_MODEL.install),
-        "FENSE's error detector": ("fense_errors" in missing, installing.install_detector),
-    }
-    return {name: install for name, (needed, install) in steps.items() if needed}
+    if ("meteor" in missing or "spice" in missing) and not os.environ.get("DIVCAP_JAVA"):
+        steps["Java"] = installing.install_java
+    if "spice" in missing:
+        steps["CoreNLP"] = partial(installing.install_corenlp, maven)
+    if "similarity" in missing or "meaning" in missing:
+        steps["the sentence model"] = SENTENCE_MODEL.install
+    if "flaws" in missing:
+        steps["the judge's language model"] = LANGUAGE_MODEL.install
+    if "fense_similarity" in missing:
+        steps["FENSE's sentence model"] = FENSE_MODEL.install
+    if "fense_errors" in missing:
+        steps["FENSE's error detector"] = installing.install_detector
+    return steps

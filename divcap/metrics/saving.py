@@ -1,6 +1,7 @@
 """Systems' scores as a file, in the forms that papers and programs take."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from divcap.errors import DivcapError
@@ -24,11 +25,12 @@ def write_scores(
 ) -> None:
     """The suffix chooses the form. CSV and JSON get the `records`, and the others the titled `tables`."""
     check_table_name(path)
-    if (suffix := path.suffix.lower()) in (".md", ".tex"):
-        form = markdown_table if suffix == ".md" else latex_table
-        write_text(path, "\n\n".join(form(*table) for table in tables) + "\n")
+    suffix = path.suffix.lower()
+    if suffix in (".md", ".tex"):
+        format_grid = markdown_table if suffix == ".md" else latex_table
+        write_text(path, "\n\n".join(format_grid(title, grid) for title, grid in tables) + "\n")
     elif suffix == ".json":
         write_json(path, records)
     else:
-        keys = list(dict.fromkeys([*first_columns, *(key for record in records for key in record)]))
-        write_csv(path, keys, ([record.get(key) for key in keys] for record in records))
+        keys = list(dict.fromkeys(chain(first_columns, *records)))
+        write_csv(path, keys, (list(map(record.get, keys)) for record in records))

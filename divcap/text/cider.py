@@ -1,5 +1,8 @@
-"""CIDEr-D on token ids, against references that are prepared once. `metrics.cider` counts a whole corpus
-for each call, as pycocoevalcap does, which takes 600 ms where a batch's reward takes 2 ms here."""
+"""CIDEr-D on token ids, for training and decoding.
+
+The references and the n-gram weights are prepared once, so that a batch costs only its own captions.
+`divcap.metrics.cider` counts a whole corpus for each call, as pycocoevalcap does.
+"""
 
 from dataclasses import dataclass
 
@@ -9,15 +12,22 @@ from divcap.text.ngrams import ORDERS, NgramCounts, pack_ngrams
 from divcap.text.vocabulary import EOS
 
 _LENGTH_SIGMA = 6.0
+_SCALE = 10 / ORDERS
+"""CIDEr is ten times the mean over the orders."""
 
 
 def _join_keys(ngrams: np.ndarray, clips: np.ndarray, clip_count: int) -> np.ndarray:
-    """One sortable integer for (clip, n-gram): the clip in the high bits, so that its entries lie together
-    in memory, and a hash of the n-gram in the rest (44 bits for a million clips)."""
+    """One sortable integer for each pair of a clip and an n-gram.
+
+    The clip is in the high bits, so that its entries lie together in memory. A hash of the n-gram fills the
+    rest, which is 44 bits for a million clips.
+    """
     scrambled = ngrams * np.uint64(0x9E3779B97F4A7C15)
     scrambled = (scrambled ^ (scrambled >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = clip_count.bit_length()
-    return clips.astype(np.uint64) << np.uint64(64 - bits) | scrambled >> np.uint64(bits)
+    clip_bits = clip_count.bit_length()
+    high = clips.astype(np.uint64) << np.uint64(64 - clip_bits)
+    low = scrambled >> np.uint64(clip_bits)
+    return high | low
 
 
 def _look_up(sorted_keys: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -26,6 +36,17 @@ def _look_up(sorted_keys: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.
     places = np.empty_like(order)
     places[order] = np.minimum(np.searchsorted(sorted_keys, keys[order]), len(sorted_keys) - 1)
     return places, sorted_keys[places] == keys
+
+
+def _pairs(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every (i, j) for which j is one of the `sizes[i]` numbers from `starts[i]` on."""
+    i = np.repeat(np.arange(len(sizes)), sizes)
+    first_pair = np.cumsum(sizes) - sizes
+    return i, starts[i] + np.arange(len(i)) - first_pair[i]
+
+
+def _length_penalty(gaps: np.ndarray) -> np.ndarray:
+    return np.exp(-(gaps**2) / (2 * _LENGTH_SIGMA**2))
 
 
 @dataclass(frozen=True)
@@ -54,68 +75,77 @@ class DocumentFrequencies:
     def pruned(self) -> "DocumentFrequencies":
         """The same weights in a third of the room: an n-gram of one clip counts as an absent one does."""
         kept = self.counts > 1
-        kept[0] = True
+        kept[0] = True  # A look-up needs a table that is not empty.
         return DocumentFrequencies(self.ngrams[kept], self.counts[kept], self.clips)
 
     def inverse(self, ngrams: np.ndarray) -> np.ndarray:
+        """Each n-gram's inverse document frequency."""
         places, found = _look_up(self.ngrams, ngrams)
         return np.log(self.clips) - np.log(np.where(found, self.counts[places], 1))
 
     def rarity(self, tokens: np.ndarray) -> np.ndarray:
         """Each word's inverse document frequency, in the shape of `tokens`. It is 0 for <eos>."""
         words = pack_ngrams(tokens.reshape(-1, 1))[:, 0, 0]
-        return self.inverse(words).reshape(tokens.shape) * (tokens != EOS)
+        return np.where(tokens == EOS, 0.0, self.inverse(words).reshape(tokens.shape))
 
 
-class _Vectors:
-    """The tf-idf vectors of captions, with their norms and lengths."""
+class _TfIdfVectors:
+    """Captions as sparse vectors, one for each order. The arrays follow `entries`, but for `lengths`."""
 
     def __init__(self, tokens: np.ndarray, frequencies: DocumentFrequencies) -> None:
-        self.entries = entries = NgramCounts.of(tokens)
+        entries = NgramCounts.of(tokens)
+        self.entries = entries
         self.weights = entries.count * frequencies.inverse(entries.ngram)
         vector = entries.caption * ORDERS + entries.order
         norms = np.sqrt(np.bincount(vector, self.weights**2, minlength=len(tokens) * ORDERS))
         self.inverse_norms = 1 / np.where(norms > 0, norms, 1)[vector]
-        self.bigrams = np.bincount(entries.caption, entries.count * (entries.order == 1), len(tokens))
+        # CIDEr-D measures a caption's length in bigrams.
+        bigram_counts = np.where(entries.order == 1, entries.count, 0)
+        self.lengths = np.bincount(entries.caption, bigram_counts, len(tokens))
 
 
 class CiderReferences:
     def __init__(self, tokens: np.ndarray, clips: np.ndarray, frequencies: DocumentFrequencies) -> None:
         """`tokens` is (references, tokens), and `clips` gives each one's clip, in rising order."""
         self._frequencies = frequencies
-        vectors = _Vectors(tokens, frequencies)
-        self._counts = np.bincount(clips)
-        self._firsts = np.cumsum(self._counts) - self._counts
-        self._bigrams = vectors.bigrams
-        owners = clips[vectors.entries.caption]
-        keys = _join_keys(vectors.entries.ngram, owners, len(self._counts))
+        vectors = _TfIdfVectors(tokens, frequencies)
+        self._lengths = vectors.lengths
+        self._reference_counts = np.bincount(clips)
+        self._first_references = np.cumsum(self._reference_counts) - self._reference_counts
+
+        # An index from each clip's n-grams to the entries of the references that have them.
+        reference = vectors.entries.caption
+        clip = clips[reference]
+        keys = _join_keys(vectors.entries.ngram, clip, len(self._reference_counts))
         by_key = np.argsort(keys, kind="stable")
         self._keys, self._starts, self._sizes = np.unique(keys[by_key], return_index=True, return_counts=True)
-        self._slots = (vectors.entries.caption - self._firsts[owners])[by_key]
+        self._slots = (reference - self._first_references[clip])[by_key]
         self._weights = vectors.weights[by_key]
         self._unit_weights = (vectors.weights * vectors.inverse_norms)[by_key]
 
     def score_pairs(self, tokens: np.ndarray, clips: np.ndarray) -> np.ndarray:
         """(captions, references): each caption against each reference of its clip; 0 past a clip's last."""
-        vectors = _Vectors(tokens, self._frequencies)
+        vectors = _TfIdfVectors(tokens, self._frequencies)
         captions = vectors.entries.caption
-        keys = _join_keys(vectors.entries.ngram, clips[captions], len(self._counts))
-        places, found = _look_up(self._keys, keys)
+
         # Pair each n-gram of a caption with every reference of its clip that has it.
-        sizes = self._sizes[places] * found
-        ours = np.repeat(np.arange(len(sizes)), sizes)
-        theirs = np.arange(len(ours)) + (self._starts[places] - np.cumsum(sizes) + sizes)[ours]
+        keys = _join_keys(vectors.entries.ngram, clips[captions], len(self._reference_counts))
+        places, found = _look_up(self._keys, keys)
+        ours, theirs = _pairs(self._starts[places], np.where(found, self._sizes[places], 0))
+
         products = np.minimum(vectors.weights[ours], self._weights[theirs]) * self._unit_weights[theirs]
-        width = self._counts[clips].max()
+        width = self._reference_counts[clips].max()
         cells = captions[ours] * width + self._slots[theirs]
         cosines = np.bincount(cells, products * vectors.inverse_norms[ours], len(tokens) * width)
-        references = np.minimum(self._firsts[clips, None] + np.arange(width), len(self._bigrams) - 1)
-        gaps = vectors.bigrams[:, None] - self._bigrams[references]
-        return cosines.reshape(-1, width) * np.exp(-(gaps**2) / (2 * _LENGTH_SIGMA**2)) * (10 / ORDERS)
+
+        references = self._first_references[clips, None] + np.arange(width)
+        references = np.minimum(references, len(self._lengths) - 1)
+        gaps = vectors.lengths[:, None] - self._lengths[references]
+        return cosines.reshape(-1, width) * _length_penalty(gaps) * _SCALE
 
     def score(self, tokens: np.ndarray, clips: np.ndarray) -> np.ndarray:
         """CIDEr-D of each caption against all references of its clip."""
-        return self.score_pairs(tokens, clips).sum(axis=1) / self._counts[clips]
+        return self.score_pairs(tokens, clips).sum(axis=1) / self._reference_counts[clips]
 
 
 def totals_against_others(tokens: np.ndarray, frequencies: DocumentFrequencies) -> np.ndarray:
@@ -123,18 +153,28 @@ def totals_against_others(tokens: np.ndarray, frequencies: DocumentFrequencies) 
 
     Captions of one length that have an n-gram equally often score alike for it, so they form one group.
     """
-    vectors = _Vectors(tokens, frequencies)
-    entries, unit_weights = vectors.entries, vectors.weights * vectors.inverse_norms
-    lengths, base = vectors.bigrams[entries.caption].astype(np.int64), tokens.shape[1] + 1
-    ngrams = np.unique(entries.ngram, return_inverse=True)[1]
+    vectors = _TfIdfVectors(tokens, frequencies)
+    entries = vectors.entries
+    unit_weights = vectors.weights * vectors.inverse_norms
+
+    # Group the entries by n-gram, count and length.
+    lengths = vectors.lengths[entries.caption].astype(np.int64)
+    _, ngrams = np.unique(entries.ngram, return_inverse=True)
+    base = tokens.shape[1] + 1
     keys = (ngrams * base + entries.count) * base + lengths
-    _, members, groups = np.unique(keys, return_index=True, return_inverse=True)
-    ngrams, weights, lengths = ngrams[members], vectors.weights[members], lengths[members]
-    # Pair each group with every group of its n-gram. They lie side by side.
-    starts, sizes = np.searchsorted(ngrams, ngrams), np.bincount(ngrams)[ngrams]
-    ours = np.repeat(np.arange(len(members)), sizes)
-    theirs = np.arange(len(ours)) + (starts - np.cumsum(sizes) + sizes)[ours]
-    products = np.minimum(weights[ours], weights[theirs]) * np.bincount(groups, unit_weights)[theirs]
-    products *= np.exp(-((lengths[ours] - lengths[theirs]) ** 2) / (2 * _LENGTH_SIGMA**2))
-    shared = np.bincount(ours, products)[groups] - vectors.weights * unit_weights
-    return np.bincount(entries.caption, shared * vectors.inverse_norms, len(tokens)) * (10 / ORDERS)
+    _, first_entries, group_of_entry = np.unique(keys, return_index=True, return_inverse=True)
+    group_ngrams = ngrams[first_entries]
+    group_weights = vectors.weights[first_entries]
+    group_lengths = lengths[first_entries]
+    summed_unit_weights = np.bincount(group_of_entry, unit_weights)
+
+    # Pair each group with every group of its n-gram. Those lie side by side.
+    ours, theirs = _pairs(
+        np.searchsorted(group_ngrams, group_ngrams), np.bincount(group_ngrams)[group_ngrams]
+    )
+    products = np.minimum(group_weights[ours], group_weights[theirs]) * summed_unit_weights[theirs]
+    products *= _length_penalty(group_lengths[ours] - group_lengths[theirs])
+
+    with_all = np.bincount(ours, products)[group_of_entry]
+    with_others = with_all - vectors.weights * unit_weights
+    return np.bincount(entries.caption, with_others * vectors.inverse_norms, len(tokens)) * _SCALE

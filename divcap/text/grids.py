@@ -5,36 +5,77 @@ from collections.abc import Sequence
 
 Grid = Sequence[Sequence[str]]
 """The header, and then the rows."""
-_LATEX = {
-    **{letter: f"\\{letter}" for letter in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"},
-    **{"σ": r"$\sigma$", "λ": r"$\lambda$", "±": r"$\pm$", "–": "--"},
-}
+
+_LATEX_ESCAPES = str.maketrans(
+    {
+        "&": r"\&",
+        "%": r"\%",
+        "$": r"\$",
+        "#": r"\#",
+        "_": r"\_",
+        "{": r"\{",
+        "}": r"\}",
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "]": "{]}",
+        "σ": r"$\sigma$",
+        "λ": r"$\lambda$",
+        "±": r"$\pm$",
+        "–": "--",
+    }
+)
 
 
-def aligned(lines: Grid) -> str:
+def aligned(rows: Grid) -> str:
     """The first column to the left, and the others to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    padded = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in lines)
-    return "\n".join("  ".join(cells).rstrip() for cells in padded)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]
+        cells[0] = row[0].ljust(widths[0])
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\|<>\[\]`*_]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\|<>\[\]`*_]", r"\\\g<0>", _on_one_line(text))
 
 
 def markdown_table(title: str, rows: Grid) -> str:
-    header, *body = ([markdown_text(cell) for cell in row] for row in rows)
-    lines = (f"| {' | '.join(cells)} |" for cells in (header, ["---", *["--:"] * (len(header) - 1)], *body))
-    return "\n".join([markdown_text(title), "", *lines])
+    header, *body = rows
+    alignment = "| --- |" + " --: |" * (len(header) - 1)
+    lines = [markdown_text(title), "", _markdown_row(header), alignment]
+    lines += [_markdown_row(row) for row in body]
+    return "\n".join(lines)
+
+
+def _markdown_row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(markdown_text(cell) for cell in cells) + " |"
 
 
 def latex_table(title: str, rows: Grid) -> str:
-    escapes = str.maketrans(_LATEX)
-    header, *body = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows)
-    opening = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
-    comment = f"% {' '.join(title.translate(escapes).split())}. Needs \\usepackage{{booktabs}}."
-    return "\n".join(
-        [comment, opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-    )
+    header, *body = rows
+    alignment = "l" + "r" * (len(header) - 1)
+    lines = [
+        "% " + _on_one_line(title.translate(_LATEX_ESCAPES)) + r". Needs \usepackage{booktabs}.",
+        r"\begin{tabular}{" + alignment + "}",
+        r"\toprule",
+        _latex_row(header),
+        r"\midrule",
+    ]
+    lines += [_latex_row(row) for row in body]
+    lines += [r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines)
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(cell.translate(_LATEX_ESCAPES) for cell in cells) + r" \\"
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())

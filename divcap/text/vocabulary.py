@@ -27,8 +27,9 @@ class Vocabulary:
             )
         self.words = list(words)
         self.tokens = ["<eos>", *words, UNKNOWN_WORD, "<sos>"]
-        self.unknown = self.output_size = len(words) + 1
+        self.unknown = len(words) + 1
         self.start = self.unknown + 1
+        self.output_size = self.unknown
         self.ids = {word: index for index, word in enumerate(words, start=1)}
 
     @classmethod
@@ -39,18 +40,25 @@ class Vocabulary:
         counts = Counter(word for caption in captions for word in split_words(caption))
         taken = {*known, UNKNOWN_WORD}
         new = [word for word, count in counts.items() if count >= min_count and word not in taken]
-        return cls([*known, *sorted(new, key=lambda word: (-counts[word], word))])
+        new.sort(key=lambda word: (-counts[word], word))
+        return cls([*known, *new])
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     @cached_property
     def stems(self) -> np.ndarray:
-        """A number for each token's stem. It is 0 for <eos> and for function words."""
+        """A number for each token's stem, which stems of the same sense share.
+
+        It is the id of the first word with that stem, and 0 for <eos> and for function words.
+        """
         numbers = np.zeros(len(self), np.int64)
         for root, ids in self.ids_by_stem.items():
-            numbers[ids] = self.ids_by_stem.get(SAME_SENSE.get(root, root), ids)[0]
-        numbers[[self.ids[word] for word in FUNCTION_WORDS & self.ids.keys()]] = 0
+            sense = SAME_SENSE.get(root, root)
+            ids_of_sense = self.ids_by_stem.get(sense, ids)
+            numbers[ids] = ids_of_sense[0]
+        function_ids = [self.ids[word] for word in FUNCTION_WORDS if word in self.ids]
+        numbers[function_ids] = 0
         return numbers
 
     @cached_property
@@ -59,7 +67,8 @@ class Vocabulary:
         families = defaultdict(list)
         for token in np.flatnonzero(self.stems):
             families[self.stems[token]].append(token)
-        table = np.full((len(self), max(map(len, families.values()), default=1)), EOS)
+        largest_family = max(map(len, families.values()), default=1)
+        table = np.full((len(self), largest_family), EOS)
         for family in families.values():
             table[family, : len(family)] = family
         return table
@@ -72,13 +81,14 @@ class Vocabulary:
         return dict(found)
 
     def ids_of(self, stems: Iterable[str]) -> list[int]:
-        """Of every word with one of these stems."""
-        return [index for each in stems for index in self.ids_by_stem.get(each, ())]
+        """The id of every word that has one of these stems."""
+        return [index for root in stems for index in self.ids_by_stem.get(root, ())]
 
     def encode(self, captions: Sequence[str], max_tokens: int) -> np.ndarray:
         """(captions, tokens), as wide as the longest. A long caption is cut to leave room for <eos>."""
         rows = [split_words(caption)[: max_tokens - 1] for caption in captions]
-        tokens = np.full((len(rows), max(map(len, rows), default=0) + 1), EOS, dtype=np.int64)
+        longest = max(map(len, rows), default=0)
+        tokens = np.full((len(rows), longest + 1), EOS, dtype=np.int64)
         for row, words in zip(tokens, rows, strict=True):
             row[: len(words)] = [self.ids.get(word, self.unknown) for word in words]
         return tokens

@@ -59,6 +59,6 @@ def bare_machine(folder, monkeypatch):
     monkeypatch.setenv("DIVCAP_CACHE", str(folder / "cache"))
     monkeypatch.delenv("JAVA_HOME", raising=False)
     monkeypatch.delenv("DIVCAP_JAVA", raising=False)
-    monkeypatch.setattr(java, "_SYSTEM_JAVAS", ())
-    monkeypatch.setattr("divcap.metrics.external.hub.find_spec", lambda name: None)
+    monkeypatch.setattr(java, "system_javas", list)
+    monkeypatch.setitem(sys.modules, "transformers", None)  # As if it were not installed.
     return folder / "bin"

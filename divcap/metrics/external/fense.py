@@ -19,8 +19,10 @@ DETECTOR_URL = (
 )
 DETECTOR_CHECKSUM = "sha256:1a719f090af70614bbdb9f9437530b7e133c48cfa4a58d964de0d47fc974a2fa"
 
-_THRESHOLD, _PENALISED = 0.9, 0.1
-_MAX_TOKENS, _BATCH = 64, 64
+_ERROR_THRESHOLD = 0.9
+_PENALTY_FACTOR = 0.1
+_MAX_TOKENS = 64
+_BATCH_SIZE = 64
 
 
 def detector_path() -> Path:
@@ -35,14 +37,15 @@ def find_detector() -> Path:
 
 
 def _load_detector() -> Any:
-    path, config = find_detector(), DETECTOR_BASE.load("AutoConfig")
+    path = find_detector()
+    config = DETECTOR_BASE.load("AutoConfig")
     import torch
     from transformers import AutoModel
 
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True)
-        verdicts = torch.nn.Linear(config.hidden_size, stored["num_classes"])
-        detector = torch.nn.ModuleDict({"encoder": AutoModel.from_config(config), "clf": verdicts})
+        classifier = torch.nn.Linear(config.hidden_size, stored["num_classes"])
+        detector = torch.nn.ModuleDict({"encoder": AutoModel.from_config(config), "clf": classifier})
         stored["state_dict"].pop("encoder.embeddings.position_ids", None)  # Older transformers saved it.
         detector.load_state_dict(stored["state_dict"])
     except Exception as error:  # A damaged archive fails in many ways.
@@ -54,16 +57,19 @@ def _load_detector() -> Any:
 
 def fluency_factors(captions: Sequence[str]) -> np.ndarray:
     """What FENSE and SPIDEr-FL multiply each caption's score by: 0.1 where the detector finds an error."""
-    detector, tokenizer = _load_detector(), DETECTOR_BASE.load("AutoTokenizer")
+    detector = _load_detector()
+    tokenizer = DETECTOR_BASE.load("AutoTokenizer")
+    # As its authors prepare a caption: "high-pitched" becomes "highpitched".
+    prepared = [re.sub(r"[^\w\s]", "", caption).lower() for caption in captions]
     chances = []
     with exact_inference():
-        for start in range(0, len(captions), _BATCH):
-            # As its authors prepare a caption: "high-pitched" becomes "highpitched".
-            chosen = [re.sub(r"[^\w\s]", "", text).lower() for text in captions[start : start + _BATCH]]
+        for start in range(0, len(prepared), _BATCH_SIZE):
+            texts = prepared[start : start + _BATCH_SIZE]
             batch = tokenizer(
-                chosen, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
+                texts, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
             )
+            first_states = detector["encoder"](**batch).last_hidden_state[:, 0]
             # The last output stands for an error of any kind.
-            logits = detector["clf"](detector["encoder"](**batch).last_hidden_state[:, 0])[:, -1]
+            logits = detector["clf"](first_states)[:, -1]
             chances += logits.sigmoid().tolist()
-    return np.where(np.array(chances) > _THRESHOLD, _PENALISED, 1.0)
+    return np.where(np.array(chances) > _ERROR_THRESHOLD, _PENALTY_FACTOR, 1.0)

@@ -14,7 +14,7 @@ TOKENIZER_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 def require_transformers() -> None:
-    if not (find_spec("transformers") and find_spec("huggingface_hub")):
+    if find_spec("transformers") is None or find_spec("huggingface_hub") is None:
         raise DivcapError(f"needs transformers; run `pip install 'divcap[hf]'`, then {INSTALL}")
 
 
@@ -51,10 +51,10 @@ class HubModel:
         import transformers
         from safetensors import SafetensorError
 
-        bars = transformers.utils.logging
-        had_bars = bars.is_progress_bar_enabled()
+        logging = transformers.utils.logging
+        had_bars = logging.is_progress_bar_enabled()
         try:
-            bars.disable_progress_bar()  # It would be drawn into logs and pipes too.
+            logging.disable_progress_bar()  # It would be drawn into logs and pipes too.
             return getattr(transformers, loader).from_pretrained(folder, **options)
         except (OSError, ValueError, SafetensorError) as error:
             raise DivcapError(
@@ -62,7 +62,7 @@ class HubModel:
             ) from error
         finally:
             if had_bars:
-                bars.enable_progress_bar()
+                logging.enable_progress_bar()
 
     def network(self, loader: str = "AutoModel") -> Any:
         return self.load(loader, use_safetensors=True, dtype="float32").eval()

@@ -28,7 +28,7 @@ def install_java() -> None:
     """Java 11, which runs both jars, from conda-forge. It changes neither PATH nor any environment."""
     if _has_java():
         return
-    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    installer = _find_conda()
     if installer is None:
         raise DivcapError(f"there is no micromamba, mamba or conda to install it with; {_JAVA_BY_HAND}")
     home = metrics_folder() / "java"
@@ -40,11 +40,19 @@ def install_java() -> None:
         tell(f"Installing Java 11 into {home}")
         command = [installer, "create", "-y", "-q", "-p", str(home), *_JAVA_PACKAGE]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-        if done.returncode:
+        if done.returncode != 0:
             shutil.rmtree(home, ignore_errors=True)
             raise DivcapError(
                 f"{installer} failed ({failure_line(done.stdout + done.stderr)}); {_JAVA_BY_HAND}"
             )
+
+
+def _find_conda() -> str | None:
+    for name in ("micromamba", "mamba", "conda"):
+        program = shutil.which(name)
+        if program is not None:
+            return program
+    return None
 
 
 def _has_java() -> bool:
@@ -80,9 +88,9 @@ def _published_sha1(url: str) -> str:
     return match[1].decode()
 
 
-def install_detector() -> None:
+def install_detector(url: str = fense.DETECTOR_URL, checksum: str = fense.DETECTOR_CHECKSUM) -> None:
     fense.DETECTOR_BASE.install()
     try:
-        download(fense.DETECTOR_URL, fense.detector_path(), checksum=fense.DETECTOR_CHECKSUM, size=None)
+        download(url, fense.detector_path(), checksum=checksum, size=None)
     except DivcapError as error:
         raise DivcapError(f"{error}. You can put the file at {fense.detector_path()}") from error

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,12 +13,9 @@ from divcap.files.sources import user_cache
 
 INSTALL = "run `divcap install-metrics`"
 
+_LONGEST_MESSAGE = 300
 # The jars parse and print numbers in the default locale.
 _SETTINGS = ("-Dfile.encoding=UTF-8", "-Duser.language=en", "-Duser.country=US")
-_SYSTEM_JAVAS = (
-    ("/usr/lib/jvm", "*/bin/java"),
-    ("/Library/Java/JavaVirtualMachines", "*/Contents/Home/bin/java"),
-)
 
 
 @dataclass(frozen=True)
@@ -38,31 +34,49 @@ def metrics_folder() -> Path:
 
 def find_java(oldest: int, newest: int | None = None) -> Java:
     """The first Java whose version fits. If DIVCAP_JAVA is set, no other is tried."""
-    needed = f"needs Java {oldest} to {newest}" if newest else f"needs Java {oldest} or later"
     chosen = os.environ.get("DIVCAP_JAVA")
-    versions = set()
+    other_versions = set()
     for program in [chosen] if chosen else _programs():
-        if (version := _version(program)) is None:
+        version = _version(program)
+        if version is None:
             continue
-        if oldest <= version <= (newest or version):
-            return Java(str(Path(shutil.which(program) or program).absolute()), version)
-        versions.add(version)
-    found = f"Java {', '.join(map(str, sorted(versions)))}"
+        if version >= oldest and (newest is None or version <= newest):
+            return Java(_absolute(program), version)
+        other_versions.add(version)
+
+    needed = f"needs Java {oldest} or later" if newest is None else f"needs Java {oldest} to {newest}"
+    found = f"Java {', '.join(map(str, sorted(other_versions)))}"
     if chosen:
-        state = found if versions else "not a working `java` program"
+        state = found if other_versions else "not a working `java` program"
         raise DivcapError(f"{needed}, but DIVCAP_JAVA={chosen} is {state}; change or unset it")
-    state = f"only {found} is installed" if versions else "none is installed"
+    state = f"only {found} is installed" if other_versions else "none is installed"
     raise DivcapError(f"{needed}, but {state}; {INSTALL}, or set DIVCAP_JAVA to such a `java` program")
 
 
-def _programs() -> Iterator[str]:
+def system_javas() -> list[Path]:
+    """Those that Linux's and macOS's packages install, whether or not they are on PATH."""
+    on_linux = Path("/usr/lib/jvm").glob("*/bin/java")
+    on_macos = Path("/Library/Java/JavaVirtualMachines").glob("*/Contents/Home/bin/java")
+    return sorted(on_linux) + sorted(on_macos)
+
+
+def _programs() -> list[str]:
+    """Every `java` that can be found, the preferred first."""
     own = metrics_folder() / "java"
     homes = [own, own / "Library"]  # conda's layouts on Unix and on Windows
     if os.environ.get("JAVA_HOME"):
         homes.append(Path(os.environ["JAVA_HOME"]))
-    found = [shutil.which("java", path=home / "bin") for home in homes] + [shutil.which("java")]
-    found += [str(path) for folder, pattern in _SYSTEM_JAVAS for path in sorted(Path(folder).glob(pattern))]
-    yield from dict.fromkeys(str(Path(program).resolve()) for program in found if program)
+    found = [shutil.which("java", path=home / "bin") for home in homes]
+    found.append(shutil.which("java"))
+    found.extend(map(str, system_javas()))
+    resolved = [str(Path(program).resolve()) for program in found if program is not None]
+    return list(dict.fromkeys(resolved))
+
+
+def _absolute(program: str) -> str:
+    """SPICE runs in a folder of its own, where a relative path would mean nothing."""
+    on_path = shutil.which(program)
+    return str(Path(program if on_path is None else on_path).absolute())
 
 
 def _version(program: str) -> int | None:
@@ -80,9 +94,11 @@ def _version(program: str) -> int | None:
 def packaged_jar(relative: str) -> Path:
     """Only the jars are used: pycocoevalcap's own wrappers write into site-packages."""
     spec = find_spec("pycocoevalcap")
-    for folder in (spec and spec.submodule_search_locations) or []:
-        if (jar := Path(folder, relative)).is_file():
-            return jar
+    if spec is not None and spec.submodule_search_locations is not None:
+        for folder in spec.submodule_search_locations:
+            jar = Path(folder, relative)
+            if jar.is_file():
+                return jar
     raise DivcapError(
         f"pycocoevalcap's {relative} is missing; run `pip install --force-reinstall pycocoevalcap`"
     )
@@ -91,7 +107,10 @@ def packaged_jar(relative: str) -> Path:
 def failure_line(output: bytes) -> str:
     """The line of a program's output that best says why it stopped."""
     lines = [line.strip() for line in output.decode(errors="replace").splitlines() if line.strip()]
-    causes = [
-        line for line in lines if re.search("error|exception", line, re.IGNORECASE) and line[:3] != "at "
-    ]
-    return (causes or lines or ["it gave no message"])[-1][:300]
+    if not lines:
+        return "it gave no message"
+    for line in reversed(lines):
+        is_stack_frame = line.startswith("at ")
+        if re.search("error|exception", line, re.IGNORECASE) and not is_stack_frame:
+            return line[:_LONGEST_MESSAGE]
+    return lines[-1][:_LONGEST_MESSAGE]

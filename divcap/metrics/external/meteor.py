@@ -23,12 +23,16 @@ def score_meteor(candidates: Sequence[str], references: Sequence[Sequence[str]])
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
         try:
-            pairs = zip(candidates, references, strict=True)
-            statistics = [_ask(process, ["SCORE", *others, own], 1)[0] for own, others in pairs]
-            *clips, corpus = map(float, _ask(process, ["EVAL", *statistics], len(statistics) + 1))
+            statistics = []
+            for candidate, own_references in zip(candidates, references, strict=True):
+                statistics += _ask(process, ["SCORE", *own_references, candidate], lines=1)
+            # The answer has a line for each clip, and a last one for the corpus.
+            answers = _ask(process, ["EVAL", *statistics], lines=len(statistics) + 1)
+            scores = [float(answer) for answer in answers]
         except (OSError, EOFError, ValueError) as error:
             log.seek(0)
-            cause = failure_line(log.read() or str(error).encode())
+            logged = log.read()
+            cause = failure_line(logged if logged else str(error).encode())
             raise DivcapError(
                 f"{jar} failed: {cause}. It needs 2 GB of memory; DIVCAP_JAVA can name another Java"
             ) from error
@@ -36,7 +40,7 @@ def score_meteor(candidates: Sequence[str], references: Sequence[Sequence[str]])
             process.kill()
             with suppress(OSError):
                 process.communicate()
-    return corpus, np.array(clips)
+    return scores[-1], np.array(scores[:-1])
 
 
 def _ask(process: "subprocess.Popen[bytes]", fields: Sequence[str], lines: int) -> list[str]:
@@ -46,7 +50,9 @@ def _ask(process: "subprocess.Popen[bytes]", fields: Sequence[str], lines: int) 
     answers = []
     for _ in range(lines):
         answer = process.stdout.readline().decode().strip()
-        if not answer[:1].isdigit():
-            raise EOFError(answer or "it stopped without an answer")
+        if not answer:
+            raise EOFError("it stopped without an answer")
+        if not answer[0].isdigit():
+            raise ValueError(answer)
         answers.append(answer)
     return answers

@@ -1,7 +1,7 @@
 """Similarity in meaning: the cosine of sentence embeddings."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from divcap.metrics.external.hub import HubModel, exact_inference
 SENTENCE_MODEL = HubModel("sentence-transformers/all-MiniLM-L6-v2")
 
 _MAX_TOKENS = 256  # the model's own setting
-_BATCH, _PAIRS_AT_ONCE = 128, 4096
 
 
 def score_similarity(
@@ -22,9 +21,10 @@ def score_similarity(
     return float(clips.mean()), clips
 
 
-def sentence_cosine(own: np.ndarray, other: np.ndarray) -> float:
-    """A caption's embedding is the mean of its tokens' states."""
-    first, second = own.sum(axis=0, dtype=np.float64), other.sum(axis=0, dtype=np.float64)
+def sentence_cosine(first_states: np.ndarray, second_states: np.ndarray) -> float:
+    """A caption's embedding is the mean of its tokens' states. Their sum has the same direction."""
+    first = first_states.sum(axis=0, dtype=np.float64)
+    second = second_states.sum(axis=0, dtype=np.float64)
     return float(first @ second / np.sqrt((first @ first) * (second @ second)))
 
 
@@ -33,29 +33,39 @@ def compare_states(
     references: Sequence[Sequence[str]],
     measure: Callable[[np.ndarray, np.ndarray], float],
     model: HubModel = SENTENCE_MODEL,
+    *,
+    batch_size: int = 128,
+    candidates_at_once: int = 4096,
 ) -> np.ndarray:
-    """Each candidate's mean `measure` against its references, from the captions' (tokens, width) states."""
-    tokenizer, network = model.load("AutoTokenizer"), model.network()
-    from tqdm import trange
+    """Each candidate's mean `measure` against its references, from the captions' (tokens, width) states.
+
+    Only the states of `candidates_at_once` candidates and of their references are held in memory.
+    """
+    tokenizer = model.load("AutoTokenizer")
+    network = model.network()
+    from divcap.bars import progress_bar
 
     scores = []
-    for start in trange(
-        0, len(candidates), _PAIRS_AT_ONCE, desc="comparing meanings", disable=None, leave=False
-    ):
-        own, others = candidates[start : start + _PAIRS_AT_ONCE], references[start : start + _PAIRS_AT_ONCE]
-        states = dict(_token_states({*own, *chain.from_iterable(others)}, tokenizer, network))
-        for caption, theirs in zip(own, others, strict=True):
-            scores.append(np.mean([measure(states[caption], states[other]) for other in theirs]))
+    starts = range(0, len(candidates), candidates_at_once)
+    for start in progress_bar(starts, "comparing meanings"):
+        piece = slice(start, start + candidates_at_once)
+        captions = set(chain(candidates[piece], *references[piece]))
+        states = dict(_token_states(captions, tokenizer, network, batch_size))
+        for candidate, own_references in zip(candidates[piece], references[piece], strict=True):
+            values = [measure(states[candidate], states[reference]) for reference in own_references]
+            scores.append(np.mean(values))
     return np.array(scores)
 
 
-def _token_states(captions: set[str], tokenizer: Any, network: Any) -> Iterator[tuple[str, np.ndarray]]:
+def _token_states(
+    captions: set[str], tokenizer: Any, network: Any, batch_size: int
+) -> Iterator[tuple[str, np.ndarray]]:
     ordered = sorted(captions, key=lambda text: (len(text), text))  # So that batches hold little padding.
-    for start in range(0, len(ordered), _BATCH):
-        chosen = ordered[start : start + _BATCH]
-        batch = tokenizer(chosen, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
+    for start in range(0, len(ordered), batch_size):
+        texts = ordered[start : start + batch_size]
+        batch = tokenizer(texts, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
         with exact_inference():
             states = network(**batch).last_hidden_state.numpy()
-        yield from zip(
-            chosen, map(np.compress, batch["attention_mask"].numpy(), states, repeat(0)), strict=True
-        )
+        is_token = batch["attention_mask"].numpy().astype(bool)
+        for row, text in enumerate(texts):
+            yield text, states[row, is_token[row]]

@@ -25,7 +25,8 @@ def corenlp_jars() -> list[Path]:
 
 def find_spice() -> tuple[Java, list[Path]]:
     """Java and the class path. The error names everything that is missing."""
-    jars, problems = corenlp_jars(), []
+    jars = corenlp_jars()
+    problems = []
     if not all(jar.is_file() for jar in jars):
         problems.append(f"needs the CoreNLP 3.6.0 models in {jars[0].parent}; {INSTALL}")
     try:
@@ -41,21 +42,22 @@ def find_spice() -> tuple[Java, list[Path]]:
 def score_spice(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> tuple[float, np.ndarray]:
     """The mean F-score, and each clip's. Captions are words joined by spaces."""
     java, jars = find_spice()
-    pairs = enumerate(zip(candidates, references, strict=True))
-    items = [{"image_id": number, "test": own, "refs": list(others)} for number, (own, others) in pairs]
+    items = []
+    for number, (candidate, own_references) in enumerate(zip(candidates, references, strict=True)):
+        items.append({"image_id": number, "test": candidate, "refs": list(own_references)})
     with tempfile.TemporaryDirectory(prefix="divcap-spice-") as folder:
-        request, answer = Path(folder, "captions.json"), Path(folder, "scores.json")
+        request = Path(folder, "captions.json")
+        answer = Path(folder, "scores.json")
         request.write_text(json.dumps(items), encoding="ascii")
-        # Without -cache, the jar needs no native library, of which it has none for Arm.
+        # The jar's -cache option is not used: it needs a native library, which the jar lacks for Arm.
         program = ("-Xmx8G", "-cp", os.pathsep.join(map(str, jars)), "edu.anu.spice.SpiceScorer")
         command = java.command(*program, request, "-out", answer, "-silent")
         done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-        if done.returncode or not answer.is_file():
+        if done.returncode != 0 or not answer.is_file():
             raise _failure(jars, failure_line(done.stdout + done.stderr))
         try:
-            found = {
-                int(item["image_id"]): item["scores"]["All"]["f"] for item in json.loads(answer.read_bytes())
-            }
+            results = json.loads(answer.read_bytes())
+            found = {int(result["image_id"]): result["scores"]["All"]["f"] for result in results}
             clips = np.array([float(found[number]) for number in range(len(items))])
         except (ValueError, KeyError, TypeError) as error:
             raise _failure(jars, _NO_SCORE) from error

@@ -11,18 +11,32 @@ from divcap.metrics.judge.flaws import flaw_probabilities
 from divcap.text.words import split_words
 
 
-def _coverage(own: np.ndarray, other: np.ndarray) -> float:
+def _token_recall(caption_states: np.ndarray, reference_states: np.ndarray) -> float:
     """Each of the reference's tokens takes its best match. People prefer the caption that leaves less out."""
-    ours, theirs = (each[1:-1] / np.linalg.norm(each[1:-1], axis=1, keepdims=True) for each in (own, other))
-    return float((ours @ theirs.T).max(axis=0).mean()) if len(ours) and len(theirs) else 0.0
+    ours = _unit_word_states(caption_states)
+    theirs = _unit_word_states(reference_states)
+    if len(ours) == 0 or len(theirs) == 0:
+        return 0.0
+    return float((ours @ theirs.T).max(axis=0).mean())
+
+
+def _unit_word_states(states: np.ndarray) -> np.ndarray:
+    words = states[1:-1]  # Without [CLS] and [SEP].
+    return words / np.linalg.norm(words, axis=1, keepdims=True)
+
+
+def _meaning(caption_states: np.ndarray, reference_states: np.ndarray) -> float:
+    similarity = sentence_cosine(caption_states, reference_states)
+    return (similarity + _token_recall(caption_states, reference_states)) / 2
 
 
 def meanings(captions: Sequence[str], references: Captions) -> np.ndarray:
-    return compare_states(captions, references, lambda *pair: (sentence_cosine(*pair) + _coverage(*pair)) / 2)
+    """How near each caption is in meaning to its own list of references."""
+    return compare_states(captions, references, _meaning)
 
 
 def joined(meaning: np.ndarray, flaws: np.ndarray) -> np.ndarray:
-    """A certain flaw costs half. The chance is squared, because people forgive a doubtful one."""
+    """Quality from its two parts. A certain flaw costs half, and people mostly forgive a doubtful one."""
     return meaning - np.abs(meaning) * flaws**2 / 2
 
 
@@ -33,8 +47,10 @@ def caption_quality(captions: Sequence[str], references: Captions) -> np.ndarray
             f"there are {len(captions):,} captions and {len(references):,} lists of references; "
             "give one list for each caption"
         )
-    others = (
-        [list(map(" ".join, each)) for each in split_clips(references, "references")] if len(captions) else []
-    )
+    plain_references = []
+    if len(captions) > 0:
+        for clip in split_clips(references, "references"):
+            plain_references.append([" ".join(words) for words in clip])
     flaws = flaw_probabilities(captions)
-    return joined(meanings([" ".join(split_words(each)) for each in captions], others), flaws)
+    plain_captions = [" ".join(split_words(caption)) for caption in captions]
+    return joined(meanings(plain_captions, plain_references), flaws)

@@ -1,6 +1,7 @@
 """How captions become the words that are scored."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from divcap.messages import tell
 from divcap.metrics.tokenizer.ptb import ptb_text
@@ -24,7 +25,8 @@ def tokenizer_for(*tables: Sequence[Sequence[str]], name: str = "ptb") -> Tokeni
     """One for all the tables that are scored together, so that their words can match."""
     split = TOKENIZERS[name]
     for table in tables:
-        if joined := unsegmented(caption for captions in table for caption in captions):
+        joined = unsegmented(chain.from_iterable(table))
+        if joined:
             tell(f"Text without spaces between its words, such as {joined[0][:40]!r}, is scored by character")
             return lambda caption: split(space_characters(without_markers(caption)))
     return lambda caption: split(without_markers(caption))

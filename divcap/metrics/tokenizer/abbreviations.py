@@ -2,7 +2,8 @@
 
 
 def _any_case(words: str) -> str:
-    return f"(?i:{'|'.join(sorted(words.split(), key=len, reverse=True))})"
+    longest_first = sorted(words.split(), key=len, reverse=True)
+    return f"(?i:{'|'.join(longest_first)})"
 
 
 def _capitalised(words: str) -> str:

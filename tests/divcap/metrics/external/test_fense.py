@@ -1,12 +1,13 @@
 """FENSE and SPIDEr-FL around tiny stand-ins for their published models."""
 
 import hashlib
+from functools import partial
 
 import pytest
 import torch
 
 from divcap.cli.main import main
-from divcap.metrics.external import fense
+from divcap.metrics.external import fense, installing
 from divcap.metrics.external.full import score_full, unavailable_metrics
 from tests.support.fake_java import write_corenlp, write_java
 from tests.support.file_server import serve_files
@@ -83,7 +84,9 @@ def test_the_detector_is_installed_only_with_its_checksum(models, monkeypatch, g
     fense.detector_path().unlink()
     assert "error detector" in unavailable_metrics(["fense"])["fense"]
     monkeypatch.setattr("divcap.metrics.external.hub.HubModel.install", lambda model: None)
-    monkeypatch.setattr(fense, "DETECTOR_CHECKSUM", f"sha256:{hashlib.sha256(content).hexdigest()}")
+    checksum = f"sha256:{hashlib.sha256(content).hexdigest()}"
     with serve_files({name: content if genuine else b"other"}) as server:
-        monkeypatch.setattr(fense, "DETECTOR_URL", f"{server.url}/{name}")
-        assert (main(["install-metrics", "fense"]) == 0) == fense.detector_path().exists() == genuine
+        from_the_server = partial(installing.install_detector, f"{server.url}/{name}", checksum)
+        monkeypatch.setattr(installing, "install_detector", from_the_server)
+        assert main(["install-metrics", "fense"]) == (0 if genuine else 1)
+    assert fense.detector_path().exists() == genuine

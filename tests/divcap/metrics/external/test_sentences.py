@@ -28,7 +28,7 @@ def test_meaning_counts_and_references_are_averaged(model_folder):
     assert both == pytest.approx((near + far) / 2)
 
 
-def test_padded_batches_under_autocast_equal_one_caption_at_a_time(model_folder, monkeypatch):
+def test_padded_batches_under_autocast_equal_one_caption_at_a_time(model_folder):
     import torch
     from transformers import AutoModel, AutoTokenizer
 
@@ -39,10 +39,11 @@ def test_padded_batches_under_autocast_equal_one_caption_at_a_time(model_folder,
 
     candidates, reference = ["", "rain", "a man speaks while birds sing far away", "café 犬"], "water drips"
     plain = [torch.cosine_similarity(embed(own), embed(reference), dim=0).item() for own in candidates]
-    monkeypatch.setattr(sentences, "_BATCH", 3)
-    monkeypatch.setattr(sentences, "_PAIRS_AT_ONCE", 3)
     with torch.autocast("cpu"):
-        np.testing.assert_allclose(similarity(candidates, [[reference]] * 4), plain, atol=1e-5)
+        found = sentences.compare_states(
+            candidates, [[reference]] * 4, sentences.sentence_cosine, batch_size=3, candidates_at_once=3
+        )
+    np.testing.assert_allclose(found, plain, atol=1e-5)
 
 
 def test_scoring_never_downloads_the_model(tmp_path, monkeypatch):

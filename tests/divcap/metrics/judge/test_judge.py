@@ -32,7 +32,7 @@ def judge():
         yield networks[reading.LANGUAGE_MODEL]
 
 
-def test_the_tree_equals_one_caption_at_a_time(judge, monkeypatch):
+def test_the_tree_equals_one_caption_at_a_time(judge):
     import torch
 
     sentences = [
@@ -43,8 +43,10 @@ def test_the_tree_equals_one_caption_at_a_time(judge, monkeypatch):
         ".",
         "A dog barks.",
     ]
-    monkeypatch.setattr(reading, "_TOKENS_AT_ONCE", 16)
-    tokenizer, found = reading.LANGUAGE_MODEL.load("AutoTokenizer"), dict(reading.read(sentences))
+    tokenizer, found = (
+        reading.LANGUAGE_MODEL.load("AutoTokenizer"),
+        dict(reading.read(sentences, nodes_at_once=16)),
+    )
     assert found.keys() == set(sentences)
     opening = tokenizer(reading.OPENING)["input_ids"]
     for sentence, fast in found.items():
