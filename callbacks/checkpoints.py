@@ -15,6 +15,7 @@ from callbacks.signals import deferring, handling
 from divcap.errors import DivcapError, Stopped
 from divcap.files.atomic import write_bytes
 from divcap.models.weights import read_checkpoint
+from lightning_modules.averaging import averaged_weights
 
 
 class SafeCheckpointIO(CheckpointIO):
@@ -28,24 +29,24 @@ class SafeCheckpointIO(CheckpointIO):
     def load_checkpoint(
         self, path: Any, map_location: Any = None, weights_only: bool | None = None
     ) -> dict[str, Any]:
+        path = Path(path)
         try:
-            return read_checkpoint(Path(path))
+            return read_checkpoint(path)
         except DivcapError as error:
-            if Path(path).name != "last.ckpt" or not Path(path).is_file():
+            if path.name != "last.ckpt" or not path.is_file():
                 raise
-            best = "replace it by a copy of best.ckpt to continue from there, or "
-            remedy = best * Path(path).with_name("best.ckpt").is_file()
-            raise DivcapError(
-                f"{error}. To go on, {remedy}delete it to train this stage from its start"
-            ) from error
+            remedy = "delete it to train this stage from its start"
+            if path.with_name("best.ckpt").is_file():
+                remedy = f"replace it by a copy of best.ckpt to continue from there, or {remedy}"
+            raise DivcapError(f"{error}. To go on, {remedy}") from error
 
     def remove_checkpoint(self, path: Any) -> None:
         Path(path).unlink(missing_ok=True)
 
 
 class Checkpoints(Callback):
-    """Keeps `checkpoints/last.ckpt` and `best.ckpt`, for which it validates the final weights too.
-    SIGTERM and Ctrl-C save, then stop the run.
+    """Keeps `checkpoints/last.ckpt` and `best.ckpt`. It validates the final weights if the Trainer has not,
+    so that they can be the best. SIGTERM and Ctrl-C save a checkpoint, and then stop the run.
 
     Args:
         every_seconds: Save this often, besides at every epoch and at the end.
@@ -67,12 +68,17 @@ class Checkpoints(Callback):
         keep_epochs: list[int] | None = None,
         keep_collapsed: bool = False,
     ) -> None:
-        self.keep_collapsed = keep_collapsed
+        self.every_seconds = every_seconds
+        self.monitor = monitor
+        self.mode = mode
+        self.export = export
         self.keep_epochs = keep_epochs or []
-        self.every_seconds, self.monitor, self.mode, self.export = every_seconds, monitor, mode, export
+        self.keep_collapsed = keep_collapsed
         self.best: float | None = None
-        self._saved_at, self._validated_at = time.monotonic(), -1
-        self._handlers, self._interrupted = ExitStack(), False
+        self._saved_at = time.monotonic()
+        self._validated_batch = -1
+        self._handlers = ExitStack()
+        self._interrupted = False
         self._terminations: list[int] = []
 
     def state_dict(self) -> dict[str, Any]:
@@ -91,13 +97,14 @@ class Checkpoints(Callback):
         trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        trainer.fit_loop.epoch_loop.val_loop.setup_data()  # No signal should have to wait for its cache.
+        # Caching the validation frames can take long, so it is done before signals are made to wait.
+        trainer.fit_loop.epoch_loop.val_loop.setup_data()
         self._interrupted = False
         self._terminations = self._handlers.enter_context(deferring(signal.SIGTERM))
         self._handlers.enter_context(handling(signal.SIGINT, self._interrupt))
 
     def _interrupt(self, number: int, frame: object) -> None:
-        if self._interrupted:
+        if self._interrupted:  # A second Ctrl-C does not wait for the checkpoint.
             raise KeyboardInterrupt
         self._interrupted = True
 
@@ -120,11 +127,11 @@ class Checkpoints(Callback):
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int) -> None:
         # Between batches, and with no gradient half accumulated, a checkpoint holds the whole state.
-        if pl_module.batches_done % pl_module.accumulation == 0:
-            new_epoch = batch_idx < pl_module.accumulation and pl_module.batches_done > 0
-            self._save_last(
-                trainer, pl_module, new_epoch or time.monotonic() - self._saved_at >= self.every_seconds
-            )
+        if pl_module.batches_done % pl_module.accumulation != 0:
+            return
+        is_new_epoch = batch_idx < pl_module.accumulation and pl_module.batches_done > 0
+        is_overdue = time.monotonic() - self._saved_at >= self.every_seconds
+        self._save_last(trainer, pl_module, due=is_new_epoch or is_overdue)
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
@@ -132,23 +139,30 @@ class Checkpoints(Callback):
         if self.monitor not in trainer.callback_metrics:
             known = ", ".join(key for key in trainer.callback_metrics if key.startswith("val/"))
             raise DivcapError(f"checkpoints.monitor is {self.monitor!r}, and this stage logs {known}")
-        self._validated_at = pl_module.batches_done
+        self._validated_batch = pl_module.batches_done
         score = float(trainer.callback_metrics[self.monitor])
-        # A score that never moves, as on one clip, must not leave the first epoch as the best.
-        if self.best is None or (score >= self.best if self.mode == "max" else score <= self.best):
+        if self._is_best(score):
             self.best = score
             trainer.save_checkpoint(self.path(trainer, "best"), weights_only=False)
 
+    def _is_best(self, score: float) -> bool:
+        """A tie counts, or a score that never moves, as on one clip, would keep the first epoch."""
+        if self.best is None:
+            return True
+        return score >= self.best if self.mode == "max" else score <= self.best
+
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        if (epoch := trainer.current_epoch + 1) in self.keep_epochs and trainer.is_global_zero:
-            pl_module.export(Path(trainer.default_root_dir, "epochs", str(epoch)))
+        epoch = trainer.current_epoch + 1
+        if epoch in self.keep_epochs and trainer.is_global_zero:
+            with averaged_weights(trainer, pl_module):
+                pl_module.export(Path(trainer.default_root_dir, "epochs", str(epoch)))
 
     def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
-        if trainer.enable_validation and self._validated_at != pl_module.batches_done:
+        if trainer.enable_validation and self._validated_batch != pl_module.batches_done:
             trainer.validating = True
             trainer.fit_loop.epoch_loop.val_loop.run()
             trainer.training = True
-        self._save_last(trainer, pl_module, True)
+        self._save_last(trainer, pl_module, due=True)
         self._handlers.close()
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:

@@ -12,7 +12,7 @@ from lightning.pytorch import Callback, Trainer
 from callbacks.collapse_record import COLLAPSE, WARNING
 from callbacks.collapse_signs import (
     CRITIC_BATCHES,
-    Dials,
+    AdversarialSettings,
     Means,
     Sign,
     broken_samples,
@@ -21,7 +21,7 @@ from callbacks.collapse_signs import (
     low_entropy,
     one_sided_critic,
 )
-from callbacks.tracking import StageLogger
+from callbacks.tracking import wandb_loggers
 from callbacks.values import epoch_label
 from datamodules.batches import Batch
 from divcap.messages import tell
@@ -106,12 +106,14 @@ class CollapseWatch(Callback):
         predictions = [captions for _, captions in captioned]
         clip_scores = score_clips(predictions, [list(clip.captions) for clip, _ in captioned])
         scores = clip_scores.get("cider_d_mean", clip_scores["cider_d"]).tolist()
-        if len(scores) > len(self._first_scores):  # Lightning's own check before training has only a few.
+        # The first validation is the start. Lightning's sanity check may have only a few of the clips, and
+        # then gives way to the first whole one.
+        if len(scores) > len(self._first_scores):
             self._first_scores = scores
             return
         start, recent = _means(self._first_steps), _means(self._recent_steps())
         self._validation_sign = fallen_validation(
-            self._first_scores, scores, start, recent, _dials(pl_module)
+            self._first_scores, scores, start, recent, _settings(pl_module)
         )
         self._judge(trainer, pl_module)
 
@@ -125,19 +127,19 @@ class CollapseWatch(Callback):
         return recent
 
     def _signs(self, module: GANCaptionModule) -> list[Sign]:
-        dials = _dials(module)
+        settings = _settings(module)
         found = []
         recent_steps = self._recent_steps()
         start, recent = _means(self._first_steps), _means(recent_steps)
         if _count_clips(recent_steps) >= _FEWEST_CLIPS and all(key in recent for key in _SAMPLE_VALUES):
-            found.append(low_entropy(start, recent, dials))
-            found.append(broken_samples(start, recent, dials))
+            found.append(low_entropy(start, recent, settings))
+            found.append(broken_samples(start, recent, settings))
         found.append(self._validation_sign)
         if len(self._last_steps) == CRITIC_BATCHES:
             last = _means(self._last_steps)
             for name in module.rewards.critics:
-                if dials.reward_weights.get(name) and f"accuracy/{name}" in last:
-                    found.append(one_sided_critic(name, last[f"accuracy/{name}"], dials))
+                if settings.reward_weights.get(name) and f"accuracy/{name}" in last:
+                    found.append(one_sided_critic(name, last[f"accuracy/{name}"], settings))
         return [sign for sign in found if sign is not None]
 
     def _judge(self, trainer: Trainer, module: GANCaptionModule) -> None:
@@ -148,7 +150,8 @@ class CollapseWatch(Callback):
                 module.model.training_facts[fact] = describe_signs(holding)
             else:
                 module.model.training_facts.pop(fact, None)
-            if new := [sign for sign in holding if sign.kind not in self._told]:
+            new = [sign for sign in holding if sign.kind not in self._told]
+            if new:
                 self._told += [sign.kind for sign in new]
                 _announce(trainer, fact, describe_signs(new))
 
@@ -159,7 +162,7 @@ class CollapseWatch(Callback):
         facts = pl_module.model.training_facts
         for fact in (COLLAPSE, WARNING):
             if fact in facts:
-                for logger in _wandb_loggers(trainer):
+                for logger in wandb_loggers(trainer):
                     logger.summarise(fact, facts[fact])
 
 
@@ -167,9 +170,9 @@ def _is_watched(trainer: Trainer, module: object) -> bool:
     return isinstance(module, GANCaptionModule) and trainer.state.fn == "fit"
 
 
-def _dials(module: GANCaptionModule) -> Dials:
+def _settings(module: GANCaptionModule) -> AdversarialSettings:
     learning_rate, critic_learning_rate = module.learning_rates
-    return Dials(learning_rate, critic_learning_rate, module.rewards.weights)
+    return AdversarialSettings(learning_rate, critic_learning_rate, module.rewards.weights)
 
 
 def _mean_over_ranks(module: GANCaptionModule, outputs: dict[str, Any], clips: int) -> Step:
@@ -195,9 +198,5 @@ def _means(steps: Sequence[Step]) -> Means:
 def _announce(trainer: Trainer, fact: str, text: str) -> None:
     heading = "Training has collapsed" if fact == COLLAPSE else "Warning"
     tell(f"{epoch_label(trainer)}: {heading}. {text}")
-    for logger in _wandb_loggers(trainer):
+    for logger in wandb_loggers(trainer):
         logger.alert(heading, text)
-
-
-def _wandb_loggers(trainer: Trainer) -> list[StageLogger]:
-    return [logger for logger in trainer.loggers if isinstance(logger, StageLogger)]

@@ -37,7 +37,7 @@ class Sign:
 
 
 @dataclass(frozen=True)
-class Dials:
+class AdversarialSettings:
     """The settings that the advice refers to."""
 
     learning_rate: float
@@ -45,7 +45,7 @@ class Dials:
     reward_weights: Mapping[str, float]
 
 
-def low_entropy(start: Means, recent: Means, dials: Dials) -> Sign | None:
+def low_entropy(start: Means, recent: Means, settings: AdversarialSettings) -> Sign | None:
     limit = min(_LOWEST_ENTROPY, _LOWEST_ENTROPY_SHARE * start["entropy"])
     if recent["entropy"] >= limit:
         return None
@@ -53,10 +53,10 @@ def low_entropy(start: Means, recent: Means, dials: Dials) -> Sign | None:
         f"The entropy fell from {start['entropy']:.2f} to {recent['entropy']:.3f}, "
         "so the generator no longer tries other words."
     )
-    return Sign("entropy", seen, _advice_to_slow_down(dials))
+    return Sign("entropy", seen, _advice_to_slow_down(settings))
 
 
-def broken_samples(start: Means, recent: Means, dials: Dials) -> Sign | None:
+def broken_samples(start: Means, recent: Means, settings: AdversarialSettings) -> Sign | None:
     """If a reward rose while the samples broke, that reward is being gamed."""
     faults = []
     for key, flaw in _FLAWS.items():
@@ -69,11 +69,15 @@ def broken_samples(start: Means, recent: Means, dials: Dials) -> Sign | None:
     if not faults:
         return None
     seen = f"The sampled captions are broken: {', and '.join(faults)}."
-    return Sign("samples", seen, _advice_on_worse_captions(start, recent, dials))
+    return Sign("samples", seen, _advice_on_worse_captions(start, recent, settings))
 
 
 def fallen_validation(
-    first_scores: Sequence[float], scores: Sequence[float], start: Means, recent: Means, dials: Dials
+    first_scores: Sequence[float],
+    scores: Sequence[float],
+    start: Means,
+    recent: Means,
+    settings: AdversarialSettings,
 ) -> Sign | None:
     """The scores are each validation clip's mean CIDEr-D, at the first validation and at this one."""
     if len(scores) < _FEWEST_VALIDATION_CLIPS or len(scores) != len(first_scores):
@@ -83,23 +87,23 @@ def fallen_validation(
     if now >= _LOWEST_VALIDATION_SHARE * before or before - now <= _STANDARD_ERRORS * standard_error:
         return None
     seen = f"Mean CIDEr-D on the validation clips fell from {before:.3f} to {now:.3f}."
-    return Sign("validation", seen, _advice_on_worse_captions(start, recent, dials))
+    return Sign("validation", seen, _advice_on_worse_captions(start, recent, settings))
 
 
-def one_sided_critic(name: str, accuracy: float, dials: Dials) -> Sign | None:
+def one_sided_critic(name: str, accuracy: float, settings: AdversarialSettings) -> Sign | None:
     """`accuracy` is the mean over the last `CRITIC_BATCHES` batches."""
     measured = f"its accuracy was {accuracy:.1%} over the last {CRITIC_BATCHES} batches"
     if accuracy >= _HIGHEST_ACCURACY:
         seen = f"The {name} critic always wins: {measured}, so it gives every sample the same low reward."
         advice = (
             "It probably learns too fast for the generator: "
-            f"try --gan.model.critic_learning_rate={dials.critic_learning_rate / 10:g}, "
+            f"try --gan.model.critic_learning_rate={settings.critic_learning_rate / 10:g}, "
             "or fewer epochs of its pretraining."
         )
         return Sign(f"{name} always wins", seen, advice, spoils_model=False)
     if accuracy <= _LOWEST_ACCURACY:
         seen = f"The {name} critic never wins: {measured}, so its reward says nothing of the captions."
-        faster = max(10 * dials.critic_learning_rate, dials.learning_rate)
+        faster = max(10 * settings.critic_learning_rate, settings.learning_rate)
         advice = (
             "It probably learns too slowly for the generator: "
             f"try --gan.model.critic_learning_rate={faster:g}, or more epochs of its pretraining."
@@ -114,21 +118,21 @@ def describe_signs(signs: Sequence[Sign]) -> str:
     return " ".join([*(sign.seen for sign in signs), *advice])
 
 
-def _advice_to_slow_down(dials: Dials) -> str:
+def _advice_to_slow_down(settings: AdversarialSettings) -> str:
     return (
         "The learning rate is probably too high for this many steps: "
-        f"try --gan.model.learning_rate={dials.learning_rate / 10:g}, or fewer epochs."
+        f"try --gan.model.learning_rate={settings.learning_rate / 10:g}, or fewer epochs."
     )
 
 
-def _advice_on_worse_captions(start: Means, recent: Means, dials: Dials) -> str:
+def _advice_on_worse_captions(start: Means, recent: Means, settings: AdversarialSettings) -> str:
     gains = {}
-    for name, weight in dials.reward_weights.items():
+    for name, weight in settings.reward_weights.items():
         key = f"reward/{name}/sample"
         if key in start and key in recent:
             gains[name] = weight * (recent[key] - start[key])
     if sum(gains.values()) <= 0:
-        return _advice_to_slow_down(dials)
+        return _advice_to_slow_down(settings)
     gamed = max(gains, key=gains.__getitem__)
     key = f"reward/{gamed}/sample"
     return (

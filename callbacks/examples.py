@@ -5,7 +5,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, Trainer
 
-from callbacks.tracking import StageLogger
+from callbacks.tracking import wandb_loggers
 from datamodules.clips import Split
 from divcap.files.atomic import write_text
 
@@ -21,7 +21,8 @@ class ExampleCaptions(Callback):
     changes_training = False
 
     def __init__(self, clips: int = 8, upload_audio: bool = False) -> None:
-        self.clips, self.upload_audio = clips, upload_audio
+        self.clips = clips
+        self.upload_audio = upload_audio
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         self._show(trainer, pl_module, "validation")
@@ -36,19 +37,17 @@ class ExampleCaptions(Callback):
         if not trainer.is_global_zero or not shown:
             return
         if trainer.state.fn == "fit":
-            text = "\n\n".join("\n  ".join([clip.file_name, *captions]) for clip, captions in shown)
+            blocks = ["\n  ".join([clip.file_name, *captions]) for clip, captions in shown]
             path = Path(trainer.default_root_dir, "examples", f"batch-{module.batches_done:07d}.txt")
-            write_text(path, text + "\n")
+            write_text(path, "\n\n".join(blocks) + "\n")
         with_audio = self.upload_audio and module.model.encoder.input_kind == "audio"
-        rows = [
-            {
-                "file": clip.file_name,
-                **({"audio": clip.source} if with_audio else {}),
-                "captions": "\n".join(captions),
-                "human captions": "\n".join(clip.captions),
-            }
-            for clip, captions in shown
-        ]
-        for logger in trainer.loggers:
-            if isinstance(logger, StageLogger):
-                logger.log_examples(rows, module.batches_done)
+        rows = []
+        for clip, captions in shown:
+            row = {"file": clip.file_name}
+            if with_audio:
+                row["audio"] = clip.source
+            row["captions"] = "\n".join(captions)
+            row["human captions"] = "\n".join(clip.captions)
+            rows.append(row)
+        for logger in wandb_loggers(trainer):
+            logger.log_examples(rows, module.batches_done)

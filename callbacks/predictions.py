@@ -32,15 +32,19 @@ class PredictionWriter(Callback):
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         evaluation = pl_module.evaluation("test")  # Every rank takes part in gathering it.
-        if not trainer.is_global_zero or not (captioned := evaluation.captioned):
+        captioned = evaluation.captioned
+        if not trainer.is_global_zero or not captioned:
             return
-        folder, predictions = Path(trainer.default_root_dir), [captions for _, captions in captioned]
-        write_predictions(folder / "predictions.csv", {clip.file_name: each for clip, each in captioned})
+        folder = Path(trainer.default_root_dir)
+        captions_by_file = {clip.file_name: captions for clip, captions in captioned}
+        write_predictions(folder / "predictions.csv", captions_by_file)
         if not trainer.testing:
             return
         scores = dict(evaluation.scores)
         if self.full_metrics:
-            full = score_full(predictions, [clip.captions for clip, _ in captioned])
+            predictions = [captions for _, captions in captioned]
+            references = [clip.captions for clip, _ in captioned]
+            full = score_full(predictions, references)
             _tell_unavailable(full.unavailable)
             scores |= full.scores
         log_values(trainer, scores)

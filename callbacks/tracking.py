@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from lightning.pytorch import Trainer
 from lightning.pytorch.loggers import Logger
 
 from callbacks.signals import deferring
@@ -194,7 +195,7 @@ class StageLogger(Logger):
         self._tracker.attempt(lambda run: self._log(run, metrics, step))
 
     def log_examples(self, rows: Sequence[Mapping[str, Any]], batch: int) -> None:
-        """A cell that is a path becomes a player."""
+        """A cell that is the path of a sound becomes a player."""
         self._tracker.attempt(lambda run: self._log(run, {"examples": _table(rows)}, batch))
 
     def alert(self, title: str, text: str) -> None:
@@ -203,6 +204,10 @@ class StageLogger(Logger):
 
     def summarise(self, key: str, text: str) -> None:
         self._tracker.summarise({f"{self._stage}/{key}": text})
+
+
+def wandb_loggers(trainer: Trainer) -> list[StageLogger]:
+    return [logger for logger in trainer.loggers if isinstance(logger, StageLogger)]
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> Any:

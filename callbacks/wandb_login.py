@@ -12,7 +12,8 @@ _OPT_OUTS = {"offline": "offline", "dryrun": "offline", "disabled": "disabled"}
 
 
 def import_wandb() -> Any:
-    """Late, because it takes a second, and without its own error reports, which would leave the machine."""
+    """Importing wandb takes a second, so it waits until it is needed. Its own error reports are turned off,
+    since they would leave the machine."""
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     return import_module("wandb")
 
@@ -30,10 +31,13 @@ def is_logged_in() -> bool:
 
 
 def _stored_opt_out() -> str | None:
-    settings, written = import_wandb().setup().settings, ConfigParser()
+    settings = import_wandb().setup().settings
+    if settings.mode in _OPT_OUTS:
+        return _OPT_OUTS[settings.mode]
     # With WANDB_DIR set, `wandb offline` writes to a file that the settings were not loaded from.
+    written = ConfigParser()
     written.read(settings.settings_workspace)
-    return _OPT_OUTS.get(settings.mode) or _OPT_OUTS.get(written.get("default", "mode", fallback=""))
+    return _OPT_OUTS.get(written.get("default", "mode", fallback=""))
 
 
 def choose_mode(wanted: str = "auto") -> str:
@@ -42,12 +46,15 @@ def choose_mode(wanted: str = "auto") -> str:
         return wanted
     # The variable beats wandb's files, so an opt-out there saves importing wandb.
     stated = os.environ.get("WANDB_MODE")
-    if mode := _OPT_OUTS.get(stated) if stated else _stored_opt_out():
+    opt_out = _OPT_OUTS.get(stated) if stated else _stored_opt_out()
+    if opt_out is not None:
+        mode = opt_out
         remedy = "unset WANDB_MODE" if stated else "run `wandb online`"
     elif is_logged_in():
-        return stated or "online"
+        return stated if stated else "online"
     else:
-        mode, remedy = "offline", "run `wandb login`"
+        mode = "offline"
+        remedy = "run `wandb login`"
     if "online" in (wanted, stated):
         tell(f"W&B stays {mode}. To upload, {remedy}.")
     return mode

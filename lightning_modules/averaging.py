@@ -2,6 +2,8 @@
 optimizes manually, and has frozen parts."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -12,16 +14,20 @@ from torch import nn
 from divcap.errors import DivcapError
 
 
+def _callbacks(trainer: Trainer) -> list[Callback]:
+    return trainer.callbacks  # type: ignore[attr-defined]
+
+
 def check_averaging(trainer: Trainer) -> None:
     """Refuse what `prepare_averaging` could not honour."""
-    callbacks: list[Callback] = trainer.callbacks  # type: ignore[attr-defined]
+    callbacks = _callbacks(trainer)
     averaging = [each for each in callbacks if isinstance(each, WeightAveraging | StochasticWeightAveraging)]
     if len(averaging) > 1:
         names = " and ".join(type(each).__name__ for each in averaging)
         raise DivcapError(f"trainer.callbacks has {names}, and only one callback can average the weights")
     for callback in averaging:
         if type(callback) is StochasticWeightAveraging:
-            EpochAveraging(callback, trainer.max_epochs)
+            _first_averaged_epoch(callback, trainer.max_epochs)
         elif isinstance(callback, StochasticWeightAveraging):
             raise DivcapError(
                 f"trainer.callbacks: {type(callback).__name__} changes StochasticWeightAveraging, whose own "
@@ -31,7 +37,7 @@ def check_averaging(trainer: Trainer) -> None:
 
 def prepare_averaging(trainer: Trainer, module: LightningModule) -> None:
     """Call this once the module's networks exist. A callback's own `setup` ran before, and copied none."""
-    callbacks: list[Callback] = trainer.callbacks  # type: ignore[attr-defined]
+    callbacks = _callbacks(trainer)
     prepared: list[Callback] = []
     for callback in callbacks:
         if isinstance(callback, ExactCopies):  # It is left from an earlier fit.
@@ -43,6 +49,41 @@ def prepare_averaging(trainer: Trainer, module: LightningModule) -> None:
             callback.setup(trainer, module, "fit")
             prepared.append(ExactCopies(callback))
     callbacks[:] = prepared
+
+
+@contextmanager
+def averaged_weights(trainer: Trainer, module: LightningModule) -> Iterator[None]:
+    """Within this the module holds its average, if a callback keeps one."""
+    callbacks = _callbacks(trainer)
+    averaging = next((each for each in callbacks if isinstance(each, WeightAveraging)), None)
+    if averaging is None:
+        yield
+        return
+    averaging._swap_models(module)
+    try:
+        yield
+    finally:
+        averaging._swap_models(module)
+
+
+def _first_averaged_epoch(callback: StochasticWeightAveraging, max_epochs: int | None) -> int:
+    """Counted from 0, as `trainer.current_epoch` is. `swa_epoch_start` counts from 1, or is a share."""
+    start = callback._swa_epoch_start
+    if max_epochs is None or max_epochs < 0:
+        if isinstance(start, float):
+            raise DivcapError(
+                f"StochasticWeightAveraging starts after {start:.0%} of trainer.max_epochs, which is not "
+                "set. Set it, or give swa_epoch_start as a whole number"
+            )
+        return start - 1
+    if isinstance(start, float):
+        return max(int(start * max_epochs) - 1, 0)
+    trains = max_epochs > 0
+    if trains and start > max_epochs:
+        raise DivcapError(
+            f"StochasticWeightAveraging starts at epoch {start}, and trainer.max_epochs is {max_epochs}"
+        )
+    return start - 1
 
 
 class EpochAveraging(WeightAveraging):
@@ -58,21 +99,7 @@ class EpochAveraging(WeightAveraging):
         self._rates = given._swa_lrs
         self._annealing_epochs = given._annealing_epochs
         self._annealing_strategy = given._annealing_strategy
-        start = given._swa_epoch_start
-        has_last_epoch = max_epochs is not None and max_epochs >= 0
-        if isinstance(start, float):
-            if max_epochs is None or not has_last_epoch:
-                raise DivcapError(
-                    f"StochasticWeightAveraging starts after {start:.0%} of trainer.max_epochs, which is not "
-                    "set. Set it, or give swa_epoch_start as a whole number"
-                )
-            start = int(start * max_epochs)
-        elif max_epochs and has_last_epoch and start > max_epochs:
-            raise DivcapError(
-                f"StochasticWeightAveraging starts at epoch {start}, and trainer.max_epochs is {max_epochs}"
-            )
-        self._first_epoch = max(start - 1, 0)
-        """Counted from 0, as `trainer.current_epoch` is."""
+        self._first_epoch = _first_averaged_epoch(given, max_epochs)
 
     def should_update(self, step_idx: int | None = None, epoch_idx: int | None = None) -> bool:
         """Lightning asks at an epoch's end, which is after its validation. `on_train_batch_end` is before."""

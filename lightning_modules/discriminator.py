@@ -26,7 +26,7 @@ class DiscriminatorModule(TrainingModule):
 
     Args:
         generator: The model folder that the MLE stage wrote.
-        width: The GRU's.
+        width: The width of its GRU.
         fakes: What it sees besides human captions. The paper uses sampled ones alone.
         {TRAINING_ARGS}
     """
@@ -56,7 +56,9 @@ class DiscriminatorModule(TrainingModule):
         )
         super().__init__(optimization, frame_masking, frame_dropout, seed, decoding, metrics)
         require_range("width", width, 1)
-        self.generator_folder, self.width, self.fakes = Path(generator), width, fakes or ["sampled"]
+        self.generator_folder = Path(generator)
+        self.width = width
+        self.fakes = fakes or ["sampled"]
 
     def build(self, data: CaptionDataModule) -> None:
         self.model = self.starting_model(self.generator_folder)
@@ -68,7 +70,10 @@ class DiscriminatorModule(TrainingModule):
 
     def _build_critic(self) -> None:
         discriminator = Discriminator(len(self.model.vocabulary), width=self.width)
-        context = RewardContext(self.model, discriminator, np.empty((0, 1)), np.empty(0))
+        # This critic reads each batch's own human captions, and needs no others.
+        context = RewardContext(
+            self.model, discriminator, references=np.empty((0, 1)), reference_clips=np.empty(0)
+        )
         self.critic = NaturalnessCritic(context, fakes=self.fakes)
 
     def trained_parts(self) -> list[nn.Module]:
@@ -78,7 +83,8 @@ class DiscriminatorModule(TrainingModule):
         generator = self.model.generator
         memory = generator.join_without_noise(clips.frames, clips.padding, 1)
         uniforms = torch.rand(len(clips.frames), 1, generator.max_tokens)
-        return self.critic.loss(clips, *map(generator.words, sample_and_greedy(generator, memory, uniforms)))
+        sampled, greedy = sample_and_greedy(generator, memory, uniforms)
+        return self.critic.loss(clips, generator.words(sampled), generator.words(greedy))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
         verdict = self._judge(self.encode_for_training(batch))

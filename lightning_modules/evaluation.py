@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
 import torch
@@ -23,23 +24,29 @@ _NOT_VALUES = ("captions", "file_names")
 
 
 def gather(items: list[Item], ranks: int) -> list[Item]:
+    """Every rank's items, in the order of the ranks. Every rank must call this."""
     if ranks == 1:
         return items
     parts: list[Any] = [None] * ranks
     torch.distributed.all_gather_object(parts, items)
-    return [item for part in parts for item in part]
+    return list(chain.from_iterable(parts))
 
 
 def on_host(outputs: Mapping[str, Any]) -> dict[str, Any]:
+    """A step's outputs, with its scalar tensors as floats."""
     return {key: value if key in _NOT_VALUES else float(value) for key, value in outputs.items()}
 
 
 def mean_values(batches: Sequence[Outputs]) -> dict[str, float]:
+    """Each batch weighs as much as it has clips."""
     sums: dict[str, float] = defaultdict(float)
+    clip_count = 0
     for clips, values in batches:
-        for key in [key for key in values if key not in _NOT_VALUES]:
-            sums[key] += len(clips) * values[key]
-    return {key: total / sum(len(clips) for clips, _ in batches) for key, total in sums.items()}
+        clip_count += len(clips)
+        for key, value in values.items():
+            if key not in _NOT_VALUES:
+                sums[key] += len(clips) * value
+    return {key: total / clip_count for key, total in sums.items()}
 
 
 def training_captions(data: CaptionDataModule, model: CaptionModel, *, is_training: bool) -> list[str] | None:
@@ -79,18 +86,24 @@ class Evaluation:
 
     @classmethod
     def of(cls, batches: Sequence[Outputs], clips: Sequence[Clip], metrics: Sequence[str]) -> "Evaluation":
-        pairs = (
-            zip(ids, outputs["captions"], strict=True) for ids, outputs in batches if "captions" in outputs
-        )
-        captions = sorted(pair for batch in pairs for pair in batch)
-        return cls(mean_values(batches), [(clips[index], each) for index, each in captions], metrics)
+        numbered: list[tuple[int, list[str]]] = []
+        for clip_ids, outputs in batches:
+            if "captions" in outputs:
+                numbered.extend(zip(clip_ids, outputs["captions"], strict=True))
+        captioned = [(clips[clip_id], captions) for clip_id, captions in sorted(numbered)]
+        return cls(mean_values(batches), captioned, metrics)
 
     @cached_property
     def scores(self) -> dict[str, float]:
         """Of all the clips as one corpus, and of each of several data sets as `NAME/KEY`."""
-        scores = _scores(self.captioned, self.metrics, self.training_captions) if self.captioned else {}
-        for name in filter(None, dict.fromkeys(clip.data_set for clip, _ in self.captioned)):
-            ours = [pair for pair in self.captioned if pair[0].data_set == name]
-            of_data_set = _scores(ours, self.metrics, self.training_captions)
+        if not self.captioned:
+            return {}
+        scores = _scores(self.captioned, self.metrics, self.training_captions)
+        by_data_set: dict[str, Captioned] = defaultdict(list)
+        for clip, captions in self.captioned:
+            if clip.data_set:
+                by_data_set[clip.data_set].append((clip, captions))
+        for name, captioned in by_data_set.items():
+            of_data_set = _scores(captioned, self.metrics, self.training_captions)
             scores |= {f"{name}/{key}": value for key, value in of_data_set.items()}
         return scores

@@ -25,7 +25,9 @@ from divcap.text.flaws import flaw_rates
 from lightning_modules.stage import Values
 from lightning_modules.training import TRAINING_ARGS, Optimization, Schedule, TrainingModule, require_range
 
-GENERATOR, CRITICS = 0, 1
+# The optimizers' places.
+GENERATOR = 0
+CRITICS = 1
 
 
 class GANCaptionModule(TrainingModule):
@@ -87,21 +89,26 @@ class GANCaptionModule(TrainingModule):
         )
         super().__init__(optimization, frame_masking, frame_dropout, seed, decoding, metrics)
         self.given_weights = reward_weights or {}
-        self.sigma, self.lambda_ = sigma, lambda_
+        self.sigma = sigma
+        self.lambda_ = lambda_
         require_range("critic_learning_rate", critic_learning_rate, 0)
         require_range("draws", draws, 2 if baseline == "other_draws" else 1)
         require_range("noise_modes", noise_modes, 0, draws)  # A mode that is never drawn is never trained.
         require_range("temperature", temperature, 0.01)
         self.learning_rates.append(critic_learning_rate)
         self.give_rates(decoder=decoder_learning_rate)
-        self.generator_folder, self.discriminator_folder = generator, discriminator
+        self.generator_folder = generator
+        self.discriminator_folder = discriminator
         self.reward_options = reward_options or {}
         if self.reward_weights.get("distinctness") and draws < 2:
             raise DivcapError(
                 "the distinctness reward compares a clip's draws, so model.draws must be at least 2"
             )
-        self.noise_per_step, self.noise_modes, self.draws = noise_per_step, noise_modes, draws
-        self.baseline, self.temperature = baseline, temperature
+        self.noise_per_step = noise_per_step
+        self.noise_modes = noise_modes
+        self.draws = draws
+        self.baseline = baseline
+        self.temperature = temperature
         self._rollouts = RecordedRollouts()
         self.example_caption: str | None = None
         """The greedy caption of the latest batch's first clip, for the console."""
@@ -124,7 +131,8 @@ class GANCaptionModule(TrainingModule):
     @lambda_.setter
     def lambda_(self, value: float) -> None:
         require_range("lambda_", value, 0, 1)
-        if value != 1 and self.given_weights.keys() >= paper_weights(value).keys():
+        weighs_nothing = all(name in self.given_weights for name in paper_weights(value))
+        if weighs_nothing and value != 1:
             raise DivcapError(f"λ is {value:g}, but model.reward_weights sets all three weights that λ would")
         self.hparams["lambda_"] = float(value)
         self.reward_weights = paper_weights(value) | self.given_weights
@@ -133,16 +141,20 @@ class GANCaptionModule(TrainingModule):
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         super().on_train_batch_start(batch, batch_idx)
-        self.sigma, self.lambda_ = self.sigma, self.lambda_  # A callback may have set them in `hparams`.
+        # A callback may have changed these in `hparams`, past the setters that check and apply them.
+        self.sigma = self.hparams["sigma"]
+        self.lambda_ = self.hparams["lambda_"]
         terms = " + ".join(f"{weight:g} {name}" for name, weight in self.rewards.weights.items() if weight)
         self.model.training_facts["method"] = f"maximum likelihood, then reward {terms} at σ={self.sigma:g}"
 
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
-        generator, clips = self.model.generator, self.encode_for_training(batch)
+        generator = self.model.generator
+        clips = self.encode_for_training(batch)
         noise, uniforms = self.draw(len(clips.frames))
         memory = generator.join(clips.frames, clips.padding, noise)
         tokens, greedy_tokens = self.roll_out(memory, uniforms)
-        sampled, greedy = generator.words(tokens), generator.words(greedy_tokens)
+        sampled = generator.words(tokens)
+        greedy = generator.words(greedy_tokens)
         clips = replace(clips, greedy=greedy)
 
         # Equation 5: the discriminator learns to tell human captions from these.
@@ -161,24 +173,23 @@ class GANCaptionModule(TrainingModule):
         self.update(loss, GENERATOR)
 
         self.example_caption = self.model.vocabulary.decode(greedy[0, 0].tolist())
-        values = {
-            "loss": loss,
-            "entropy": likelihood.entropy,
-            **{f"reward/{name}/sample": value.mean() for name, value in rewards.items()},
-            **{f"reward/{name}/baseline": value.mean() for name, value in baselines.items()},
-            **{f"accuracy/{name}": verdict.accuracy for name, verdict in verdicts.items()},
-            **{f"critic_loss/{name}": verdict.loss for name, verdict in verdicts.items()},
-            **flaw_rates(sampled.cpu().numpy(), self.model.vocabulary),
-        }
+        values: Values = {"loss": loss, "entropy": likelihood.entropy}
+        for name in rewards:
+            values[f"reward/{name}/sample"] = rewards[name].mean()
+            values[f"reward/{name}/baseline"] = baselines[name].mean()
+        for name, verdict in verdicts.items():
+            values[f"accuracy/{name}"] = verdict.accuracy
+            values[f"critic_loss/{name}"] = verdict.loss
+        values |= flaw_rates(sampled.cpu().numpy(), self.model.vocabulary)
         return self.logged(values)
 
     def draw(self, clips: int) -> tuple[Tensor, Tensor]:
         """z, and the uniform numbers that choose the sampled words."""
         generator = self.model.generator
         noise = generator.draw_noise(clips, self.draws, per_step=self.noise_per_step)
-        return self.sigma * around_modes(noise, self.noise_modes), torch.rand(
-            clips, self.draws, generator.max_tokens
-        )
+        noise = self.sigma * around_modes(noise, self.noise_modes)
+        uniforms = torch.rand(clips, self.draws, generator.max_tokens)
+        return noise, uniforms
 
     def roll_out(self, memory: Memory, uniforms: Tensor) -> tuple[Tensor, Tensor]:
         """Sampled and greedy captions, without gradients."""
@@ -187,15 +198,13 @@ class GANCaptionModule(TrainingModule):
         return captions
 
     def build(self, data: CaptionDataModule) -> None:
-        self.model = model = self.starting_model(self.generator_folder)
-        folder = self.discriminator_folder
-        discriminator: Discriminator | None
-        if options := self._restored.get("discriminator"):
-            discriminator = Discriminator(len(model.vocabulary), **options)
-        else:
-            discriminator = load_discriminator(Path(folder), model.vocabulary) if folder else None
-        references = encode_captions(data.clips("train"), model.vocabulary, model.generator.max_tokens)
-        context = RewardContext(model, discriminator, *references)
+        model = self.starting_model(self.generator_folder)
+        self.model = model
+        discriminator = self._starting_discriminator()
+        references, reference_clips = encode_captions(
+            data.clips("train"), model.vocabulary, model.generator.max_tokens
+        )
+        context = RewardContext(model, discriminator, references, reference_clips)
         self.rewards = RewardMixture(context, self.reward_weights, self.reward_options)
         # The search keeps the pretrained model's rules, unless `decoding` gives others.
         model.decode_with({"method": "noise"})
@@ -203,9 +212,18 @@ class GANCaptionModule(TrainingModule):
         noise = {"sigma": self.sigma, "noise_per_step": self.noise_per_step, "noise_modes": self.noise_modes}
         model.decoding = Noise().changed(rules | noise)
 
+    def _starting_discriminator(self) -> Discriminator | None:
+        """A module that came from a checkpoint builds an empty one, and then loads its weights."""
+        if options := self._restored.get("discriminator"):
+            return Discriminator(len(self.model.vocabulary), **options)
+        if self.discriminator_folder:
+            return load_discriminator(Path(self.discriminator_folder), self.model.vocabulary)
+        return None
+
     def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
         for name, weight in self.reward_weights.items():
-            settings = settings if weight is None else settings | REWARDS.fingerprint(name)
+            if weight is not None:
+                settings = settings | REWARDS.fingerprint(name)
         return super().deciding(settings, data)
 
     def trained_parts(self) -> list[nn.Module]:
@@ -214,8 +232,8 @@ class GANCaptionModule(TrainingModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
-        trained = (part.options for part in self.modules() if isinstance(part, Discriminator))
-        checkpoint["discriminator"] = next(trained, None)
+        discriminators = [part for part in self.modules() if isinstance(part, Discriminator)]
+        checkpoint["discriminator"] = discriminators[0].options if discriminators else None
 
     def on_train_start(self) -> None:
         super().on_train_start()
@@ -232,5 +250,6 @@ class GANCaptionModule(TrainingModule):
     def setup(self, stage: str) -> None:
         super().setup(stage)
         # The gradient must come from the distribution that was sampled, so neither pass has dropout.
+        # A recurrent layer with no dropout stays in training mode, which cuDNN's backward pass needs.
         for part in self.modules():
-            part.training = isinstance(part, nn.RNNBase) and not part.dropout  # cuDNN's backward needs it.
+            part.training = isinstance(part, nn.RNNBase) and part.dropout == 0

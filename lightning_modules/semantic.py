@@ -18,8 +18,8 @@ class SemanticEvaluatorModule(TrainingModule):
 
     Args:
         generator: The model folder that the MLE stage wrote. The evaluator reads its encoder's frames.
-        width: Of the space that clips and captions share.
-        dropout: In the evaluator.
+        width: The dimensions of the space that clips and captions share.
+        dropout: The evaluator's dropout rate.
         {TRAINING_ARGS}
     """
 
@@ -49,7 +49,9 @@ class SemanticEvaluatorModule(TrainingModule):
         super().__init__(optimization, frame_masking, frame_dropout, seed, decoding, metrics)
         require_range("width", width, 1)
         require_range("dropout", dropout, 0, 1)
-        self.generator_folder, self.width, self.dropout = Path(generator), width, dropout
+        self.generator_folder = Path(generator)
+        self.width = width
+        self.dropout = dropout
 
     def build(self, data: CaptionDataModule) -> None:
         self.model = self.starting_model(self.generator_folder)

@@ -42,7 +42,7 @@ STAGE_ARGS = """seed: Seeds the weights, the batches, the noise and the samples.
 
 
 @contextmanager
-def _naming_decoding() -> Iterator[None]:
+def _blaming_decoding_option() -> Iterator[None]:
     try:
         yield
     except DivcapError as error:
@@ -56,7 +56,7 @@ class StageModule(LightningModule):
     model: CaptionModel
     trains_encoder = False
     default_decoding: Decoding | None = None
-    """Where the stage, and not the model that it starts from, sets the method."""
+    """Set by a stage that chooses the decoding method itself. The others take their starting model's."""
     to_loggers: bool | None = None
     """`self.log`'s `logger`. The ValueLog callback turns it off, to write means in its place."""
 
@@ -65,21 +65,31 @@ class StageModule(LightningModule):
         self.save_hyperparameters(ignore="optimization")
         # Plain values, so that a checkpoint needs no import to be read.
         self.hparams.update(json.loads(json.dumps(dict(self.hparams), default=str)))
-        self.seed, self.batches_done = seed, 0
-        self.metrics, self._decoding = list(metrics or ()), dict(decoding or {})
-        for name in self.metrics:
-            METRICS.find(name)
-        with _naming_decoding():  # Now, so that a mistake shows before any stage trains.
-            (self.default_decoding or likeliest_method(self._decoding)).changed(self._decoding)
+        self.seed = seed
+        self.batches_done = 0
+        self.metrics = [] if metrics is None else list(metrics)
+        self._decoding = {} if decoding is None else dict(decoding)
+        self._check_options()
         self._is_built = False
         self._restored: dict[str, Any] = {}
         """The checkpoint that this module was loaded from, until all its networks are built."""
         self._outputs: list[Outputs] = []
         self._evaluation: Evaluation | None = None
 
+    def _check_options(self) -> None:
+        """As the module is made, so that a mistake shows before any stage trains."""
+        for name in self.metrics:
+            METRICS.find(name)
+        with _blaming_decoding_option():
+            decoding = self.default_decoding
+            if decoding is None:
+                decoding = likeliest_method(self._decoding)
+            decoding.changed(self._decoding)
+
     @property
     def data(self) -> CaptionDataModule:
-        if not isinstance(data := getattr(self.trainer, "datamodule", None), CaptionDataModule):
+        data = getattr(self.trainer, "datamodule", None)
+        if not isinstance(data, CaptionDataModule):
             raise DivcapError(
                 "give the Trainer one of divcap's data modules, as in fit(module, datamodule=data)"
             )
@@ -94,17 +104,26 @@ class StageModule(LightningModule):
         return self.model if self._restored else open_model(Path(path))
 
     def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
-        """The settings that its result is held to, with a hash of any code from outside divcap."""
-        own = {f"class {type(part).__name__}": source_digest(type(part)) for part in (self, data)}
-        settings = settings | {name: digest for name, digest in own.items() if digest}
-        with suppress(OSError, ValueError, KeyError, TypeError):  # Loading the model names what is wrong.
-            path = Path(self.hparams.get("generator") or self.hparams["init_from"], "model.json")
-            settings |= architecture_plugins(json.loads(path.read_bytes())["architecture"])
+        """The settings that decide this stage's result: those given, and a hash of any code from outside
+        divcap. A stage's folder is reused only while they stay the same."""
+        settings = dict(settings)
+        for part in (type(self), type(data)):
+            if digest := source_digest(part):
+                settings[f"class {part.__name__}"] = digest
+        starting_folder = self.hparams.get("generator", self.hparams.get("init_from"))
+        if starting_folder:
+            with suppress(OSError, ValueError, KeyError, TypeError):  # Loading the model names what is wrong.
+                description = json.loads(Path(starting_folder, "model.json").read_bytes())
+                settings |= architecture_plugins(description["architecture"])
         return settings
 
     def metric_plugins(self, monitor: str | None = None) -> dict[str, str]:
-        names = [name for name in self.metrics if monitor is None or name in monitor]
-        return {key: digest for name in names for key, digest in METRICS.fingerprint(name).items()}
+        """A hash of each plugin metric's code. With `monitor`, only of a metric that it names."""
+        hashes: dict[str, str] = {}
+        for name in self.metrics:
+            if monitor is None or name in monitor:
+                hashes |= METRICS.fingerprint(name)
+        return hashes
 
     def check_trainer(self, trainer: Trainer, stage: str) -> None:
         """Refuse a Trainer's settings that this module cannot honour. `stage` is as in `setup`.
@@ -126,10 +145,13 @@ class StageModule(LightningModule):
             self._take_decoding()
             if self._restored:
                 self.load_state_dict(self._restored["state_dict"], strict=False)  # A reward may be new.
-            self._is_built, self._restored = True, {}
+            self._is_built = True
+            self._restored = {}
         model = self.model
-        if others := data.input_kinds - {model.encoder.input_kind, *model.encoder.stand_ins}:
-            raise DivcapError(f"this model reads {model.encoder.input_kind}, and the data is {others.pop()}")
+        kind = model.encoder.input_kind
+        unreadable = data.input_kinds - {kind, *model.encoder.stand_ins}
+        if unreadable:
+            raise DivcapError(f"this model reads {kind}, and the data is {unreadable.pop()}")
         data.connect(
             Needs(
                 model.vocabulary,
@@ -143,7 +165,7 @@ class StageModule(LightningModule):
         )
 
     def _take_decoding(self) -> None:
-        with _naming_decoding():
+        with _blaming_decoding_option():
             self.model.decode_with(self._decoding)
             for name in ("steering", "heard_weight", "guesses"):
                 if self._decoding.get(name) and not gives_evidence(self.model.encoder):
@@ -159,12 +181,12 @@ class StageModule(LightningModule):
 
     def encode(self, batch: Batch) -> EncodedBatch:
         if batch.encoded:
-            frames, padding = batch.inputs, padding_mask(batch.lengths, batch.inputs.shape[1])
+            frames = batch.inputs
+            padding = padding_mask(batch.lengths, frames.shape[1])
         else:
             frames, padding = self.model.encoder(batch.inputs, batch.lengths)
-        return EncodedBatch(
-            self.model.in_style(frames, batch.styles), padding, batch.captions, batch.clip_ids
-        )
+        frames = self.model.in_style(frames, batch.styles)
+        return EncodedBatch(frames, padding, batch.captions, batch.clip_ids)
 
     def caption(self, clips: EncodedBatch, batch: Batch) -> Values:
         model = self.model
@@ -193,23 +215,31 @@ class StageModule(LightningModule):
         return self.caption(self.encode(batch), batch)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> Values:
-        """Batches hold clips of similar length, so each says which it has."""
+        """Batches are grouped by length and not in the split's order, so each result names its files."""
         clips = self.data.clips("test")
         names = [clips[index].file_name for index in batch.clip_ids.tolist()]
         return {"file_names": names, **self.caption(self.encode(batch), batch)}
 
     def _begin_pass(self) -> None:
-        self._outputs, self._evaluation = [], None
+        self._outputs = []
+        self._evaluation = None
 
-    def _keep(self, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        if not batch.filler:
-            self._outputs.append((batch.clip_ids.tolist(), on_host(outputs or {})))
+    def _keep_outputs(self, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
+        if batch.filler:  # It only keeps this rank in step with the others.
+            return
+        values = {} if outputs is None else on_host(outputs)
+        self._outputs.append((batch.clip_ids.tolist(), values))
 
-    on_validation_epoch_start = on_test_epoch_start = on_predict_epoch_start = _begin_pass
-    on_validation_batch_end = on_test_batch_end = on_predict_batch_end = _keep
+    on_validation_epoch_start = _begin_pass
+    on_test_epoch_start = _begin_pass
+    on_predict_epoch_start = _begin_pass
+    on_validation_batch_end = _keep_outputs
+    on_test_batch_end = _keep_outputs
+    on_predict_batch_end = _keep_outputs
 
     def evaluation(self, split: Split) -> Evaluation:
-        """Of the pass that has just ended, gathered once. Every rank must ask."""
+        """The captions and scores of the pass that has just ended. The first call gathers them from all the
+        ranks, so every rank must make it."""
         if self._evaluation is None:
             batches = gather(self._outputs, self.trainer.world_size)
             self._evaluation = Evaluation.of(batches, self.data.clips(split), self.metrics)
@@ -221,9 +251,8 @@ class StageModule(LightningModule):
 
     def _log_evaluation(self, split: Split, prefix: str) -> None:
         evaluation = self.evaluation(split)
-        values = {
-            prefix + key: float(value) for key, value in (evaluation.values | evaluation.scores).items()
-        }
+        found = evaluation.values | evaluation.scores
+        values = {prefix + key: float(value) for key, value in found.items()}
         # Every rank has the same values, so their maximum leaves them exact.
         self.log_dict(values, logger=self.to_loggers, sync_dist=True, reduce_fx="max")
 
@@ -234,8 +263,8 @@ class StageModule(LightningModule):
         self._log_evaluation("test", "test/")
 
     def take_weights(self, path: Path) -> None:
-        """With their decoding and their training facts. σ may have been annealed since they were saved,
-        and training may have collapsed."""
+        """Load a checkpoint's weights, with the decoding and the training facts that they had. Since then,
+        σ may have been annealed, and training may have collapsed."""
         checkpoint = open_checkpoint(path)
         self.load_state_dict(checkpoint["state_dict"])
         if "model" in checkpoint:
@@ -280,16 +309,18 @@ class StageModule(LightningModule):
         checkpoint = open_checkpoint(path)
         cls._check_stage(checkpoint, path)
         model = model_in_checkpoint(checkpoint, path)
-        for lightnings in ("strict", "weights_only"):
-            options.pop(lightnings, None)
+        # Lightning's method takes these two, and they are no options of the module.
+        options.pop("strict", None)
+        options.pop("weights_only", None)
         try:
             module = cls(**checkpoint["hyper_parameters"] | options)
         except (KeyError, TypeError) as error:
             raise DivcapError(f"{path}: its options do not fit {cls.__name__} ({error})") from error
-        module.model, module._restored = model, checkpoint
+        module.model = model
+        module._restored = checkpoint
         module._take_decoding()
         module.restore(checkpoint, path)
-        return module.eval().to(map_location or "cpu")
+        return module.eval().to("cpu" if map_location is None else map_location)
 
     def restore(self, checkpoint: Mapping[str, Any], path: Path) -> None:
         """Make what `export` needs besides the model."""

@@ -1,4 +1,5 @@
-"""Manual optimization with what the Trainer then refuses to do: schedules, clipping and accumulation."""
+"""The base of the stages that train. They optimize manually, under which the Trainer runs no schedule and
+refuses to clip or accumulate gradients, so this module does all three."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -40,19 +41,26 @@ class Optimization:
     accumulate_grad_batches: int
 
     def __post_init__(self) -> None:
-        for name in ("learning_rate", "warmup_epochs", "weight_decay", "gradient_clip_val"):
-            require_range(name, getattr(self, name) or 0, 0)
+        require_range("learning_rate", self.learning_rate, 0)
+        require_range("warmup_epochs", self.warmup_epochs, 0)
+        require_range("weight_decay", self.weight_decay, 0)
+        if self.gradient_clip_val is not None:
+            require_range("gradient_clip_val", self.gradient_clip_val, 0)
         require_range("accumulate_grad_batches", self.accumulate_grad_batches, 1)
 
 
-class _Group(NamedTuple):
-    """Weights that an optimizer treats alike."""
+class _WeightKind(NamedTuple):
+    """What the weights in one of an optimizer's groups have in common."""
 
     part: str | None
+    """`encoder` or `decoder`, if that part has a learning rate of its own."""
     decays: bool
 
 
-_PLAIN_GROUPS = [_Group(None, True), _Group(None, False)]
+_PLAIN_KINDS = [_WeightKind(part=None, decays=True), _WeightKind(part=None, decays=False)]
+"""Every optimizer's first two groups."""
+_EPOCHS_PER_DROP = 10
+"""The `steps` schedule falls tenfold this often."""
 
 
 class TrainingModule(StageModule):
@@ -70,12 +78,15 @@ class TrainingModule(StageModule):
         super().__init__(seed, decoding, metrics)
         require_range("frame_dropout", frame_dropout, 0, 1)
         self.automatic_optimization = False
-        self.optimization, self.accumulation = optimization, optimization.accumulate_grad_batches
+        self.optimization = optimization
+        self.accumulation = optimization.accumulate_grad_batches
         self.learning_rates = [optimization.learning_rate]
         """One for each optimizer."""
-        self.frame_masking, self.frame_dropout = frame_masking, frame_dropout
+        self.frame_masking = frame_masking
+        self.frame_dropout = frame_dropout
         self._part_rates: dict[str, float] = {}
-        self._groups: dict[int, list[_Group]] = {}
+        self._group_kinds: dict[int, list[_WeightKind]] = {}
+        """For each optimizer, the kind of each of its groups."""
 
     def give_rates(self, **parts: float | None) -> None:
         """Peak rates of the `encoder` and the `decoder`, in place of their optimizer's."""
@@ -104,14 +115,16 @@ class TrainingModule(StageModule):
         self.eval()
         trained: set[Tensor] = set()
         for part in self.trained_parts():
-            if not (free := [each for each in part.parameters() if each.requires_grad]):
+            unfrozen = [parameter for parameter in part.parameters() if parameter.requires_grad]
+            if not unfrozen:
                 name = ", ".join(part) if isinstance(part, nn.ModuleDict) else type(part).__name__
                 raise DivcapError(f"the {self.stage} stage trains {name}, whose weights are all frozen")
-            trained.update(free)
-            for layer in part.train().modules():
+            trained.update(unfrozen)
+            part.train()
+            for layer in part.modules():
                 if _is_frozen_norm(layer):
                     layer.eval()  # Its statistics are frozen with its weights.
-        # Before DDP wraps the module, so that it does not wait for their gradients.
+        # The rest is frozen before DDP wraps the module, so that it does not wait for those gradients.
         for parameter in self.parameters():
             parameter.requires_grad_(parameter in trained)
         if stage == "fit":
@@ -121,24 +134,30 @@ class TrainingModule(StageModule):
         # A fused optimizer unscales inside its step, too late for clipping.
         fused = self.device.type in ("cpu", "cuda") and not self._scales_gradients
         optimizers: list[Optimizer] = []
-        owners = self._parts_with_rates()
+        part_of = self._parts_with_rates()
         for part, rate in zip(self.trained_parts(), self.learning_rates, strict=False):
-            groups: dict[_Group, list[Tensor]] = {kind: [] for kind in _PLAIN_GROUPS}
+            groups: dict[_WeightKind, list[Tensor]] = {kind: [] for kind in _PLAIN_KINDS}
             for name, parameter in part.named_parameters():
                 decays = parameter.ndim > 1 and not name.endswith("noise_weight")
-                groups.setdefault(_Group(owners.get(parameter), decays), []).append(parameter)
-            self._groups[len(optimizers)] = list(groups)
+                kind = _WeightKind(part_of.get(parameter), decays)
+                groups.setdefault(kind, []).append(parameter)
+            self._group_kinds[len(optimizers)] = list(groups)
             optimizers.append(AdamW([{"params": group} for group in groups.values()], rate, fused=fused))
         return optimizers
 
     def _parts_with_rates(self) -> dict[Tensor, str]:
-        """The weights of each part that has a rate of its own."""
+        """The name of each weight's part, for the parts that have a rate of their own."""
         parts = {"encoder": self.model.encoder, "decoder": self.model.generator.decoder}
         for name in self._part_rates:
             if not any(each.requires_grad for each in parts[name].parameters()):
                 raise DivcapError(f"model.{name}_learning_rate is given, and the {name} is frozen")
-        scaled = ["decoder"] * (self.model.generator.decoder.rate_scale != 1)
-        return {each: name for name in (*self._part_rates, *scaled) for each in parts[name].parameters()}
+        names = list(self._part_rates)
+        if self.model.generator.decoder.rate_scale != 1:
+            names.append("decoder")
+        part_of: dict[Tensor, str] = {}
+        for name in names:
+            part_of |= dict.fromkeys(parts[name].parameters(), name)
+        return part_of
 
     def _peak_rate(self, part: str | None, optimizer_rate: float) -> float:
         if part is None:
@@ -151,23 +170,28 @@ class TrainingModule(StageModule):
 
     @property
     def _total_batches(self) -> float:
+        """Infinite if the Trainer has no limit on its epochs or its steps."""
         trainer = self.trainer
-        by_epochs = (
-            trainer.num_training_batches * (trainer.max_epochs or 0) if trainer.max_epochs != -1 else 0
-        )
-        by_steps = max(0, trainer.max_steps) * self.accumulation
-        return min(by_epochs or math.inf, by_steps or math.inf)
+        total = math.inf
+        if trainer.max_epochs is not None and trainer.max_epochs > 0:
+            total = trainer.max_epochs * trainer.num_training_batches
+        if trainer.max_steps > 0:
+            total = min(total, trainer.max_steps * self.accumulation)
+        return total
 
     def rate_factor(self) -> float:
-        """A function of the batch's number alone, so it needs no state in the checkpoint."""
+        """The share of the peak rate. It depends on the batch's number alone, so a checkpoint needs no
+        scheduler's state."""
         per_epoch = self.trainer.num_training_batches
         warmup = self.optimization.warmup_epochs * per_epoch
         if self.batches_done < warmup:
             return min(1.0, (self.batches_done + 1) / warmup)
+        since_warmup = self.batches_done - warmup
         if self.optimization.schedule == "steps":
-            return 0.1 ** ((self.batches_done - warmup) // (10 * per_epoch))
-        if self.optimization.schedule == "cosine":
-            progress = (self.batches_done - warmup) / ((self._total_batches - warmup) or math.inf)
+            drops = since_warmup // (_EPOCHS_PER_DROP * per_epoch)
+            return 0.1**drops
+        if self.optimization.schedule == "cosine" and self._total_batches != warmup:
+            progress = since_warmup / (self._total_batches - warmup)
             return (1 + math.cos(math.pi * progress)) / 2
         return 1.0
 
@@ -179,26 +203,31 @@ class TrainingModule(StageModule):
         self._set_rates()
 
     def on_train_start(self) -> None:
-        for group, kind, _ in self._own_groups():  # Now, so that the options beat a checkpoint's.
-            group["weight_decay"] = self.optimization.weight_decay * kind.decays
+        # A checkpoint has restored the optimizers by now, and this module's options override what it held.
+        for group, kind, _ in self._own_groups():
+            group["weight_decay"] = self.optimization.weight_decay if kind.decays else 0.0
         self._set_rates()
 
-    def _own_groups(self) -> Iterator[tuple[dict[str, Any], _Group, float]]:
-        """With their optimizer's peak rate. Any further groups are a callback's."""
-        for index, (optimizer, rate) in enumerate(
-            zip(self.trainer.optimizers, self.learning_rates, strict=False)
-        ):
-            for group, kind in zip(
-                optimizer.param_groups, self._groups.get(index, _PLAIN_GROUPS), strict=False
-            ):
+    def _own_groups(self) -> Iterator[tuple[dict[str, Any], _WeightKind, float]]:
+        """Each group that this module made, with its kind and its optimizer's peak rate. Any further groups
+        were added by a callback, and are left to it."""
+        optimizers_and_rates = zip(self.trainer.optimizers, self.learning_rates, strict=False)
+        for index, (optimizer, rate) in enumerate(optimizers_and_rates):
+            kinds = self._group_kinds.get(index, _PLAIN_KINDS)
+            for group, kind in zip(optimizer.param_groups, kinds, strict=False):
                 yield group, kind, rate
 
     def _set_rates(self) -> None:
-        """Before the batch that they are for, where callbacks look for them."""
-        for group, kind, peak in self._own_groups():
-            rate, before = self._peak_rate(kind.part, peak) * self.rate_factor(), group.get("scheduled_lr")
-            if rate != before:  # A callback's change to the rate stays, as a factor on the schedule.
-                group.update(lr=rate * (group["lr"] / before if before else 1), scheduled_lr=rate)
+        """Set the next batch's rates now, so that callbacks find them as that batch starts."""
+        for group, kind, optimizer_rate in self._own_groups():
+            scheduled = self._peak_rate(kind.part, optimizer_rate) * self.rate_factor()
+            last_scheduled = group.get("scheduled_lr")
+            if scheduled == last_scheduled:
+                continue
+            # A callback's change to the rate stays, as a factor on the schedule.
+            callbacks_factor = group["lr"] / last_scheduled if last_scheduled else 1
+            group["lr"] = scheduled * callbacks_factor
+            group["scheduled_lr"] = scheduled
 
     def logged(self, values: Values) -> Values:
         """Log a training step's values, and give them back without their gradients."""
@@ -216,7 +245,8 @@ class TrainingModule(StageModule):
             clips = replace(clips, frames=mask_frames(clips.frames, batch.lengths))
         if self.frame_dropout:
             draws = torch.rand(clips.padding.shape, device=self.device).masked_fill(clips.padding, -1)
-            # The highest draw stays, so that no clip is left with nothing.
+            # A frame is hidden if its draw is under the threshold. A clip's highest draw never is, so that
+            # no clip is left with nothing.
             threshold = draws.amax(dim=1, keepdim=True).clamp(max=self.frame_dropout)
             clips = replace(clips, padding=draws < threshold)
         return clips
@@ -225,7 +255,7 @@ class TrainingModule(StageModule):
         return self.trainer.strategy.reduce(values.detach().clone(), reduce_op="sum")
 
     def require_finite(self, values: Mapping[str, Tensor]) -> None:
-        """Every rank stops together, before the weights are touched."""
+        """Stop if any rank has a NaN or an infinity. They all stop together, before a weight changes."""
         sums = self.sum_over_ranks(torch.stack([value.detach().float().sum() for value in values.values()]))
         for name, total in zip(values, sums.tolist(), strict=True):
             if not math.isfinite(total):
@@ -238,20 +268,26 @@ class TrainingModule(StageModule):
         self.require_finite({"loss": loss})
         self.manual_backward(loss / self.accumulation)  # loss.backward() would skip DDP's averaging.
         batches = self.batches_done + 1
-        if batches % self.accumulation and batches != self._total_batches:
+        is_accumulating = batches % self.accumulation != 0
+        if is_accumulating and batches != self._total_batches:
             return
         optimizers: Any = self.optimizers()
         optimizer = optimizers[optimizer_index] if isinstance(optimizers, list) else optimizers
         if optimizer_index == 0:
             optimizer.step()
-        else:  # Past the wrapper that counts steps, so that max_steps does not count double.
+        else:  # Lightning's wrapper would count this step too, and max_steps would come twice as soon.
             self.trainer.strategy.optimizer_step(optimizer.optimizer, lambda: None)
         optimizer.zero_grad()
         torch.clear_autocast_cache()
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
-        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        norm = nn.utils.clip_grad_norm_(parameters, self.optimization.gradient_clip_val or math.inf)
+        parameters = []
+        for group in optimizer.param_groups:
+            parameters += group["params"]
+        limit = self.optimization.gradient_clip_val
+        if limit is None or limit == 0:  # The norm is still needed, for the check below.
+            limit = math.inf
+        norm = nn.utils.clip_grad_norm_(parameters, limit)
         if not self._scales_gradients:  # A scaler expects overflows, and skips those steps.
             self.require_finite({"gradient": norm})
 
@@ -264,8 +300,10 @@ class TrainingModule(StageModule):
 
 
 def _is_frozen_norm(layer: nn.Module) -> bool:
-    flags = {each.requires_grad for each in layer.parameters()}
-    return getattr(layer, "track_running_stats", False) and flags == {False}
+    if not getattr(layer, "track_running_stats", False):
+        return False
+    weights = list(layer.parameters())
+    return bool(weights) and not any(weight.requires_grad for weight in weights)
 
 
 def require_range(name: str, value: float, low: float, high: float = math.inf) -> None:

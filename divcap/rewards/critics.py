@@ -17,12 +17,14 @@ from divcap.text.vocabulary import EOS
 Fake = Literal["sampled", "greedy"]
 FAKES = get_args(Fake)
 _MISMATCHED_SHARE = 0.3
+"""For a discriminator that hears the clip, the share of its loss on fakes that other clips' captions have."""
 _CLIP_LENGTH = 4.0
-"""A clip's embedding has length 1, at which the projection would learn more slowly than the GRU."""
+"""A clip's embedding is scaled to this length. At its own, 1, the projection learns slower than the GRU."""
 
 
 def _clip_means(values: Tensor, present: Tensor) -> Tensor:
-    """Every clip weighs the same, so ranks with equal shards average to the joined batch's loss."""
+    """The mean over clips of each one's mean over its captions. Every clip weighs the same, so DDP's mean
+    over ranks with equal shards is the joined batch's loss."""
     return ((values * present).sum(dim=1) / present.sum(dim=1)).mean()
 
 
@@ -53,49 +55,63 @@ class NaturalnessCritic(Critic):
             )
         if not fakes or not set(fakes) <= set(FAKES):
             raise DivcapError(f"fakes is {fakes!r}; list some of {', '.join(FAKES)}")
-        self.discriminator, self.fakes, self.hears_clip = context.discriminator, fakes, hears_clip
+        self.discriminator = context.discriminator
+        self.fakes = fakes
+        self.hears_clip = hears_clip
         self._unknown = context.model.vocabulary.unknown
         if hears_clip:
             evaluator = _evaluator(context)
-            self._evaluator = (evaluator,)  # Not a submodule, or it would be trained with the critic.
-            widths = evaluator.options["width"], self.discriminator.options["width"]
-            self.projection = torch.nn.Parameter(torch.zeros(*map(int, widths)))
+            # The tuple keeps it from becoming a submodule, which would be trained with the critic.
+            self._evaluator = (evaluator,)
+            clip_width = int(evaluator.options["width"])
+            state_width = int(self.discriminator.options["width"])
+            self.projection = torch.nn.Parameter(torch.zeros(clip_width, state_width))
 
     def human_captions(self, batch: EncodedBatch) -> Tensor:
         """<unk> is never generated, and would give a caption away. One of the rarest words stands in."""
         unknown = batch.captions == self._unknown
         if not unknown.any():
             return batch.captions
-        rare = torch.randint_like(batch.captions, max(1, self._unknown * 3 // 4), max(2, self._unknown))
+        # Words are numbered from 1 by falling frequency, and <unk> follows them. These are the last quarter.
+        first_rare = max(1, self._unknown * 3 // 4)
+        rare = torch.randint_like(batch.captions, first_rare, max(2, self._unknown))
         return torch.where(unknown, rare, batch.captions)
 
     def _logits(self, batch: EncodedBatch, captions: Tensor) -> tuple[Tensor, Tensor | None]:
-        """For the captions' own clips and, if it hears them, for the clips before those in the batch."""
+        """The logits of each caption with its own clip. If it hears clips, also of each caption with the
+        wrong clip, which is the one before its own in the batch."""
         if not self.hears_clip:
             return self.discriminator(captions), None
         states = self.discriminator.reader.last_state(captions)
-        clips = _CLIP_LENGTH * self._evaluator[0].embed_clips(batch.frames, batch.padding) @ self.projection
-        own, other = (
-            (self.discriminator.verdict(states) + states @ each[..., None]).squeeze(-1).float()
-            for each in (clips, clips.roll(1, dims=0))
-        )
-        return own, other
+        (evaluator,) = self._evaluator
+        clips = _CLIP_LENGTH * evaluator.embed_clips(batch.frames, batch.padding) @ self.projection
+        wrong_clips = clips.roll(1, dims=0)
+        return self._logits_with(clips, states), self._logits_with(wrong_clips, states)
+
+    def _logits_with(self, clips: Tensor, states: Tensor) -> Tensor:
+        logits = self.discriminator.verdict(states) + states @ clips[..., None]
+        return logits.squeeze(-1).float()
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
-        return self._logits(batch, captions)[0].sigmoid()
+        logits, _ = self._logits(batch, captions)
+        return logits.sigmoid()
 
     def loss(self, batch: EncodedBatch, sampled: Tensor, greedy: Tensor) -> Verdict:
         """Equation 5: −log D(human) − log(1 − D(generated))."""
-        fakes = [{"sampled": sampled, "greedy": greedy}[kind] for kind in self.fakes]
+        generated = {"sampled": sampled, "greedy": greedy}
+        fakes = [generated[kind] for kind in self.fakes]
         logits, mismatched = self._logits(batch, join_captions(self.human_captions(batch), *fakes))
-        human, fake = logits.tensor_split([batch.captions.shape[1]], dim=1)
-        present = batch.captions[..., 0] != EOS
+        human_count = batch.captions.shape[1]
+        human, fake = logits.tensor_split([human_count], dim=1)
+        present = batch.captions[..., 0] != EOS  # An empty row fills a clip that has fewer captions.
         rejection = F.logsigmoid(-fake).mean()
         if mismatched is not None:
-            wrong = _clip_means(F.logsigmoid(-mismatched[:, : human.shape[1]]), present)
+            wrong = _clip_means(F.logsigmoid(-mismatched[:, :human_count]), present)
             rejection = rejection.lerp(wrong, _MISMATCHED_SHARE)
         loss = -_clip_means(F.logsigmoid(human), present) - rejection
-        return Verdict(loss, (_clip_means(human > 0, present) + (fake < 0).float().mean()) / 2)
+        humans_accepted = _clip_means(human > 0, present)
+        fakes_rejected = (fake < 0).float().mean()
+        return Verdict(loss, accuracy=(humans_accepted + fakes_rejected) / 2)
 
 
 @register_reward("semantic")

@@ -26,14 +26,22 @@ class FunctionReward(Reward):
             raise DivcapError(
                 f"the reward {name!r} gets captions, references and its options: {error}"
             ) from error
-        self.name, self.function, self.options = name, function, options
-        self.decode = context.model.vocabulary.decode
-        self.references = np.split(context.references, np.bincount(context.reference_clips).cumsum()[:-1])
+        self.name = name
+        self.function = function
+        self.options = options
+        self._vocabulary = context.model.vocabulary
+        clip_ends = np.bincount(context.reference_clips).cumsum()
+        self._references_by_clip = np.split(context.references, clip_ends[:-1])
+
+    def _texts(self, captions: Tensor | np.ndarray) -> list[str]:
+        return [self._vocabulary.decode(caption) for caption in captions.tolist()]
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
-        texts = list(map(self.decode, captions.flatten(0, 1).tolist()))
-        by_clip = [list(map(self.decode, self.references[clip].tolist())) for clip in batch.clip_ids.tolist()]
-        references = [each for each in by_clip for _ in range(captions.shape[1])]
+        texts = self._texts(captions.flatten(0, 1))
+        draws = captions.shape[1]
+        references = []
+        for clip in batch.clip_ids.tolist():
+            references += [self._texts(self._references_by_clip[clip])] * draws
         found = self.function(texts, references, **self.options)
         try:
             return torch.as_tensor(found, dtype=torch.float32).reshape(captions.shape[:2]).to(captions.device)

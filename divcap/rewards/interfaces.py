@@ -33,11 +33,13 @@ class RewardContext:
     references: np.ndarray
     """(captions, tokens): every training caption."""
     reference_clips: np.ndarray
-    """(captions,): the clip id of each, rising."""
+    """(captions,): the clip id of each, in rising order."""
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """How a critic did on one batch. Both are scalars, and the loss is what trains it."""
+
     loss: Tensor
     accuracy: Tensor
 

@@ -18,7 +18,8 @@ def paper_weights(lambda_: float) -> dict[str, float]:
 
 
 def _build(name: str, options: Mapping[str, Any], context: RewardContext) -> Reward:
-    if isinstance(part := REWARDS.find(name), type):
+    part = REWARDS.find(name)
+    if isinstance(part, type):
         return REWARDS.build({"name": name, **options}, context)
     return FunctionReward(context, name, part, dict(options))
 
@@ -34,8 +35,9 @@ class RewardMixture(nn.Module):
     ) -> None:
         super().__init__()
         self.weigh(weights)
-        if strays := options.keys() - weights.keys():
-            raise DivcapError(f"reward_options names {sorted(strays)}, which reward_weights does not")
+        unweighted = options.keys() - weights.keys()
+        if unweighted:
+            raise DivcapError(f"reward_options names {sorted(unweighted)}, which reward_weights does not")
         self.parts = nn.ModuleDict(
             {name: _build(name, options.get(name, {}), context) for name in self.weights}
         )

@@ -12,6 +12,8 @@ def policy_loss(log_probability: Tensor, advantage: Tensor) -> Tensor:
 
 def mean_of_others(rewards: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """For each of (clips, draws), the mean reward of the clip's other draws."""
-    return {
-        name: (each.sum(dim=1, keepdim=True) - each) / (each.shape[1] - 1) for name, each in rewards.items()
-    }
+    means = {}
+    for name, reward in rewards.items():
+        other_draws = reward.shape[1] - 1
+        means[name] = (reward.sum(dim=1, keepdim=True) - reward) / other_draws
+    return means

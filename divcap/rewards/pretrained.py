@@ -42,24 +42,28 @@ class ConsensusReward(Reward):
         if not isinstance(samples, int) or samples < 1 or not temperature >= 0.01:
             raise ValueError("samples must be a whole number from 1, and temperature at least 0.01")
         # A copy, so that a resumed run finds it in the checkpoint and draws the same captions again.
-        self.generator, self.frequencies = deepcopy(context.model.generator), context.model.frequencies
+        self.generator = deepcopy(context.model.generator)
+        self.frequencies = context.model.frequencies
         self.sampling = Select(temperature=temperature)
-        shape = (int(context.reference_clips[-1]) + 1, samples, self.generator.max_tokens)
-        self.drawn = np.full(shape, EOS, np.int32)
+        clips = int(context.reference_clips[-1]) + 1
+        self.drawn = np.full((clips, samples, self.generator.max_tokens), EOS, np.int32)
 
     def before_training(self, training_clips: Callable[[], Iterable[EncodedBatch]]) -> None:
         """Draw each clip's captions once. Drawing them in every step would take a third of its time."""
         generator = self.generator
+        _, samples, max_tokens = self.drawn.shape
         for batch in training_clips():
-            memory = generator.join_without_noise(batch.frames, batch.padding, self.drawn.shape[1])
-            uniforms = torch.rand(len(batch.frames), *self.drawn.shape[1:])
+            memory = generator.join_without_noise(batch.frames, batch.padding, samples)
+            uniforms = torch.rand(len(batch.frames), samples, max_tokens)
             written, _ = sample_candidates(generator, memory, uniforms, self.sampling)
             captions = generator.words(written).cpu().numpy()
             self.drawn[batch.clip_ids.cpu().numpy(), :, : captions.shape[-1]] = captions
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
-        drawn, clips = self.drawn[batch.clip_ids.cpu().numpy()], np.arange(len(captions))
-        drawn = drawn[..., : (drawn != EOS).sum(axis=-1).max() + 1]
+        drawn = self.drawn[batch.clip_ids.cpu().numpy()]
+        longest = (drawn != EOS).sum(axis=-1).max()
+        drawn = drawn[..., : longest + 1]
+        clips = np.arange(len(captions))
         references = CiderReferences(np.concatenate(drawn), clips.repeat(drawn.shape[1]), self.frequencies)
         scores = references.score(captions.flatten(0, 1).cpu().numpy(), clips.repeat(captions.shape[1]))
         return torch.from_numpy(scores).float().view(captions.shape[:2]).to(captions.device)

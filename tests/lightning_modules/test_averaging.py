@@ -6,6 +6,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import EMAWeightAveraging, StochasticWeightAveraging, WeightAveraging
 
 from divcap import Captioner, DivcapError
+from divcap.models.weights import read_tensors
 from tests.support.crashes import Crash, crash_at
 from tests.support.stages import fit, make_stage, same_weights, weights
 
@@ -15,6 +16,7 @@ SWA = (
     "init_args: {swa_lrs: 0.001, swa_epoch_start: 2, annealing_epochs: 1}}"
 )
 BATCHES_IN_EPOCH = 4
+KEPT_WEIGHTS = "epochs/3/weights.safetensors"
 
 
 class History(Callback):
@@ -77,15 +79,16 @@ def stage(tiny_run, tmp_path, shared_cache):
 )
 def test_the_average_is_validated_stored_and_exported_and_frozen_parts_stay_exact(stage, name, callback):
     history = History()
-    trained = fit(stage(name, callback), history)
+    trained = fit(stage(name, callback, f"--{name}.checkpoints.keep_epochs=[3]"), history)
     assert len(history.states) == 3 * BATCHES_IN_EPOCH
     stored = torch.load(trained.folder / "checkpoints/best.ckpt")["state_dict"]
     prefix = "critic.discriminator." if name == "discriminator" else "model."
     exported = {prefix + key: value for key, value in weights(trained.folder).items()}
+    kept = {prefix + key: value for key, value in read_tensors(trained.folder / KEPT_WEIGHTS).items()}
     first, last = history.states[0], history.states[-1]
     moved = {key for key in first if not torch.equal(first[key], last[key])}
     assert moved and not any(key.startswith("model.encoder.") for key in moved)
-    for found in (history.validated, stored, exported):
+    for found in (history.validated, stored, exported, kept):
         for key, value in found.items():
             if key in moved:
                 torch.testing.assert_close(value, history.expected(callback, key))

@@ -10,9 +10,8 @@ from divcap.cli.main import main
 from divcap.errors import DivcapError
 from divcap.models.generator import real_tokens
 from divcap.models.storage import load_model
-from divcap.registry import REWARDS
 from experiments.runs import Run
-from tests.support.probes import FixedDraws
+from tests.support.first_gradients import FIXED_DRAWS
 from tests.support.stages import Gradients, copy_pretrained, fit, make_stage, run, same_weights, weights
 
 
@@ -166,8 +165,8 @@ def test_accumulated_gradients_equal_those_of_the_joined_batch(gan):
             "--model.critic_learning_rate=0",
             *settings,
             "--gan.model.frame_dropout=0",
+            FIXED_DRAWS,
         )
-        stage.module.__class__ = FixedDraws
         found.append(Gradients())
         fit(stage, found[-1])
     assert len(found[1].steps) == 2
@@ -221,19 +220,19 @@ class TurnsNan(Reward):
         return torch.full(captions.shape[:2], torch.nan if self.calls > 4 else 0.0)
 
 
-def test_a_function_of_the_text_trains_as_the_class_that_it_equals(gan, monkeypatch):
+def test_a_function_of_the_text_trains_as_the_class_that_it_equals(gan):
+    @register_reward("words_as_class")
     class Words(Reward):
         def forward(self, batch, captions):
             return (captions != 0).sum(dim=-1)
 
+    @register_reward("words_as_function")
     def words(captions, references):
         return [len(caption.split()) for caption in captions]
 
-    folders = []
-    for reward in (Words, words):
-        monkeypatch.setitem(REWARDS._parts, "words", reward)
-        folders.append(fit(gan("--model.reward_weights.words=1")).folder)
-    assert same_weights(*folders)
+    as_class = fit(gan("--model.reward_weights.words_as_class=1"))
+    as_function = fit(gan("--model.reward_weights.words_as_function=1"))
+    assert same_weights(as_class.folder, as_function.folder)
 
 
 def test_a_non_finite_reward_stops_with_the_last_checkpoint_intact(gan):

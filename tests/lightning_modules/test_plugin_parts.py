@@ -6,7 +6,6 @@ from lightning.pytorch import Callback
 from torch import nn
 
 import divcap
-from divcap import registry
 from divcap.models.decoders.gru import GruDecoder
 from divcap.models.interfaces import padding_mask
 from experiments.runs import Run
@@ -15,6 +14,7 @@ from tests.support.stages import fit
 SHORT = ("--trainer.max_steps=2", "--trainer.limit_val_batches=0", "--model.weight_decay=0.5")
 
 
+@divcap.register_encoder("loudness")
 class Loudness(divcap.Encoder):
     sample_rate, width = 8000, 4
 
@@ -31,17 +31,20 @@ class Loudness(divcap.Encoder):
         return self.free(frames), padding_mask(lengths, inputs.shape[1])
 
 
+@divcap.register_encoder("louder")
 class Louder(Loudness):
     def augment(self, inputs):
         return 50 * inputs
 
 
+@divcap.register_decoder("fixed_words")
 class FixedWords(GruDecoder):
     def __init__(self, vocabulary_size):
         super().__init__(vocabulary_size, width=8)
         self.embedding.requires_grad_(False)
 
 
+@divcap.register_reward("length_critic")
 class Length(divcap.Critic):
     def __init__(self, context, *, learns=True):
         super().__init__(context)
@@ -52,17 +55,6 @@ class Length(divcap.Critic):
 
     def loss(self, batch, sampled, greedy):
         return divcap.Verdict(self(batch, sampled).mean(), torch.tensor(0.5))
-
-
-@pytest.fixture(autouse=True)
-def parts(monkeypatch):
-    for kind, name, part in (
-        (registry.ENCODERS, "loudness", Loudness),
-        (registry.ENCODERS, "louder", Louder),
-        (registry.DECODERS, "fixed_words", FixedWords),
-        (registry.REWARDS, "length", Length),
-    ):
-        monkeypatch.setitem(kind._parts, name, part)
 
 
 class Changes(Callback):
@@ -88,11 +80,11 @@ def test_weights_that_an_encoder_or_a_decoder_froze_stay_frozen(mle):
 
 
 def test_weights_that_a_critic_froze_stay_frozen(gan):
-    settings = (*SHORT, "--model.reward_weights={length: 1, naturalness: null}")
-    with pytest.raises(divcap.DivcapError, match="trains length, whose weights are all frozen"):
-        fit(gan(*settings, "--model.reward_options.length.learns=false"))
+    settings = (*SHORT, "--model.reward_weights={length_critic: 1, naturalness: null}")
+    with pytest.raises(divcap.DivcapError, match="trains length_critic, whose weights are all frozen"):
+        fit(gan(*settings, "--model.reward_options.length_critic.learns=false"))
     fit(gan(*settings), changes := Changes())
-    assert changes.under("rewards.parts.") == {"length.free.weight", "length.free.bias"}
+    assert changes.under("rewards.parts.") == {"length_critic.free.weight", "length_critic.free.bias"}
 
 
 def test_a_frozen_encoder_augments_in_training_alone(mle):

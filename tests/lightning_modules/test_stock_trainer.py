@@ -43,7 +43,7 @@ def test_the_script_in_the_docs_runs(tmp_path, monkeypatch):
     names = {}
     exec(script, names)
     assert len(script.splitlines()) <= 20
-    assert names["best"].best_model_score is not None and names["gan"].batches_done == 20
+    assert names["best"].best_model_score is not None and names["gan"].batches_done == 10
     assert Captioner.load("model").input_kind == "audio"
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import torch
 
 from experiments.ranks import launched
-from tests.support.probes import FixedDraws
 from tests.support.stages import Gradients, fit, make_stage
+
+FIXED_DRAWS = "--gan.model.class_path=tests.support.probes.FixedDraws"
 
 
 def first_gradients(run, devices):
@@ -15,8 +16,7 @@ def first_gradients(run, devices):
     common += ["--trainer.limit_val_batches=0", "--model.frame_masking=false", "--model.frame_dropout=0"]
     mle = make_stage("mle", run, *common, "--model.freeze_encoder=true", "--model.decoder.dropout=0")
     mle.move_to(run / "first-mle")
-    gan = make_stage("gan", run, *common, "--lambda=0.5")
-    gan.module.__class__ = FixedDraws
+    gan = make_stage("gan", run, *common, "--lambda=0.5", FIXED_DRAWS)
     gradients = Gradients()
     with launched(mle.trainer):
         fit(mle, gradients)

@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from divcap import register_reward
 from divcap.decoding.rollout import greedy
 from divcap.errors import DivcapError
 from divcap.models.critics import Discriminator
@@ -215,28 +216,28 @@ def test_a_discriminator_that_hears_the_clip_prefers_its_own_captions(context, b
     assert weights_digest(context.model.semantic) == evaluator
 
 
-def function_reward(monkeypatch, context, function, **options):
-    monkeypatch.setitem(REWARDS._parts, "mine", function)
-    return RewardMixture(context, {"mine": 2.0}, {"mine": options})
+def function_reward(context, name, function, **options):
+    register_reward(name)(function)
+    return RewardMixture(context, {name: 2.0}, {name: options})
 
 
-def test_a_function_gets_each_caption_s_text_with_its_clip_s_references(monkeypatch, context, batch):
+def test_a_function_gets_each_caption_s_text_with_its_clip_s_references(context, batch):
     def place(captions, references, *, absent):
         pairs = zip(captions, references, strict=True)
         return [theirs.index(caption) if caption in theirs else absent for caption, theirs in pairs]
 
-    rewards = function_reward(monkeypatch, context, place, absent=-1)
+    rewards = function_reward(context, "place", place, absent=-1)
     scores = rewards(replace(batch, clip_ids=torch.tensor([0, 2, 2])), batch.captions)
-    assert scores["mine"].tolist() == [[0, 1], [-1, -1], [0, 1]]
-    assert torch.equal(scores["total"], 2 * scores["mine"])
+    assert scores["place"].tolist() == [[0, 1], [-1, -1], [0, 1]]
+    assert torch.equal(scores["total"], 2 * scores["place"])
 
 
 @pytest.mark.parametrize("result", [1.0, [1.0], None, ["good"] * 6])
-def test_a_function_must_give_a_number_for_each_caption(monkeypatch, context, batch, result):
-    with pytest.raises(DivcapError, match="'mine' must give a list of 6 numbers"):
-        function_reward(monkeypatch, context, lambda captions, references: result)(batch, FAKE)
+def test_a_function_must_give_a_number_for_each_caption(context, batch, result):
+    with pytest.raises(DivcapError, match="'constant' must give a list of 6 numbers"):
+        function_reward(context, "constant", lambda captions, references: result)(batch, FAKE)
 
 
-def test_a_function_s_options_are_checked_before_training(monkeypatch, context):
-    with pytest.raises(DivcapError, match=r"the reward 'mine'.*colour"):
-        function_reward(monkeypatch, context, lambda captions, references: [], colour="red")
+def test_a_function_s_options_are_checked_before_training(context):
+    with pytest.raises(DivcapError, match=r"the reward 'optionless'.*colour"):
+        function_reward(context, "optionless", lambda captions, references: [], colour="red")

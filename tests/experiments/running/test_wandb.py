@@ -66,7 +66,7 @@ def test_a_failure_in_mid_run_is_told_once(tmp_path, monkeypatch, capsys):
         def __getattr__(self, name):
             raise ConnectionError("the service died")
 
-    monkeypatch.setattr(Tracker, "_start", lambda tracker, mode: Broken())
+    monkeypatch.setattr("wandb.init", lambda **options: Broken())
     tracker = Tracker(WandbOptions(mode="offline"), tmp_path, "run", {})
     for batch in range(3):
         StageLogger(tracker, "gan").log_metrics({"loss": 1.0}, batch)
