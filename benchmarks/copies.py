@@ -16,8 +16,8 @@ import soundfile
 
 from benchmarks.esc10 import upload_of
 from datamodules import TableDataModule
-from datamodules.clips import Clip
-from datamodules.identity import Identity, group_copies, identities
+from datamodules.clips import Clip, Identity
+from datamodules.identity import group_copies, identities
 from divcap.audio.reading import read_sound
 from divcap.tables.predictions import write_csv
 

@@ -1,8 +1,8 @@
 """A clip with its captions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Split = Literal["train", "validation", "test"]
 HELD_OUT_FROM: dict[Split, tuple[Split, ...]] = {
@@ -11,6 +11,18 @@ HELD_OUT_FROM: dict[Split, tuple[Split, ...]] = {
     "train": ("validation", "test"),
 }
 """A split gives up a sound that one of these has. Validation does too, since it chooses the model."""
+
+
+class Identity(NamedTuple):
+    """Two clips are one sound if their digests are equal, or if their sketches match."""
+
+    digest: str
+    """A hash of the samples or of the frames. A clip that has only tags or labels is known by its name."""
+    sketch: str = ""
+    """A `Sketch` as text. Only audio has one."""
+
+    def as_line(self) -> str:
+        return " ".join(self).rstrip()
 
 
 @dataclass(frozen=True)
@@ -28,3 +40,5 @@ class Clip:
     """Another clip has its captions, so their n-grams are not counted again."""
     recording: str = ""
     """The longer recording that it was cut from, if its table says."""
+    identity: Identity | None = field(default=None, compare=False, repr=False)
+    """Kept once splitting has found it, so that nothing has to look at the file again."""

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from datamodules.base import CaptionDataModule
-from datamodules.clips import Clip, Split
+from datamodules.clips import Clip, Identity, Split
 from datamodules.download.catalog import SPLITS
 from datamodules.download.fetching import fetch_clotho, fetch_tags
 from datamodules.download.layout import clotho_audio, clotho_table, tags_table
-from datamodules.identity import Identity
 from datamodules.locating import locate_audio, locate_frames
 from datamodules.scenes.writing import write_scenes
 from divcap.errors import DivcapError

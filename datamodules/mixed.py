@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from datamodules.base import CaptionDataModule
-from datamodules.clips import HELD_OUT_FROM, Clip, Split
+from datamodules.clips import HELD_OUT_FROM, Clip, Identity, Split
 from datamodules.clotho import ClothoDataModule, SceneDataModule
-from datamodules.identity import Identity, identities
+from datamodules.identity import identities
 from datamodules.labelled import modules
 from datamodules.table import TableDataModule
 from divcap.errors import DivcapError

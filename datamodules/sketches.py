@@ -24,7 +24,7 @@ _PHASE_BINS = 216
 """Up to 3.4 kHz, which a copy at 8 kHz still holds, and where codecs keep the waveform."""
 _LEVEL_BINS = 440
 """Up to 7 kHz."""
-_SKETCH_BYTES = _LEVEL_BINS + _PHASE_BINS + _PHASE_BINS // 8 + 4
+_SKETCH_BYTES = _LEVEL_BINS + _PHASE_BINS + _PHASE_BINS // 8 + 8
 
 _SHORTEST_SECONDS = 0.05
 _LEAST_SHARE_IN_BINS = 1e-3
@@ -41,6 +41,11 @@ _LOUD_DB = 25
 _DB_APART_AT_PEAK = 5
 _DB_APART_FOR_EACH_DB_DOWN = 0.4
 _SPECTRUM_END_DB = 40
+
+_TONE_SHARE = 0.9
+"""A bare tone has this much of its power within `_TONE_REACH` bins of the loudest."""
+_TONE_REACH = 2
+_MOST_HERTZ_APART = 0.6
 
 _KEY_BITS = 64
 _KEY_REGIONS = ((0, 64), (0, 128), (0, 216), (64, 216))
@@ -60,9 +65,12 @@ class Sketch:
     """Whether each bin of that spectrum is stronger than the bins around it. No delay changes this."""
     seconds: float
     """How long the sound would last if it were always at its typical level. Silence adds nothing."""
+    tone_hertz: float
+    """The frequency of a sound that is one bare tone, and 0 for any other."""
 
     def as_text(self) -> str:
-        parts = (self.depths, self.phases, np.packbits(self.peaks), np.array(self.seconds, dtype="<f4"))
+        numbers = np.array([self.seconds, self.tone_hertz], dtype="<f4")
+        parts = (self.depths, self.phases, np.packbits(self.peaks), numbers)
         return base64.b64encode(b"".join(part.tobytes() for part in parts)).decode("ascii")
 
     @classmethod
@@ -72,11 +80,13 @@ class Sketch:
         if len(data) != _SKETCH_BYTES:
             raise ValueError(f"a sketch has {_SKETCH_BYTES} bytes, not {len(data)}")
         phases_end = _LEVEL_BINS + _PHASE_BINS
+        seconds, tone_hertz = data[-8:].view("<f4").tolist()
         return cls(
             depths=data[:_LEVEL_BINS],
             phases=data[_LEVEL_BINS:phases_end],
-            peaks=np.unpackbits(data[phases_end:-4]).view(bool),
-            seconds=float(data[-4:].view("<f4")[0]),
+            peaks=np.unpackbits(data[phases_end:-8]).view(bool),
+            seconds=seconds,
+            tone_hertz=tone_hertz,
         )
 
 
@@ -105,15 +115,30 @@ def sketch_sound(sound: Sound) -> Sketch | None:
     peaks = levels > np.convolve(levels, np.full(9, 1 / 9), mode="same")
 
     kept = slice(_FIRST_BIN, _FIRST_BIN + _PHASE_BINS)
-    energies = power[:, kept].sum(axis=1, dtype=np.float64)
-    energies = np.convolve(energies, np.hanning(7))  # A click may fall into one frame or into two.
-    frames = energies.sum() ** 2 / np.square(energies).sum()
     return Sketch(
         depths=np.round(depths).astype(np.uint8),
         phases=phases[kept].astype(np.uint8),
         peaks=peaks[kept],
-        seconds=float(frames * _FOLD / 2 / _RATE),
+        seconds=_sounding_seconds(power[:, kept].sum(axis=1, dtype=np.float64)),
+        tone_hertz=_tone_hertz(spectrum),
     )
+
+
+def _sounding_seconds(frame_energies: np.ndarray) -> float:
+    smoothed = np.convolve(frame_energies, np.hanning(7))  # A click may fall into one frame or into two.
+    frames = smoothed.sum() ** 2 / np.square(smoothed).sum()
+    return float(frames * _FOLD / 2 / _RATE)
+
+
+def _tone_hertz(spectrum: np.ndarray) -> float:
+    """The bins are too wide to tell two close tones apart, but the centre of the peak is exact."""
+    loudest = int(spectrum.argmax())
+    if loudest < _TONE_REACH or loudest + _TONE_REACH >= len(spectrum):
+        return 0.0
+    bins = np.arange(loudest - _TONE_REACH, loudest + _TONE_REACH + 1)
+    if spectrum[bins].sum() < _TONE_SHARE * spectrum.sum():
+        return 0.0
+    return float((_FIRST_BIN + np.average(bins, weights=spectrum[bins])) * _RATE / _FOLD)
 
 
 def _power_spectrogram(samples: np.ndarray) -> np.ndarray:
@@ -126,6 +151,7 @@ def _power_spectrogram(samples: np.ndarray) -> np.ndarray:
 def are_copies(first: Sketch, second: Sketch) -> bool:
     return (
         _last_as_long(first, second)
+        and not _are_different_tones(first, second)
         and _have_one_spectrum(first, second)
         and coherence(first, second) >= _LEAST_COHERENCE
     )
@@ -137,8 +163,15 @@ def _last_as_long(first: Sketch, second: Sketch) -> bool:
     return longer <= _MOST_TIMES_LONGER * shorter
 
 
+def _are_different_tones(first: Sketch, second: Sketch) -> bool:
+    """Away from its own frequency a bare tone is only two clicks, whose phases any other tone shares."""
+    if first.tone_hertz == 0 or second.tone_hertz == 0:
+        return False
+    return abs(first.tone_hertz - second.tone_hertz) > _MOST_HERTZ_APART
+
+
 def _have_one_spectrum(first: Sketch, second: Sketch) -> bool:
-    """This tells apart two tones, and two sounds that were laid over one background."""
+    """This tells apart two sounds that were laid over one background."""
     # Resampling and codecs cut off the top, so compare only well below where either sound ends.
     end = min(np.flatnonzero(sketch.depths < _SPECTRUM_END_DB)[-1] for sketch in (first, second))
     lower_peak = min(first.depths.argmin(), second.depths.argmin())

@@ -93,6 +93,7 @@ class TableDataModule(CaptionDataModule):
         splits = self._given_splits()
         if self._test_only:
             return splits
+        splits = self._with_identities(splits)
         groups = self._groups([clip for clips in splits.values() for clip in clips])
 
         has_recordings = any(clip.recording for clip in groups)
@@ -106,6 +107,14 @@ class TableDataModule(CaptionDataModule):
         if to_draw:
             splits |= _draw(splits["train"], groups, to_draw, self._split_seed)
         return splits
+
+    def _with_identities(self, splits: dict[Split, list[Clip]]) -> dict[Split, list[Clip]]:
+        """The one pass over the files that looks for copies."""
+        everything = [clip for clips in splits.values() for clip in clips]
+        found = iter(identities(everything, self.cache_dir))
+        return {
+            split: [replace(clip, identity=next(found)) for clip in clips] for split, clips in splits.items()
+        }
 
     def _groups(self, clips: list[Clip]) -> dict[Clip, int]:
         """A number for each clip, which it shares with its copies and with the clips of its recording."""

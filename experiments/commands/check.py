@@ -9,9 +9,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from datamodules.clips import Identity
 from datamodules.download.catalog import SPLITS
 from datamodules.download.layout import clotho_audio, clotho_table
-from datamodules.identity import Identity, group_copies, is_silent, sound_identity
+from datamodules.identity import group_copies, is_silent, sound_identity
 from datamodules.locating import Located, read_located, with_folder_splits
 from datamodules.recordings import source_recordings
 from divcap.audio.reading import read_sound

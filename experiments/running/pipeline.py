@@ -8,6 +8,7 @@ from lightning.pytorch import Trainer
 
 from callbacks.tracking import Tracker, WandbOptions
 from datamodules.inputs import require_readable_once
+from datamodules.trained_sounds import copy_record_into, trained_sounds
 from divcap.messages import tell
 from experiments.config.files import Config
 from experiments.config.overrides import Overrides, dials
@@ -47,6 +48,7 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
             first_rank_does(trainer, lambda: shutil.rmtree(plan.folder, ignore_errors=True))
         # Training reads its own splits as it starts. A fault in this one must not wait a week to show.
         test_data = stages["test"].data
+        test_data.never_test_on(trained_sounds(stages["mle"].starts_from))
         first_rank_does(trainer, lambda: require_readable_once(test_data.clips("test"), test_data.cache_dir))
 
         run("mle")
@@ -64,6 +66,7 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
                 validate_result(plan, make_stage(plan.configs["test"]))
             keep_collapsed = stages["gan"].config["checkpoints"]["keep_collapsed"]
             first_rank_does(trainer, lambda: publish_model(plan.folder, keep_collapsed=keep_collapsed))
+            first_rank_does(trainer, lambda: copy_record_into(plan.folder / "model"))
             if not open_run(plan.folder).is_untrained:
                 _test_controls(plan, trainer, tracker)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from callbacks.collapse_record import refuse_collapsed
 from callbacks.tracking import Tracker
-from datamodules.identity import trained_sounds
 from divcap.errors import DivcapError
 from divcap.messages import tell
 from divcap.metrics.display import format_scores
@@ -73,7 +72,7 @@ def _fit(stage: Stage, tracker: Tracker, checkpoint: Path | None) -> None:
 
 def _test(stage: Stage, tracker: Tracker, checkpoint: Path | None) -> dict[str, float]:
     generator = stage.options.get("generator")
-    stage.data.never_test_on(trained_sounds(generator, checkpoint))
+    stage.leave_out_trained_sounds(checkpoint)
     home = stage.folder
     stage.move_to(first_rank_does(stage.trainer, lambda: _test_folder(stage, checkpoint)))
 
@@ -92,6 +91,7 @@ def _test(stage: Stage, tracker: Tracker, checkpoint: Path | None) -> dict[str, 
 
 def _validate(stage: Stage, tracker: Tracker, checkpoint: Path | None) -> dict[str, float]:
     trainer = stage.trainer
+    stage.leave_out_trained_sounds(checkpoint)
     if not first_rank_does(trainer, lambda: bool(stage.data.clips("validation"))):
         raise DivcapError(f"{stage.data.label}: there is no validation split")
     stage.log_to(stage.folder / "validate", tracker, stage.module.stage)

@@ -18,7 +18,7 @@ from callbacks.devices import announce_devices
 from callbacks.signals import handling
 from callbacks.tracking import StageLogger, Tracker, WandbOptions
 from datamodules.base import CaptionDataModule
-from datamodules.identity import record_trained_sounds, trained_sounds
+from datamodules.trained_sounds import copy_record_into, record_trained_sounds, trained_sounds
 from divcap.errors import DivcapError, Stopped
 from divcap.files.locking import locked
 from divcap.messages import tell
@@ -27,6 +27,8 @@ from experiments.config.files import Config
 from experiments.config.settings import changed_settings
 from experiments.ranks import end_children, first_rank_does, is_child, launched
 from experiments.running.stage_folder import StageFolder
+from lightning_modules.architecture import model_to_fine_tune
+from lightning_modules.discriminator import DiscriminatorModule
 from lightning_modules.stage import StageModule
 from lightning_modules.training import TrainingModule
 
@@ -54,6 +56,18 @@ class Stage:
     def stored(self) -> StageFolder:
         """What its folder holds already."""
         return StageFolder(self.folder, self.config, self.module, self.data)
+
+    @property
+    def starts_from(self) -> Path | None:
+        """The model that this stage trains further or tests, if there is one."""
+        if self.options.get("init_from"):
+            return model_to_fine_tune(self.options["init_from"])
+        generator = self.options.get("generator")
+        return Path(generator) if generator else None
+
+    def leave_out_trained_sounds(self, checkpoint: Path | None = None) -> None:
+        """Neither validate nor test on what that model, or the checkpoint, was trained on."""
+        self.data.never_test_on(trained_sounds(self.starts_from, checkpoint))
 
     def move_to(self, folder: Path) -> None:
         if folder != self.folder:
@@ -87,14 +101,15 @@ class Stage:
         if not isinstance(self.module, TrainingModule):
             raise DivcapError(f"{type(self.module).__name__} has nothing to train")
         trainer = self.trainer
+        self.leave_out_trained_sounds()
 
         def start() -> bool:
             if not self.stored.prepare_to_train(trainer.world_size, shared=shared):
                 return False
             if on_start is not None:
                 on_start()
-            generator = self.options.get("generator")
-            record_trained_sounds(self.folder, self.data.clips("train"), self.data.cache_dir, generator)
+            clips = self.data.clips("train")
+            record_trained_sounds(self.folder, clips, self.data.cache_dir, self.starts_from)
             for draft in self.folder.glob("checkpoints/.*.partial.*"):  # Left by a run that was killed.
                 draft.unlink()
             return True
@@ -128,6 +143,8 @@ class Stage:
         if self.config["checkpoints"]["export"] == "best" and best.is_file():
             self.module.take_weights(best)
         self.module.export(self.folder / "model")
+        if not isinstance(self.module, DiscriminatorModule):  # Its folder holds no generator.
+            copy_record_into(self.folder / "model")
 
     def test(
         self,
@@ -138,7 +155,7 @@ class Stage:
         shared: bool = False,
         on_start: Callable[[], None] | None = None,
     ) -> None:
-        self.data.never_test_on(trained_sounds(self.options.get("generator"), checkpoint))
+        self.leave_out_trained_sounds(checkpoint)
         with self._locked():
             if first_rank_does(self.trainer, lambda: self.stored.prepare_to_test(checkpoint, shared=shared)):
                 if on_start is not None:

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from callbacks.tracking import Tracker
-from datamodules.identity import record_trained_sounds
+from datamodules.trained_sounds import record_trained_sounds
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
 from divcap.models.storage import open_model

@@ -19,6 +19,7 @@ def validate_result(plan: Plan, stage: Stage) -> None:
     """The last validation in training will not do: it may be of another epoch, and of another decoding."""
     trainer = stage.trainer
     path = stage.folder / VALIDATION
+    stage.leave_out_trained_sounds()
     trained_on = any(config["data"]["init_args"].get("merge_splits") for config in plan.configs.values())
     if trained_on or not first_rank_does(trainer, lambda: bool(stage.data.clips("validation"))):
         first_rank_does(trainer, lambda: path.unlink(missing_ok=True))

@@ -75,7 +75,7 @@ def test_stereo_that_was_mixed_to_mono_and_coded_with_a_delay_is_the_same_sound(
 DIFFERENT = {
     "two rains": (rain(0), rain(1)),
     "two knocks": (knock(0), knock(1)),
-    "close tones": (tone(hertz=440), tone(hertz=450)),
+    "close tones": (tone(0.3, hertz=300), tone(0.3, hertz=301)),
     "high tones": (tone(0.3, hertz=4_000), tone(0.3, hertz=4_200)),
     "tones above the sketch": (tone(hertz=7_400), tone(hertz=7_700)),
     "one hum in two rooms": (tone(2, hertz=50) + rain(0) / 30, tone(2, hertz=50) + rain(1) / 30),

@@ -7,7 +7,7 @@ import pytest
 
 from datamodules import TableDataModule
 from datamodules.clips import Clip
-from datamodules.identity import copy_record_into, record_trained_sounds, trained_sounds
+from datamodules.trained_sounds import copy_record_into, record_trained_sounds, trained_sounds
 from divcap.audio.reading import read_sound
 from divcap.errors import DivcapError
 from tests.support.sounds import noise, write_sound
