@@ -36,9 +36,9 @@ def compare(
 ) -> dict[str, Difference]:
     """A paired bootstrap over clips, for each key that both systems have.
 
-    `vocab_size` and `duplicate_share` are left out: a resample repeats some clips and drops a third,
-    which by itself shrinks the one and inflates the other. CIDEr-D, coverage, retrieval and Self-BLEU
-    depend on the other clips too, so each clip keeps the value that it has in the whole corpus.
+    `vocab_size`, `duplicate_share` and `self_bleu_all` are left out: a resample repeats some clips and drops
+    a third, which by itself moves them. CIDEr-D, coverage and retrieval keep the whole corpus's n-gram
+    weights and clips to search.
     """
     if tokenizer is None:
         tokenizer = tokenizer_for(references, first, second)

@@ -10,17 +10,11 @@ import numpy as np
 from divcap.errors import DivcapError
 from divcap.metrics.bleu import bleu_statistics
 from divcap.metrics.cider import Cider
-from divcap.metrics.diversity import (
-    Slot,
-    TrainingCaptions,
-    compare_slots,
-    distinct_shares,
-    fill_blanks,
-    self_bleu,
-)
+from divcap.metrics.diversity import Slot, TrainingCaptions, compare_slots, distinct_shares, fill_blanks
 from divcap.metrics.ngrams import NgramTable, Words, count_ngrams, run_starts
 from divcap.metrics.retrieval import finds_own_clip
 from divcap.metrics.rouge import rouge_l
+from divcap.metrics.self_bleu import SelfBleuScores
 from divcap.metrics.tokenizer import Tokenizer, tokenizer_for
 from divcap.text.markers import without_markers
 from divcap.text.words import UNKNOWN_WORD, is_broken, split_words
@@ -169,14 +163,14 @@ class Corpus:
         return distinct_shares(self._filled_sets)
 
     @cached_property
-    def self_bleu(self) -> np.ndarray:
+    def self_bleu(self) -> SelfBleuScores:
         """Of each clip's first caption, against every other clip's first."""
-        return self_bleu([captions[0] for captions in self.predictions])
+        return SelfBleuScores([captions[0] for captions in self.predictions])
 
     @cached_property
     def self_bleu_sums(self) -> np.ndarray:
         """The sum over a clip's captions, each against all other captions of all clips."""
-        return self._sum_by_clip(self_bleu(self._all_predictions))
+        return self._sum_by_clip(SelfBleuScores(self._all_predictions).scores)
 
     @cached_property
     def novel_counts(self) -> np.ndarray:

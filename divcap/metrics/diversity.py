@@ -1,4 +1,4 @@
-"""How much captions repeat each other: within a clip's set, across the clips, and from the training set."""
+"""How much captions repeat the others of their clip, and the captions of the training set."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,13 +8,10 @@ from itertools import chain, pairwise
 import numpy as np
 
 from divcap.errors import DivcapError
-from divcap.metrics.bleu import LENGTH, MATCHED, REFERENCE_LENGTH, TOTAL, bleu, mutual_statistics
-from divcap.metrics.ngrams import ORDERS, NgramTable, Words, count_ngrams, indices_by_value
+from divcap.metrics.bleu import LENGTH, bleu, mutual_statistics
+from divcap.metrics.ngrams import NgramTable, Words, indices_by_value
 from divcap.text.markers import without_markers
 from divcap.text.words import UNKNOWN_WORD, split_words
-
-_NLTK_SMOOTHING = 0.1
-"""What NLTK's `SmoothingFunction().method1` counts for an order that has no match."""
 
 
 def fill_blanks(captions: list[Words]) -> list[Words]:
@@ -74,24 +71,6 @@ def distinct_shares(sets: Sequence[list[Words]]) -> dict[str, np.ndarray]:
     bigrams = [len(set(chain.from_iterable(map(pairwise, captions)))) for captions in sets]
     words = np.maximum([sum(map(len, captions)) for captions in sets], 1)
     return {"div_1": np.array(unigrams) / words, "div_2": np.array(bigrams) / words}
-
-
-def self_bleu(captions: list[Words]) -> np.ndarray:
-    """Each caption's sentence BLEU-4 with all the others as its references, as Xu et al. compute it.
-
-    Theirs is NLTK's `sentence_bleu` with smoothing method 1. A blank scores 1 here, where NLTK gives it 0.
-    """
-    statistics = mutual_statistics(count_ngrams([captions]), np.ones(len(captions), bool))
-    matched = statistics[:, MATCHED]
-    length = statistics[:, LENGTH]
-    precision = np.where(matched > 0, matched, _NLTK_SMOOTHING) / np.maximum(statistics[:, TOTAL], 1)
-    brevity_penalty = np.exp(np.minimum(1 - statistics[:, REFERENCE_LENGTH] / np.maximum(length, 1), 0))
-
-    scores = precision.prod(axis=1) ** (1 / ORDERS) * brevity_penalty
-    shares_no_word = matched[:, 0] == 0
-    scores[shares_no_word] = 0
-    scores[length == 0] = 1
-    return scores
 
 
 class TrainingCaptions:

@@ -63,11 +63,22 @@ def score_corpus(corpus: Corpus, only: Collection[str] = METRICS) -> dict[str, f
             continue
         if metric == "vocab_size":
             scores[metric] = corpus.vocabulary_size()
+        elif metric == "self_bleu":
+            scores |= _self_bleu(corpus)
         elif metric == "duplicate_share":
             scores[metric] = float(corpus.duplicates().mean())
         else:
             for key, estimator in estimators(corpus, metric).items():
                 scores[key] = of_all_clips(estimator, corpus.clips)
+    return scores
+
+
+def _self_bleu(corpus: Corpus) -> dict[str, float]:
+    if corpus.clips == 1:
+        return {}
+    scores = {"self_bleu": float(corpus.self_bleu.scores.mean())}
+    if corpus.has_sets:
+        scores["self_bleu_all"] = float(corpus.self_bleu_sums.sum() / corpus.sizes.sum())
     return scores
 
 
@@ -94,7 +105,7 @@ def score_each_clip(corpus: Corpus) -> dict[str, np.ndarray]:
         scores |= corpus.distinct_shares
         scores["diverse_cider"] = scores["cider_d_mean"] * (1 - scores["mbleu_4"])
     if corpus.clips > 1:
-        scores["self_bleu"] = corpus.self_bleu
+        scores["self_bleu"] = corpus.self_bleu.scores
         if corpus.has_sets:
             scores["self_bleu_all"] = corpus.self_bleu_sums / corpus.sizes
     if corpus.has_training_captions:
@@ -115,7 +126,7 @@ def copied_share(predictions: Captions, training_captions: Iterable[str]) -> flo
 
 
 def estimators(corpus: Corpus, metric: str) -> dict[str, Estimator]:
-    """The keys of a metric that is a function of sums over clips. The other metrics have none."""
+    """The keys of a metric that can be worked out from sums over clips, and so can have an interval."""
     match metric:
         case "bleu":
             return {f"bleu_{n}": partial(_corpus_bleu, corpus.bleu_statistics, n) for n in BLEU_ORDERS}
@@ -135,10 +146,9 @@ def estimators(corpus: Corpus, metric: str) -> dict[str, Estimator]:
             cider = mean_estimator(corpus.cider()["cider_d_mean"])
             return {metric: lambda weights: cider(weights) * (1 - _mutual_bleu(corpus.slots, 4, weights))}
         case "self_bleu" if corpus.clips > 1:
-            found = {"self_bleu": mean_estimator(corpus.self_bleu)}
-            if corpus.has_sets:
-                found["self_bleu_all"] = _ratio_estimator(corpus.self_bleu_sums, corpus.sizes)
-            return found
+            # These are jackknife pseudo-values: their mean is the score, and their spread gives its error.
+            gifts = corpus.self_bleu.gifts()
+            return {metric: mean_estimator(corpus.self_bleu.scores + gifts - gifts.mean())}
         case "novel_share" if corpus.has_training_captions:
             return {metric: _ratio_estimator(corpus.novel_counts, corpus.sizes)}
         case "broken_share":

@@ -9,7 +9,7 @@ from divcap.metrics.bootstrap import compare, compare_means
 from tests.support.random_captions import random_clips
 
 CLIPS = 12
-OF_THE_WHOLE = ("cider", "coverage", "retrieval", "self_bleu")
+OF_THE_WHOLE = ("cider", "coverage", "retrieval")
 TRAINING = ["a", "dog", "rain", "wind"]
 FIRST, SECOND, REFERENCES = (random_clips(seed, CLIPS, (1, 4)) for seed in range(3))
 
@@ -22,18 +22,35 @@ def test_intervals_equal_scoring_each_resample_afresh():
         # These depend on the other clips, and each clip keeps the value that it has in the whole corpus.
         whole = score_clips(system, REFERENCES)
         scores |= {key: whole[key][draw].mean() for key in whole if key.startswith(OF_THE_WHOLE)}
-        sizes = np.array([len(system[clip]) for clip in draw])
-        scores["self_bleu_all"] = np.average(whole["self_bleu_all"][draw], weights=sizes)
         return scores | {"diverse_cider": scores["cider_d_mean"] * (1 - scores["mbleu_4"])}
 
     random = np.random.default_rng(3)
     draws = [np.arange(CLIPS), *(random.integers(CLIPS, size=CLIPS) for _ in range(30))]
     pairs = [(score(FIRST, draw), score(SECOND, draw)) for draw in draws]
     found = compare(FIRST, SECOND, REFERENCES, resamples=30, seed=3, training_captions=iter(TRAINING))
-    assert set(pairs[0][0]) - set(found) == {"vocab_size", "duplicate_share"}
+    assert set(pairs[0][0]) - set(found) == {"vocab_size", "duplicate_share", "self_bleu_all"}
+    assert found.pop("self_bleu").difference == pytest.approx(
+        pairs[0][0]["self_bleu"] - pairs[0][1]["self_bleu"]
+    )
     for key, interval in found.items():
         whole, *resampled = (first[key] - second[key] for first, second in pairs)
         assert astuple(interval) == pytest.approx((whole, *np.percentile(resampled, [2.5, 97.5]))), key
+
+
+def test_the_interval_of_self_bleu_is_that_of_leaving_each_clip_out():
+    """It is exact where the captions are equally long, and none has a word twice."""
+    random = np.random.default_rng(0)
+    systems = [[[" ".join(random.permutation(list("abcdefg"))[:5])] for _ in range(30)] for _ in range(2)]
+
+    def score(clips):
+        return score_captions(clips, clips, only=["self_bleu"])["self_bleu"]
+
+    def pseudo_values(system):
+        without = np.array([score(system[:clip] + system[clip + 1 :]) for clip in range(30)])
+        return {"self_bleu": score(system) + 29 * (without.mean() - without)}
+
+    expected = compare_means(*map(pseudo_values, systems))["self_bleu"]
+    assert astuple(compare(*systems, systems[0])["self_bleu"]) == pytest.approx(astuple(expected))
 
 
 def test_a_system_does_not_differ_from_itself():

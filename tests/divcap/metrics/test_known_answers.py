@@ -42,10 +42,11 @@ def test_conette(conette):
     assert {key: scores[key] for key in known} == pytest.approx(known, abs=1e-6)
 
 
-@pytest.mark.parametrize("key", ["bleu_4", "rouge_l", "cider_d"])
-def test_conettes_published_clips(conette, published, key):
+def test_conettes_published_clips(conette, published):
+    scores = score_clips(*conette)
     # The published scores split "walkie-talkie", which is in one clip.
-    assert (abs(score_clips(*conette)[key] - published(key)) > 1e-6).sum() <= 1
+    for key in ("bleu_4", "rouge_l", "cider_d"):
+        assert (abs(scores[key] - published(key)) > 1e-6).sum() <= 1, key
 
 
 @pytest.mark.parametrize(("key", "known"), [("meteor", 0.1920), ("spice", 0.1376)])
