@@ -1,10 +1,12 @@
-"""`divcap serve`: try a model in the browser."""
+"""`divcap serve`: try a model, or search a catalog, in the browser."""
 
 import argparse
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+
+from divcap.cli.serving import require_extra, serving
 
 
 def _port(text: str) -> int:
@@ -16,9 +18,11 @@ def _port(text: str) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="divcap serve",
-        description="Serve a page, to this computer only, that captions a sound you drop in or record.",
+        description="Serve a page, to this computer only, that captions a sound you drop in or record. "
+        "Given a catalog, serve a page on which you search, play and correct its sounds.",
     )
     add = parser.add_argument
+    add("catalog", nargs="?", metavar="CATALOG", help="such as library.csv")
     add("--model", metavar="DIR", help="a model folder, or a Hugging Face owner/name (default: built in)")
     add("--port", type=_port, help="default: the first free one from 7860")
     add("--device", default="cpu", help="such as cpu or cuda (default: cpu)")
@@ -43,15 +47,31 @@ def _noting_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def main(arguments: list[str]) -> int:
-    options = _parser().parse_args(arguments)
+def _captioning_page(options: argparse.Namespace) -> AbstractContextManager[str]:
     from divcap.captioner import Captioner
-    from divcap.cli.serving import require_extra, serving
 
-    require_extra()
     captioner = Captioner.load(options.model, options.device)
     captioner.check()
-    with _noting_signals() as noted, serving(captioner, options.port, options.model) as address:
+    return serving(captioner, options.port, options.model)
+
+
+def _library_page(options: argparse.Namespace) -> AbstractContextManager[str]:
+    from divcap.cli.serving.library import serving_library
+    from divcap.library.library import Library
+
+    library = Library(options.catalog)
+    library.prepare_to_search()  # It can take minutes, and Ctrl-C should stop it at once.
+    return serving_library(library, options.port)
+
+
+def main(arguments: list[str]) -> int:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.catalog is not None and (options.model is not None or options.device != "cpu"):
+        parser.error("a catalog's page captions nothing, so it takes no --model or --device")
+    require_extra()
+    page = _captioning_page(options) if options.catalog is None else _library_page(options)
+    with _noting_signals() as noted, page as address:
         print(f"Open {address} and press Ctrl-C here to stop.", flush=True)
         while not noted:
             time.sleep(0.2)

@@ -6,7 +6,10 @@ written there, and every other cell is kept as the user's.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
+
+import numpy as np
 
 from divcap.errors import DivcapError
 from divcap.library.categories import category_names, model_cat_id
@@ -27,10 +30,9 @@ from divcap.library.rows import (
 )
 from divcap.text.captions import CLIP_SECONDS, FileDescription
 
-_OF_SILENCE = {HEARD: "Silence", CAPTION: "nothing can be heard"}
-"""Catalogs without records also said this of files that were merely very quiet."""
+_SILENCE = "Silence"
 _SECONDS_APART = 0.1
-"""They gave the length that a file's header states, which a codec's padding changes."""
+"""Catalogs without records gave the length that a header states, which a codec's padding changes."""
 _ROWS_THAT_SHOW_A_PATTERN = 20
 _MOST_EDITED_SHARE = 0.8
 
@@ -81,9 +83,9 @@ def adopt_rows(
             CATEGORY: [category],
             SUBCATEGORY: [subcategory],
         }
-        if row[HEARD] == _OF_SILENCE[HEARD]:
-            for column, value in _OF_SILENCE.items():
-                written[column].append(value)
+        if row[HEARD] == _SILENCE:  # Catalogs without records said this of merely quiet files too.
+            written[HEARD].append(_SILENCE)
+            written[CAPTION] += _captions_of_silence(model)
         for column, values in written.items():
             if tidy(row[column]) in values:
                 row.claim(column)
@@ -91,6 +93,14 @@ def adopt_rows(
         is_long = description.seconds is not None and description.seconds > CLIP_SECONDS
         if (is_long or "window" in model.options) and (row.correction or row.is_edited(HEARD)):
             _claim_what_a_window_says(row, file, model)
+
+
+@lru_cache(maxsize=1)
+def _captions_of_silence(model: CatalogModel) -> list[str]:
+    if model.input_kind != "audio":
+        return []
+    options = {name: value for name, value in model.options.items() if name not in ("window", "track")}
+    return model.captioner.caption(np.zeros(16_000), sample_rate=16_000, **options)
 
 
 def _claim_what_a_window_says(row: CatalogRow, file: IndexedFile, model: CatalogModel) -> None:

@@ -123,6 +123,11 @@ class SoundIndex:
         rows = self._database.execute("SELECT fingerprint FROM sounds WHERE settings = ?", [settings])
         return {fingerprint for [fingerprint] in rows}
 
+    def settings_of(self, fingerprint: str) -> dict[str, Any]:
+        rows = self._database.execute("SELECT settings FROM sounds WHERE fingerprint = ?", [fingerprint])
+        row = rows.fetchone()
+        return {} if row is None else json.loads(row[0])
+
     def descriptions(self) -> dict[str, FileDescription]:
         descriptions = {}
         for row in self._database.execute("SELECT * FROM sounds"):

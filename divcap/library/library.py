@@ -41,12 +41,7 @@ class Library:
         _check_count(n)
         if not isinstance(query, str) or not any(character.isalnum() for character in query):
             raise DivcapError(f"cannot search for {query!r}: give some words")
-        snapshot = self.snapshot()
-        if not snapshot.rows:
-            return []
-        if snapshot.wording is None:
-            with open_index(self.catalog) as index:
-                snapshot.read_wording(self._encoder, index)
+        snapshot = self.prepare_to_search()
         return snapshot.by_words(query.encode(errors="replace").decode(), n)
 
     def like(self, example: str | PathLike[str], n: int = 10) -> list[SearchResult]:
@@ -72,6 +67,15 @@ class Library:
 
     # What the page uses. These take a file's name in the catalog, and never a path.
 
+    def prepare_to_search(self) -> CatalogSnapshot:
+        """Do the slow part of searching by words: load the sentence model, and read the captions with it."""
+        snapshot = self.snapshot()
+        if snapshot.rows and snapshot.wording is None:
+            self._encoder.load()
+            with open_index(self.catalog) as index:
+                snapshot.read_wording(self._encoder, index)
+        return snapshot
+
     def like_member(self, name: str, n: int) -> list[SearchResult]:
         snapshot = self._snapshot_with_embeddings()
         fingerprint = self._row(name).fingerprint
@@ -79,12 +83,15 @@ class Library:
             raise DivcapError(f"{name}: is silent, so nothing sounds like it")
         return snapshot.by_likeness(snapshot.space.likeness_to_member(fingerprint), n, leave_out={name})
 
-    def path_of(self, name: str) -> Path:
+    def locate(self, name: str) -> tuple[Path, int | None]:
+        """The file, and the sound track that was heard if the user chose one."""
+        fingerprint = self._row(name).fingerprint
         with open_index(self.catalog) as index:
-            copies = index.files_with(self._row(name).fingerprint)
+            copies = index.files_with(fingerprint)
+            track = index.settings_of(fingerprint).get("track")
         for copy in sorted(copies, key=lambda copy: copy.name != name):
             if Path(copy.path).is_file():
-                return Path(copy.path)
+                return Path(copy.path), track
         raise DivcapError(f"{name}: is no longer where it was; update the catalog to find it")
 
     def correct(self, name: str, caption: str, *, shown: str) -> int:

@@ -1,6 +1,7 @@
 """The model that listens for a catalog, which is loaded only if there is something to listen to."""
 
 import hashlib
+import json
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -38,12 +39,12 @@ class CatalogModel:
 
     @cached_property
     def settings(self) -> str:
-        """A hash of the model and the options. A sound that was heard with others is heard again."""
-        digest = hashlib.sha256(repr(self.options).encode())
+        """The options and a hash of the model, as JSON. A sound heard with others is heard again."""
+        digest = hashlib.sha256()
         if self._is_built_in:
             for path in sorted(_BUILT_IN_MODEL.iterdir()):
                 if path.suffix in (".json", ".safetensors"):
                     digest.update(path.read_bytes())
         else:
             digest.update(self.captioner.identity().encode(errors="replace"))
-        return digest.hexdigest()[:16]
+        return json.dumps({"model": digest.hexdigest()[:16], **self.options})

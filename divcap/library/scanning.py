@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from divcap.messages import warn
 
 _FINGERPRINT_LENGTH = 20
 _FILES_IN_A_WRITE = 500
+_NOT_FOR_A_CELL = re.compile("[\0-\x1f\ud800-\udfff\ufeff]")
 
 
 @dataclass
@@ -94,8 +96,8 @@ def _list_inputs(
 
 
 def _as_text(name: str) -> str:
-    """Bytes of a name that are not UTF-8 become escapes."""
-    return name.encode(errors="backslashreplace").decode()
+    """Line breaks and other control characters, and bytes that are not UTF-8, become escapes."""
+    return _NOT_FOR_A_CELL.sub(lambda found: ascii(found[0]).strip("'"), name)
 
 
 def _belongs_to_catalog(path: Path, catalog: Path | None) -> bool:

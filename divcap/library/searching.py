@@ -53,7 +53,8 @@ class CatalogSnapshot:
         self.wording = WordingIndex(self.rows, self.descriptions, encoder, index)
 
     def by_words(self, query: str, count: int) -> list[SearchResult]:
-        assert self.wording is not None
+        if self.wording is None:  # There is no file to read about.
+            return []
         scores = self.wording.scores(query)
         hits = np.argsort(-scores, kind="stable")[:_FEEDBACK_FILES]
         weights = np.exp(scores[hits] / _FEEDBACK_TEMPERATURE)

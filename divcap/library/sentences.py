@@ -1,7 +1,6 @@
 """What texts mean, as the vectors of the sentence model that the metrics use."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,24 +19,30 @@ _TEXTS_IN_A_BATCH = 128
 
 
 class SentenceEncoder:
-    """The model is loaded, and if need be downloaded, when it is first used."""
+    def __init__(self) -> None:
+        self._tokenizer: Any = None
+        self._network: Any = None
 
-    @cached_property
-    def _parts(self) -> tuple[Any, Any]:
+    def load(self) -> None:
+        """Download the model if this computer lacks it. `encode` needs this call first."""
+        if self._network is not None:
+            return
         import_hf()
         try:
             SENTENCE_MODEL.find()
         except DivcapError:
             tell(f"Downloading the sentence model {SENTENCE_MODEL.name} (91 MB), which searching needs.")
             SENTENCE_MODEL.install()
-        return SENTENCE_MODEL.load("AutoTokenizer"), SENTENCE_MODEL.network()
+        self._tokenizer = SENTENCE_MODEL.load("AutoTokenizer")
+        self._network = SENTENCE_MODEL.network()
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """For each text, the mean of its tokens' states, at unit length."""
-        tokenizer, network = self._parts
-        batch = tokenizer(texts, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
+        batch = self._tokenizer(
+            texts, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
+        )
         with exact_inference():
-            states = network(**batch).last_hidden_state * batch["attention_mask"][..., None]
+            states = self._network(**batch).last_hidden_state * batch["attention_mask"][..., None]
         return unit_length(states.sum(dim=1).numpy())
 
     def encode_once(self, texts: Sequence[str], index: SoundIndex) -> np.ndarray:
