@@ -43,17 +43,17 @@ class PairedDifference:
         return math.isfinite(self.low)
 
     @property
-    def verdict(self) -> str:
-        """Such as "higher", "within noise" or "lower, on one seed"."""
+    def finding(self) -> str:
         if not self.has_interval:
-            return "not known, on one seed"
+            return "not known"
         if self.within_noise:
-            finding = "within noise"
-        elif self.difference > 0:
-            finding = "higher"
-        else:
-            finding = "lower"
-        return f"{finding}, on one seed" if self.seeds == 1 else finding
+            return "within noise"
+        return "higher" if self.difference > 0 else "lower"
+
+    @property
+    def verdict(self) -> str:
+        """The finding, which says so if it rests on one seed."""
+        return f"{self.finding}, on one seed" if self.seeds == 1 else self.finding
 
 
 def paired_difference(

@@ -4,55 +4,83 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from statistics import fmean, stdev
 from typing import Any
 
+from experiments.records import Role
 from experiments.runs import Run
+
+_REWARD_WEIGHT = "gan.model.reward_weights."
+_LAMBDA = "gan.model.lambda_"
 
 
 @dataclass(frozen=True)
 class System:
     name: str
     runs: list[Run]
+    """One for each seed."""
     parameters: dict[str, Any]
     """The settings in which the compared systems differ, by their short names."""
 
-    def _values(self) -> dict[str, list[float]]:
-        seeds = [run.scores_and_gain for run in self.runs]
-        shared = [key for key in seeds[0] if all(key in scores for scores in seeds)]
-        return {key: [scores[key] for scores in seeds] for key in shared}
 
-    @cached_property
-    def means(self) -> dict[str, float]:
-        return {key: fmean(values) for key, values in self._values().items()}
+def group_by_seed(runs: Sequence[Run]) -> list[System]:
+    """A system is named by its training, its decoding, and what sets it apart from others of that name."""
+    groups = _seed_groups(runs)
+    firsts = [group[0] for group in groups]
+    varied = varied_settings(firsts)
+    names = [_name(run, firsts) for run in firsts]
+    controls = [run.settings for run in runs if run.role is Role.CONTROL]
 
-    @cached_property
-    def deviations(self) -> dict[str, float]:
-        """The sample standard deviation over the seeds. One seed has none."""
-        return {key: stdev(values) for key, values in self._values().items() if len(values) > 1}
+    systems = []
+    for name, group in zip(names, groups, strict=True):
+        first = group[0]
+        namesakes = [run for run, other_name in zip(firsts, names, strict=True) if other_name == name]
+        if len(namesakes) > 1:
+            name += f" ({_place_among(first, namesakes)})"
+        if first.settings in controls:
+            name += " (control)"
+        systems.append(System(name, group, _parameters(first, varied)))
+    return systems
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def _varied(firsts: Sequence[Run]) -> dict[str, str]:
-    """Each setting that differs, and its short name. A stage that one system lacks is no difference, but
-    an option that it leaves unset is."""
-
-    def values(key: str) -> set[str]:
-        stage = key.partition(".")[0]
-        having = [run for run in firsts if stage == "test" or f"{stage}.model.class_path" in run.settings]
-        return {_text(run.settings.get(key)) for run in having}
-
-    keys = dict.fromkeys(key for run in firsts for key, value in run.settings.items() if value is not None)
-    varied = [key for key in keys if len(values(key)) > 1]
+def varied_settings(runs: Sequence[Run]) -> dict[str, str]:
+    """Each setting in which the runs differ, and its short name."""
+    keys = dict.fromkeys(key for run in runs for key, value in run.settings.items() if value is not None)
+    varied = [key for key in keys if len(_values_of(key, runs)) > 1]
     endings = [key.rpartition(".")[2] for key in varied]
-    return {
-        key: end.rstrip("_") if endings.count(end) == 1 else key
-        for key, end in zip(varied, endings, strict=True)
-    }
+    short_names = {}
+    for key, ending in zip(varied, endings, strict=True):
+        is_unique = endings.count(ending) == 1
+        short_names[key] = ending.rstrip("_") if is_unique else key
+    return short_names
+
+
+def _seed_groups(runs: Sequence[Run]) -> list[list[Run]]:
+    groups: list[dict[int | None, Run]] = []
+    for run in runs:
+        group = next((group for group in groups if _belongs(run, group)), None)
+        if group is None:
+            groups.append({run.seed: run})
+        elif run.seed not in group:  # Otherwise it is a copy of a run that the group has.
+            group[run.seed] = run
+    return [list(group.values()) for group in groups]
+
+
+def _belongs(run: Run, group: Mapping[int | None, Run]) -> bool:
+    """The same settings and seed with other scores, as after a change to the code, are another system."""
+    first = next(iter(group.values()))
+    if run.settings != first.settings:
+        return False
+    if run.seed not in group:
+        return True
+    # As text, a score that is NaN equals itself.
+    return json.dumps(run.scores) == json.dumps(group[run.seed].scores)
+
+
+def _values_of(key: str, runs: Sequence[Run]) -> set[str]:
+    """A stage that a run lacks is no difference, but an option that it leaves unset is."""
+    stage = key.partition(".")[0]
+    with_stage = [run for run in runs if stage == "test" or f"{stage}.model.class_path" in run.settings]
+    return {_as_text(run.settings.get(key)) for run in with_stage}
 
 
 def _parameters(run: Run, varied: Mapping[str, str]) -> dict[str, Any]:
@@ -60,34 +88,34 @@ def _parameters(run: Run, varied: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _name(run: Run, firsts: Sequence[Run]) -> str:
-    extras = _parameters(run, _varied([other for other in firsts if other.system == run.system]))
-    return "; ".join([run.system, *(f"{key}={_text(value)}" for key, value in extras.items())])
+    namesakes = [other for other in firsts if other.system == run.system]
+    shown = varied_settings(namesakes)
+    for key, weight in _swept_weights(firsts).items():
+        is_in_name = f" {weight}=" in run.system
+        if not is_in_name and not run.is_untrained:
+            shown[key] = weight
+    settings = [f"{name}={_as_text(value)}" for name, value in _parameters(run, shown).items()]
+    return "; ".join([run.system, *settings])
 
 
-def _seed_groups(runs: Sequence[Run]) -> list[list[Run]]:
-    """A copy of a run is not another seed. The same settings and seed with other scores, as after a change
-    to the code, are another system."""
-    groups: list[dict[object, Run]] = []
-    for run in runs:
-        seed = run.results.get("seed")
-        for group in groups:
-            alike = next(iter(group.values())).settings == run.settings
-            if alike and json.dumps(group.setdefault(seed, run).scores) == json.dumps(run.scores):
-                break
-        else:
-            groups.append({seed: run})
-    return [list(group.values()) for group in groups]
+def _swept_weights(runs: Sequence[Run]) -> dict[str, str]:
+    """The weights that every trained system sets, and not all alike, each with the name to show."""
+    trained = [run for run in runs if not run.is_untrained]
+    varied = varied_settings(trained)
+    weights = [key for key in varied if key.startswith(_REWARD_WEIGHT)]
+    if _LAMBDA in varied and not weights:  # Recipes differ in both, and have names of their own.
+        return {_LAMBDA: "λ"}
+    set_by_all = [key for key in weights if all(key in run.settings for run in trained)]
+    return {key: key.removeprefix(_REWARD_WEIGHT) for key in set_by_all}
 
 
-def group_by_seed(runs: Sequence[Run]) -> list[System]:
-    """A system is named by its training, its decoding, and what sets it apart from others of that name."""
-    groups = _seed_groups(runs)
-    firsts = [group[0] for group in groups]
-    varied, names = _varied(firsts), [_name(run, firsts) for run in firsts]
-    systems = []
-    for name, group in zip(names, groups, strict=True):
-        twins = [run.folder.resolve() for run, other in zip(firsts, names, strict=True) if other == name]
-        place = group[0].folder.resolve().relative_to(os.path.commonpath([each.parent for each in twins]))
-        told_apart = name if len(twins) == 1 else f"{name} ({place.as_posix()})"
-        systems.append(System(told_apart, group, _parameters(group[0], varied)))
-    return systems
+def _place_among(run: Run, namesakes: Sequence[Run]) -> str:
+    """Its folder, from the one that holds them all. Only that tells apart systems with the same settings."""
+    shared = os.path.commonpath([each.folder.resolve().parent for each in namesakes])
+    return run.folder.resolve().relative_to(shared).as_posix()
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value)

@@ -11,6 +11,14 @@ _ALONE = {
     "semantic": "semantic evaluator alone",
     "cider": "CIDEr alone",
 }
+_DECODINGS = {
+    "beam": "beams",
+    "noise": "noise σ={sigma:g}",
+    "greedy": "greedy σ={sigma:g}",
+    "sample": "samples T={temperature:g}",
+    "diverse_beam": "diverse beams {beam_penalty:g}",
+    "select": "selection {diversity:g}",
+}
 
 
 def takes_steps(config: Mapping[str, Any]) -> bool:
@@ -21,36 +29,35 @@ def takes_steps(config: Mapping[str, Any]) -> bool:
 
 def describe_training(config: Mapping[str, Any], path: Path) -> str:
     """From the adversarial stage's config. It is a GAN only if a critic is a reward and steps are taken."""
+    if not takes_steps(config):
+        return "MLE"
     try:
-        if not takes_steps(config):
-            return "MLE"
         model = config["model"]["init_args"]
-        lambda_, given = model["lambda_"], model["reward_weights"] or {}
-        papers = {"naturalness": lambda_, "semantic": lambda_, "cider": 1 - lambda_}
-        weights = {name: weight for name, weight in (papers | given).items() if weight}
+        lambda_ = model["lambda_"]
+        given = model["reward_weights"] or {}
+        from_lambda = {"naturalness": lambda_, "semantic": lambda_, "cider": 1 - lambda_}
+        in_use = [name for name, weight in (from_lambda | given).items() if weight]
     except (KeyError, TypeError) as error:
         raise DivcapError(f"{path}: damaged ({error})") from error
-    kind = "C-GAN" if "naturalness" in weights else "self-critical"
-    if len(weights) == 1 and weights.keys() <= _ALONE.keys():
-        return f"{kind}, {_ALONE[next(iter(weights))]}"
-    if weights == {name: weight for name, weight in papers.items() if weight}:
-        return f"C-GAN, λ={lambda_:g}"
-    return f"{kind}, {'set reward' if 'distinctness' in weights else ' + '.join(weights)}"
+
+    kind = "C-GAN" if "naturalness" in in_use else "self-critical"
+    if len(in_use) == 1 and in_use[0] in _ALONE:
+        return f"{kind}, {_ALONE[in_use[0]]}"
+    if "distinctness" in in_use:
+        return f"{kind}, set reward"
+    words = [kind, f"λ={lambda_:g}"]
+    for name, weight in given.items():
+        if weight != from_lambda.get(name):
+            words.append(f"{name}={weight or 0:g}")  # A weight of null drops the reward.
+    return ", ".join(words)
 
 
 def describe_decoding(decoding: Mapping[str, Any]) -> str:
     method = decoding.get("method", "beam")
-    templates = {
-        "beam": "beams",
-        "noise": "noise σ={sigma:g}",
-        "greedy": "greedy σ={sigma:g}",
-        "sample": "samples T={temperature:g}",
-        "diverse_beam": "diverse beams {beam_penalty:g}",
-        "select": "selection {diversity:g}",
-    }
     try:
-        words = templates[method].format(**decoding)
+        words = _DECODINGS[method].format(**decoding)
     except (KeyError, ValueError, TypeError):
         words = str(method)
-    searches = method in ("beam", "noise")
-    return words + ", no repeats" * bool(searches and decoding.get("block_repeats"))
+    if method in ("beam", "noise") and decoding.get("block_repeats"):
+        words += ", no repeats"
+    return words

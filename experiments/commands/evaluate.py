@@ -6,12 +6,13 @@ from pathlib import Path
 from divcap.files.outputs import FORCE_HELP, Output
 from divcap.messages import is_first_process
 from experiments.commands.options import parse_with_overrides
+from experiments.commands.table_options import add_table_options, table_layout
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="divcap evaluate",
-        description="Test every model in run, sweep or study folders, and print one table over their seeds.",
+        description="Test every model in run or sweep folders, and print one table over their seeds.",
         epilog="Settings such as --diversity=0.5, --data.test_split=validation or --data.table=OTHER.csv "
         "can follow. Those that change the result get a folder of their own, under evaluations/.",
         allow_abbrev=False,
@@ -38,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--force", action="store_true", help=FORCE_HELP)
     add("--full", action="store_true", help="add METEOR, SPICE, SPIDEr and sentence similarity")
+    add_table_options(parser)
     return parser
 
 
@@ -50,30 +52,29 @@ def main(arguments: list[str]) -> int:
     from experiments.config.files import literal_path
     from experiments.config.overrides import parse_overrides
     from experiments.evaluation import evaluate, trained_runs
-    from experiments.report.summary import score_table
-    from experiments.report.tables import plain_table, write_table
+    from experiments.report.summary import compare_runs
+    from experiments.report.table_forms import terminal_text, write_tables
     from experiments.runs import open_run
-    from experiments.seeds import group_by_seed
 
+    layout = table_layout(options)
     outputs = [Output(path, "evaluate", options.force) for path in options.out]
     for output in outputs:
         check_table_name(output.path)
         output.check()
+
     overrides = [*parse_overrides(settings), ("predictions.full_metrics", options.full)]
     if options.data_root:
         overrides.append(("data.root", literal_path(options.data_root)))
-    variants = [overrides + parse_overrides([f"--model.decoding={each}"]) for each in options.decoding or []]
-    done = evaluate([run for folder in options.runs for run in trained_runs(folder)], variants or [overrides])
+    variants = [overrides]
+    if options.decoding:
+        variants = [overrides + parse_overrides([f"--model.decoding={each}"]) for each in options.decoding]
+    trained = [run for folder in options.runs for run in trained_runs(folder)]
+    tested = evaluate(trained, variants)
+
     if is_first_process():
-        runs = list(map(open_run, done))
-        systems = group_by_seed([each for run in runs for each in (run.control, run) if each])
-        several_seeds = any(len(system.runs) > 1 for system in systems)
-        print(
-            plain_table(systems)
-            if several_seeds
-            else score_table({f"{run.name} ({run.system})": run for run in runs})
-        )
+        tables = compare_runs([open_run(folder) for folder in tested], layout)
+        print(terminal_text(tables))
         for output in outputs:
-            with output.replacing():
-                write_table(systems, output.path)
+            with output.drafting() as draft:
+                write_tables(tables, draft)
     return 0

@@ -3,11 +3,14 @@
 import argparse
 from pathlib import Path
 
-from divcap.files.outputs import FORCE_HELP
+from divcap.files.outputs import FORCE_HELP, Output
 from divcap.messages import warn
+from experiments.commands.table_options import add_table_options, table_layout
+
+_NEED_REFERENCES = ("audio", "split", "overlap", "reference_name_column", "reference_caption_column")
 
 
-def main(arguments: list[str]) -> int:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="divcap report",
         description="Write one self-contained HTML page with the systems' scores, curves and captions.",
@@ -18,7 +21,7 @@ def main(arguments: list[str]) -> int:
         nargs="+",
         type=Path,
         metavar="RUN",
-        help="the folder of a run, a trial, a sweep or a study, or any system's file of predictions",
+        help="the folder of a run, a trial or a sweep, or any system's file of predictions",
     )
     add("--out", type=Path, metavar="FILE", help="an .html file (default: report.html in the first folder)")
     add("--plots", type=Path, metavar="DIR", help="also save each plot in this folder")
@@ -28,40 +31,59 @@ def main(arguments: list[str]) -> int:
     add("--audio", type=Path, metavar="DIR", help="the sounds that TABLE names (default: its folder)")
     add("--split", metavar="NAME", help="use only this split of TABLE")
     add("--overlap", action="store_true", help="score the clips that TABLE and all the systems have")
-    for prefix, where in {"": "the files of predictions", "reference-": "TABLE"}.items():
-        for role in ("name", "caption"):
-            add(f"--{prefix}{role}-column", metavar="HEADING", help=f"the {role}s' column in {where}")
-    options = parser.parse_args(arguments)
-    folders = [path for path in options.runs if path.is_dir()]
-    out = options.out or Path(*folders[:1], "report.html")
-    for name in ("audio", "split", "overlap", "reference_name_column", "reference_caption_column"):
+    add("--name-column", metavar="HEADING", help="the names' column in the files of predictions")
+    add("--caption-column", metavar="HEADING", help="the captions' column in the files of predictions")
+    add("--reference-name-column", metavar="HEADING", help="the names' column in TABLE")
+    add("--reference-caption-column", metavar="HEADING", help="the captions' column in TABLE")
+    add_table_options(parser)
+    return parser
+
+
+def _check_options(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    for name in _NEED_REFERENCES:
         if getattr(options, name) and not options.references:
             parser.error(f"--{name.replace('_', '-')} needs --references TABLE")
-    if (options.name_column or options.caption_column) and folders == options.runs:
+    has_only_folders = all(path.is_dir() for path in options.runs)
+    if has_only_folders and (options.name_column or options.caption_column):
         parser.error("--name-column and --caption-column need a file of predictions")
-    if out.suffix.lower() not in (".html", ".htm"):
-        parser.error(f"--out must end in .html, and is {out}")
+    if options.out and options.out.suffix.lower() not in (".html", ".htm"):
+        parser.error(f"--out must end in .html, and is {options.out}")
     if options.plot_format and not options.plots:
         parser.error("--plot-format needs --plots DIR")
     if options.plots and options.plots.exists() and not options.plots.is_dir():
         parser.error(f"--plots must be a folder, and {options.plots} is not")
+
+
+def main(arguments: list[str]) -> int:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    _check_options(parser, options)
+    first_folder = next((path for path in options.runs if path.is_dir()), Path())
+    page = Output(options.out or first_folder / "report.html", "report", options.force)
+    page.check()
+
     from divcap.tables import ColumnChoice
-    from experiments.report.comparing.files import ReferenceTable
     from experiments.report.figures import save_plots
-    from experiments.report.page import write_page
+    from experiments.report.page import render_page, report_parts
+    from experiments.report.prediction_files import ReferenceTable
     from experiments.report.sections import read_sections
 
-    humans = ColumnChoice(
-        options.reference_name_column, options.reference_caption_column, "--reference-{}-column", warn
-    )
-    table = options.references and ReferenceTable(
-        options.references, options.audio, options.split, options.overlap, humans
-    )
+    layout = table_layout(options)
+    references = None
+    if options.references:
+        reference_columns = ColumnChoice(
+            options.reference_name_column, options.reference_caption_column, "--reference-{}-column", warn
+        )
+        references = ReferenceTable(
+            options.references, options.audio, options.split, options.overlap, reference_columns
+        )
     columns = ColumnChoice(options.name_column, options.caption_column, "--{}-column", warn)
-    sections = read_sections(options.runs, table, columns)
-    write_page(sections, out, force=options.force)
-    print(f"Report: {out}")
+    parts = report_parts(read_sections(options.runs, references, columns), layout)
+
+    page.write_text(render_page(parts))
+    print(f"Report: {page.path}")
     if options.plots:
-        written = save_plots(sections, options.plots, options.plot_format or "pdf", force=options.force)
+        tables = [table for _, table in parts]
+        written = save_plots(tables, options.plots, options.plot_format or "pdf", force=options.force)
         print(f"Plots: {len(written)} in {options.plots}")
     return 0

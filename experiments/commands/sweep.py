@@ -3,6 +3,7 @@
 from divcap.errors import DivcapError
 from divcap.files.outputs import FORCE_HELP
 from experiments.commands.options import add_jobs_option, experiment_parser, parse_with_overrides
+from experiments.commands.table_options import add_table_options, table_layout
 
 
 def main(arguments: list[str]) -> int:
@@ -18,27 +19,27 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--force", action="store_true", help=FORCE_HELP)
     add_jobs_option(parser)
+    add_table_options(parser)
     options, settings = parse_with_overrides(parser, arguments)
 
     # These imports take seconds, which `--help` should not.
-    from experiments.report.summary import score_table
-    from experiments.report.tables import plain_table
-    from experiments.seeds import group_by_seed
+    from experiments.report.summary import compare_runs
+    from experiments.report.table_forms import terminal_text
     from experiments.sweeps.definition import find_sweep, read_sweep
     from experiments.sweeps.jobs import RunCommand, raise_failures
     from experiments.sweeps.local import run_sweep
     from experiments.sweeps.ranking import describe_ranking, rank
     from experiments.sweeps.table import ranked_runs, write_sweep_table
 
+    layout = table_layout(options)
     sweep = read_sweep(find_sweep(options.sweep))
     base = RunCommand(options.experiment, options.out, options.data_root, tuple(settings))
     outcome = run_sweep(sweep, base, options.jobs)
     ranking = rank(outcome.trials, sweep.metric)
 
     runs = ranked_runs(outcome, ranking)
-    systems = group_by_seed(list(runs.values()))
-    has_several_seeds = any(len(system.runs) > 1 for system in systems)
-    print(plain_table(systems) if has_several_seeds else score_table(runs))
+    if runs:
+        print(terminal_text(compare_runs(list(runs.values()), layout)))
     if not ranking.is_mistake:
         print(f"\n{describe_ranking(ranking, outcome.trials)}")
     if runs:

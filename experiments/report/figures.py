@@ -1,88 +1,131 @@
-"""Which plots a report has, and those plots as files."""
+"""Which plots a table of systems has, and those plots as files."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from divcap.errors import DivcapError
-from divcap.files.atomic import write_bytes
 from divcap.files.outputs import Output
 from divcap.messages import tell
-from experiments.report.plots import Curve, Y, curve_figure, figure_bytes, trade_off_figure
-from experiments.report.sections import REFERENCES, Section
+from experiments.report.drawing import ACCURACY, figure_bytes
+from experiments.report.plots import Curve, can_plot, curve_figure, trade_off_figure
+from experiments.report.rows import TableRow
+from experiments.report.sections import REFERENCES
+from experiments.report.sweep_plot import find_sweep_plot
+from experiments.report.tables import ScoreTable
 from experiments.report.wording import curve_title
 
-TRADE_OFFS = {"mbleu_4": "Accuracy and diversity within a clip", "vocab_size": "Accuracy and vocabulary"}
-_CURVES_SHOWN = ("reward/", "accuracy/", "entropy", "val/cider_d_mean", "val/mbleu_4")
+_TRADE_OFFS = {"mbleu_4": "Accuracy and diversity within a clip", "vocab_size": "Accuracy and vocabulary"}
+_CURVES_SHOWN = ("reward/", "accuracy/", "entropy", "val/coverage", "val/cider_d_mean", "val/mbleu_4")
 _CURVE_POINTS = 300
 _ROWS_OF_A_RUN = 3
 
 Panels = dict[str, dict[str, Curve]]
+"""By the logged value's name, the lines of its plot."""
 
 
-def plotted_scores(section: Section) -> dict[str, dict[str, float]]:
-    """Without the references, where they lie so far above a sweep that they would flatten it."""
-    systems = {name: section.scores[name] for name in section.predictions}
-    heights = [scores[Y] for scores in systems.values() if Y in scores]
-    references = section.scores.get(REFERENCES, {}).get(Y, -np.inf)
-    far = len(heights) > _ROWS_OF_A_RUN and references - max(heights) > np.ptp(heights)
-    return systems if far else section.scores
+@dataclass(frozen=True)
+class ScorePlot:
+    figure: Figure
+    caption: str
+    left_out: str = ""
+    """Says which of the table's rows the figure lacks, if it lacks any."""
 
 
-def trade_offs(section: Section, *, key: bool) -> dict[str, Figure]:
-    """By the score on the horizontal axis."""
-    scores, note = plotted_scores(section), ""
-    if scores.keys() != section.scores.keys():
-        note = f"The references lie above the plot, at {section.scores[REFERENCES][Y]:.3f}."
-    return {
-        x: trade_off_figure(scores, x, title=title, note=note, deviations=section.deviations, key=key)
-        for x, title in TRADE_OFFS.items()
-        if any({x, Y} <= section.scores[name].keys() for name in section.predictions)
-    }
+def plotted_scores(table: ScoreTable) -> dict[str, dict[str, float]]:
+    """In the table's order. A paper's scores are for other clips, so they are not plotted."""
+    scores = {row.name: row.means for row in table.rows if not row.is_given}
+    if REFERENCES in table.scores and not _references_would_flatten(table):
+        scores[REFERENCES] = table.scores[REFERENCES]
+    return scores
 
 
-def training_panels(section: Section) -> dict[str, Panels]:
-    """The first seed's curves, for each system that took adversarial steps."""
-    firsts = {name: system.runs[0] for name, system in section.systems.items()}
-    panels = {name: curve_panels(run.curves()) for name, run in firsts.items() if run.training != "MLE"}
-    return {name: each for name, each in panels.items() if each}
+def _references_would_flatten(table: ScoreTable) -> bool:
+    """Whether they lie further above a sweep than its best system does above its worst."""
+    heights = [row.means[ACCURACY] for row in table.rows if not row.is_given and ACCURACY in row.means]
+    if len(heights) <= _ROWS_OF_A_RUN or ACCURACY not in table.scores.get(REFERENCES, {}):
+        return False
+    return table.scores[REFERENCES][ACCURACY] - max(heights) > max(heights) - min(heights)
+
+
+def trade_offs(table: ScoreTable, *, key: bool) -> dict[str, ScorePlot]:
+    """By the score on the horizontal axis. `key` adds the meaning of any numbers that label the points."""
+    scores = plotted_scores(table)
+    plots = {}
+    for x, caption in _TRADE_OFFS.items():
+        if not any(can_plot(row.means, x) for row in table.rows if not row.is_given):
+            continue
+        notes = []
+        if _references_would_flatten(table):
+            notes.append(f"The references lie above the plot, at {table.scores[REFERENCES][ACCURACY]:.3f}.")
+        if lacking := [name for name, each in scores.items() if not can_plot(each, x)]:
+            notes.append(f"Not shown, for lack of a score: {', '.join(lacking)}.")
+        figure = trade_off_figure(scores, x, deviations=table.deviations, key=key)
+        plots[x] = ScorePlot(figure, caption, " ".join(notes))
+    return plots
+
+
+def training_panels(rows: Sequence[TableRow]) -> dict[str, Panels]:
+    """The first seed's curves, for each system that logged adversarial steps."""
+    found = {}
+    for row in rows:
+        if row.runs and not row.runs[0].is_untrained and (panels := curve_panels(row.runs[0].curves())):
+            found[row.name] = panels
+    return found
 
 
 def curve_panels(curves: Mapping[str, Curve]) -> Panels:
-    """A reward's sample and baseline share a panel. A long curve is averaged in consecutive groups."""
+    """A reward's sample and baseline share a panel."""
     panels: Panels = {}
     for prefix in _CURVES_SHOWN:
-        for key in sorted((key for key in curves if key.startswith(prefix) and curves[key]), reverse=True):
-            title, _, line = key.rpartition("/") if key.endswith(("/sample", "/baseline")) else (key, "", key)
-            groups = np.array_split(np.array(curves[key], dtype=float), min(len(curves[key]), _CURVE_POINTS))
-            panels.setdefault(title, {})[line] = [tuple(group.mean(axis=0)) for group in groups]
+        keys = [key for key in curves if key.startswith(prefix) and curves[key]]
+        for key in sorted(keys, reverse=True):  # So the total leads the rewards, and a sample its baseline.
+            panel, _, line = key.rpartition("/")
+            if line not in ("sample", "baseline"):
+                panel = line = key
+            panels.setdefault(panel, {})[line] = _averaged(curves[key])
     return panels
 
 
-def save_plots(sections: Sequence[Section], folder: Path, kind: str, *, force: bool = False) -> list[Path]:
+def _averaged(curve: Curve) -> Curve:
+    """A long curve is averaged in consecutive groups."""
+    groups = np.array_split(np.array(curve, dtype=float), min(len(curve), _CURVE_POINTS))
+    return [tuple(group.mean(axis=0)) for group in groups]
+
+
+def save_plots(tables: Sequence[ScoreTable], folder: Path, kind: str, *, force: bool = False) -> list[Path]:
     """Systems that were tested on other clips than the first go in `data2/`, `data3/` and so on."""
     written = []
-    for number, section in enumerate(sections, 1):
+    for number, table in enumerate(tables, 1):
         home = folder if number == 1 else folder / f"data{number}"
-        for name, figure in _named_figures(section):
-            written.append(home / f"{name}.{kind}")
-            with Output(written[-1], "report", force).replacing():
-                write_bytes(written[-1], figure_bytes(figure, kind, dpi=200))
+        for name, figure in _named_figures(table):
+            path = home / f"{name}.{kind}"
+            Output(path, "report", force).write_bytes(figure_bytes(figure, kind, dpi=200))
+            written.append(path)
     if not written:
         raise DivcapError(f"{folder}: no plot was written: these runs have neither the scores nor any curves")
     return written
 
 
-def _named_figures(section: Section) -> Iterator[tuple[str, Figure]]:
-    figures = trade_offs(section, key=True)
-    for x in sorted(TRADE_OFFS.keys() - figures.keys()):
-        tell(f"divcap: there is no plot of {x}: no system has both it and {Y}")
-    yield from figures.items()
-    for name, panels in training_panels(section).items():
-        folder = f"training/{list(section.systems).index(name) + 1}-{_file_name(name)}"
+def _named_figures(table: ScoreTable) -> Iterator[tuple[str, Figure]]:
+    plots = trade_offs(table, key=True)
+    for x in _TRADE_OFFS:
+        if x not in plots:
+            tell(f"divcap: there is no plot of {x}: no system has both it and {ACCURACY}")
+            continue
+        if plots[x].left_out:
+            tell(f"divcap: for the caption of the plot of {x}: {plots[x].left_out}")
+        yield x, plots[x].figure
+    if sweep := find_sweep_plot(table.rows):
+        yield "sweep", sweep.figure()
+
+    row_numbers = {row.name: number for number, row in enumerate(table.rows, 1)}
+    for name, panels in training_panels(table.rows).items():
+        folder = f"training/{row_numbers[name]}-{_file_name(name)}"
         for key, lines in panels.items():
             yield f"{folder}/{_file_name(key)}", curve_figure(lines, curve_title(key))
 

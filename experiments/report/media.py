@@ -13,10 +13,13 @@ import soundfile
 from matplotlib.figure import Figure
 
 from divcap.audio.reading import Sound, read_windows, sound_seconds
-from experiments.report.plots import figure_bytes
+from experiments.report.drawing import figure_bytes
 
 PLAYED_SECONDS = 30
-_RATE, _WINDOW, _MELS = 32_000, 1024, 96
+_RATE = 32_000
+_WINDOW = 1024
+_MELS = 96
+_SPECTROGRAM_COLUMNS = 600
 _DECIBELS = 80
 
 
@@ -53,7 +56,7 @@ def embed_recording(path: Path) -> Recording:
 
 def spectrogram_figure(samples: np.ndarray) -> Figure:
     """Mel bands against time, over the 80 dB below the loudest."""
-    hop = int(np.clip(math.ceil(len(samples) / 600), 64, _WINDOW))
+    hop = int(np.clip(math.ceil(len(samples) / _SPECTROGRAM_COLUMNS), 64, _WINDOW))
     power = librosa.feature.melspectrogram(y=samples, sr=_RATE, n_fft=_WINDOW, hop_length=hop, n_mels=_MELS)
     decibels = librosa.power_to_db(power, ref=max(power.max(), 0.01), top_db=None)  # Silence stays dark.
     figure = Figure(figsize=(3.3, 1.4))

@@ -1,6 +1,6 @@
-"""From the folders and files that a report is given to groups of systems that can be compared."""
+"""From the folders and files that a table or a report is given to groups of systems that can be compared."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +8,12 @@ from pathlib import Path
 from datamodules.clips import Clip
 from divcap.errors import DivcapError
 from divcap.messages import tell
-from divcap.metrics import score_captions, score_humans
 from divcap.tables.columns import USUAL_COLUMNS, ColumnChoice
 from divcap.tables.predictions import system_names
-from experiments.report.comparing.files import ByClip, ReferenceTable, on_test_clips
+from experiments.records import Role, read_record
+from experiments.report.alerts import training_record
+from experiments.report.prediction_files import ReferenceTable, on_test_clips
+from experiments.report.rows import CaptionsByClip, TableRow, score_file, score_run
 from experiments.runs import PREDICTED, Run, open_run, runs_under
 from experiments.seeds import System, group_by_seed
 
@@ -27,48 +29,65 @@ class Section:
     note: str
     """Why there are no clips, if there are none."""
     runs: list[Run]
-    scored_here: dict[str, ByClip] = field(default_factory=dict)
-    """The captions of the files, and of the runs too if `table` gave the references."""
-    table: str = ""
+    files: dict[str, CaptionsByClip] = field(default_factory=dict)
+    """The captions of each file of predictions, by its name."""
+    references_name: str = ""
+    """The table of references that the user gave in place of the runs' own, if they did."""
+    rescored: dict[Path, CaptionsByClip] = field(default_factory=dict)
+    """In that case, each run's captions under the table's names for the clips, by the run's folder."""
+
+    @property
+    def tested_on(self) -> str:
+        if self.references_name:
+            return f"{self.references_name}, {len(self.clips)} clips"
+        return tested_on(self.runs[0])
 
     @cached_property
     def systems(self) -> dict[str, System]:
-        """By training, decoding and role. Runs that differ only in their seed are one system."""
-        controls = [control for run in self.runs if (control := run.control) and control is not run]
-        settings = [control.settings for control in controls]
-        return {
-            system.name + " (control)" * (system.runs[0].settings in settings): system
-            for system in group_by_seed(self.runs)
-        }
+        """By their names. Runs that differ only in their seed are one system."""
+        return {system.name: system for system in group_by_seed(self.runs)}
 
-    @cached_property
-    def predictions(self) -> dict[str, ByClip]:
-        """Of every system. One with several seeds has its first's."""
-        return {name: system.runs[0].predictions for name, system in self.systems.items()} | self.scored_here
+    def rows(self, keys: Collection[str]) -> list[TableRow]:
+        """The systems and then the files, with each clip's value of `keys`."""
+        rows = [self._system_row(system, keys) for system in self.systems.values()]
+        for name, captions in self.files.items():
+            rows.append(TableRow(name, {None: score_file(captions, self.clips, keys)}, captions=captions))
+        return rows
 
-    @property
-    def pairs(self) -> list[tuple[str, str]]:
-        """The first result or file against each other one. A lone result is set against the first row."""
-        names = list(self.predictions)
-        baselines = [name for name, each in self.systems.items() if not each.runs[0].is_result]
-        results = [name for name in names if name not in baselines]
-        if len(results) < 2:
-            results = [names[0], *results] if results and names[0] in baselines else names
-        return [(results[0], other) for other in results[1:]]
+    def _system_row(self, system: System, keys: Collection[str]) -> TableRow:
+        if self.references_name:
+            seeds = {run.seed: score_file(self.rescored[run.folder], self.clips, keys) for run in system.runs}
+            captions = self.rescored[system.runs[0].folder]
+        else:
+            seeds = {run.seed: score_run(run, self.clips, keys) for run in system.runs}
+            captions = system.runs[0].predictions
+        name = system.name
+        if any(training_record(run).collapse for run in system.runs):
+            name += " (collapsed)"
+        return TableRow(name, seeds, system.runs, captions, system.parameters)
 
-    @cached_property
-    def scores(self) -> dict[str, dict[str, float]]:
-        scores = {name: system.means for name, system in self.systems.items()}
-        references = [clip.captions for clip in self.clips]
-        for name, captions in self.scored_here.items():
-            scores[name] = score_captions([captions[clip.file_name] for clip in self.clips], references)
-        if any(len(captions) > 1 for captions in references):
-            scores[REFERENCES] = score_humans(references)
-        return scores
 
-    @cached_property
-    def deviations(self) -> dict[str, dict[str, float]]:
-        return {} if self.table else {name: system.deviations for name, system in self.systems.items()}
+def tested_on(run: Run) -> str:
+    return f"{run.data_label}, {run.results.get('split')} split, {run.results.get('clips')} clips"
+
+
+def clips_of(run: Run) -> tuple[list[Clip], str]:
+    """The run's test clips, or none and the reason, as when the data has moved."""
+    try:
+        return run.test_clips(), ""
+    except DivcapError as error:
+        return [], f"The sounds, the reference captions and the shuffled score are left out: {error}"
+
+
+def sections_of(runs: Sequence[Run]) -> list[Section]:
+    """The runs, grouped by the clips and the references that they were tested on."""
+    sections: dict[object, Section] = {}
+    for run in runs:
+        clips, note = clips_of(run)
+        references = frozenset((clip.file_name, tuple(clip.captions)) for clip in clips)
+        key = (run.data_label, references, frozenset(run.predictions))
+        sections.setdefault(key, Section(clips, note, [])).runs.append(run)
+    return list(sections.values())
 
 
 def read_sections(
@@ -76,59 +95,68 @@ def read_sections(
 ) -> list[Section]:
     """Each run comes after the models that it began as, and after its control. Then come the files of
     predictions, whose `columns` may be named."""
-    if not (paths := list({Path(path).resolve(): Path(path) for path in paths}.values())):
-        raise DivcapError("a report needs at least one run or file of predictions")
-    if absent := [path for path in paths if not path.exists()]:
-        raise DivcapError(f"{absent[0]}: no such run folder or file of predictions")
-    given = [run for folder in paths if folder.is_dir() for run in _finished(folder)]
-    runs = {row.folder.resolve(): row for run in given for row in run.beside_baselines().values()}
-    others = [path for path in paths if not path.is_dir()]
-    files = dict(zip(system_names(others), others, strict=True))
+    paths = _existing_paths(paths)
+    sections = sections_of(_runs_with_baselines([path for path in paths if path.is_dir()]))
+    file_paths = [path for path in paths if not path.is_dir()]
+    files = dict(zip(system_names(file_paths), file_paths, strict=True))
     if REFERENCES in files:
         raise DivcapError(f"{files[REFERENCES]}: has the name of the references' own row. Rename it")
-    sections = _by_test_clips(list(runs.values()))
-    if references:
-        return [_on_table(references, sections, {name: (path, columns) for name, path in files.items()})]
+    if references is not None:
+        return [_on_references(references, sections, files, columns)]
+
     for section in sections:
         if section.note:
             tell(f"divcap: {section.note}")
     for name, path in files.items():
-        for place, captions in on_test_clips(path, columns, [each.clips for each in sections]).items():
-            sections[place].scored_here[name] = captions
+        matches = on_test_clips(path, columns, [section.clips for section in sections])
+        for place, captions in matches.items():
+            sections[place].files[name] = captions
     return sections
 
 
-def _on_table(
-    table: ReferenceTable, sections: Sequence[Section], files: dict[str, tuple[Path, ColumnChoice]]
+def _existing_paths(paths: Sequence[Path]) -> list[Path]:
+    """A path that is given twice counts once."""
+    unique = {Path(path).resolve(): Path(path) for path in paths}
+    if not unique:
+        raise DivcapError("a report needs at least one run or file of predictions")
+    for path in unique.values():
+        if not path.exists():
+            raise DivcapError(f"{path}: no such run folder or file of predictions")
+    return list(unique.values())
+
+
+def _runs_with_baselines(folders: Sequence[Path]) -> list[Run]:
+    runs = {}
+    for folder in folders:
+        for finished in _finished_runs(folder):
+            for run in finished.beside_baselines().values():
+                runs[run.folder.resolve()] = run
+    return list(runs.values())
+
+
+def _finished_runs(folder: Path) -> list[Run]:
+    places = runs_under(folder)
+    finished = [place for place in places if (place / "results.json").is_file()]
+    if not finished:
+        return [open_run(folder)]  # This says why the folder has no results.
+    for place in places:
+        has_begun = (place / "gan").is_dir() or read_record(place).role is Role.TRIAL
+        if has_begun and place not in finished:
+            tell(f"divcap: {place}: left out, because it has not finished")
+    return [open_run(place) for place in finished]
+
+
+def _on_references(
+    table: ReferenceTable, sections: Sequence[Section], files: Mapping[str, Path], columns: ColumnChoice
 ) -> Section:
     """The runs' stored scores are for other references, so their captions are scored as a file's are."""
     runs = [run for section in sections for run in section.runs]
-    systems = Section([], "", runs).systems
-    files = {
-        name: (each.runs[0].folder / "predictions.csv", PREDICTED) for name, each in systems.items()
-    } | files
-    known = [clip for section in sections for clip in section.clips]
-    clips, captions = table.line_up(list(files.values()), known)
-    return Section(clips, "", runs, dict(zip(files, captions, strict=True)), *system_names([table.path]))
+    sources = [(run.folder / "predictions.csv", PREDICTED) for run in runs]
+    sources += [(path, columns) for path in files.values()]
+    known_clips = [clip for section in sections for clip in section.clips]
+    clips, captions = table.line_up(sources, known_clips)
 
-
-def _by_test_clips(runs: Sequence[Run]) -> list[Section]:
-    sections: dict[object, Section] = {}
-    for run in runs:
-        try:
-            clips, note = run.test_clips(), ""
-        except DivcapError as error:
-            clips, note = [], f"The sounds and reference captions are left out: {error}"
-        references = frozenset((clip.file_name, tuple(clip.captions)) for clip in clips)
-        key = (run.data_label, references, frozenset(run.predictions))
-        sections.setdefault(key, Section(clips, note, [])).runs.append(run)
-    return list(sections.values())
-
-
-def _finished(folder: Path) -> list[Run]:
-    places = runs_under(folder)
-    finished = [place for place in places if (place / "results.json").is_file()]
-    for place in places:
-        if finished and place not in finished and ((place / "gan").is_dir() or place.parent.name == "trials"):
-            tell(f"divcap: {place}: left out, because it has not finished")
-    return [open_run(place) for place in finished or [folder]]
+    of_runs = dict(zip([run.folder for run in runs], captions[: len(runs)], strict=True))
+    of_files = dict(zip(files, captions[len(runs) :], strict=True))
+    (name,) = system_names([table.path])
+    return Section(clips, "", runs, of_files, name, of_runs)

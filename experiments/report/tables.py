@@ -1,50 +1,101 @@
-"""Systems' scores, as means and deviations over seeds, in the forms that papers and programs take."""
+"""A table of systems that were tested on the same clips, with their differences from a baseline."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from divcap.metrics.display import heading, paper_score, shown_keys
-from divcap.metrics.saving import write_scores
-from divcap.text.grids import Grid, aligned
-from experiments.report.gain import gain_notes
-from experiments.runs import Run
-from experiments.seeds import System
+from experiments.paired import PairedDifference
+from experiments.report.layout import TERMINAL_COLUMNS, TableLayout, default_columns
+from experiments.report.rows import SHUFFLED, Scores, TableRow, given_row, score_run
+from experiments.report.sections import Section, clips_of, tested_on
+from experiments.runs import GAIN, Run
 
-
-def tested_on(run: Run) -> str:
-    return f"{run.data_label}, {run.results.get('split')} split, {run.results.get('clips')} clips"
-
-
-def _cell(system: System, key: str) -> str:
-    figures = [each[key] for each in (system.means, system.deviations) if key in each]
-    return " ± ".join(paper_score(key, figure) for figure in figures) or "–"
+_NOT_COMPARED = (SHUFFLED, GAIN)
+"""These are comparisons already."""
 
 
-def _per_test(systems: Sequence[System]) -> Iterator[tuple[str, Grid]]:
-    """Scores on different clips do not compare, so each test set has its own table."""
-    for title in dict.fromkeys(tested_on(system.runs[0]) for system in systems):
-        ours = [system for system in systems if tested_on(system.runs[0]) == title]
-        keys = shown_keys(system.means for system in ours)
-        rows = [[each.name, str(len(each.runs)), *(_cell(each, key) for key in keys)] for each in ours]
-        header = ["System", "Seeds", *map(heading, keys)]
-        yield f"Mean ± standard deviation over seeds, on {title}", [header, *rows]
+@dataclass(frozen=True)
+class ScoreTable:
+    tested_on: str
+    rows: Sequence[TableRow]
+    chosen_columns: Sequence[str] = ()
+    baseline: TableRow | None = None
+    note: str = ""
+    """Why the clips could not be read, if they could not."""
+
+    def columns(self, usual: Sequence[str] = TERMINAL_COLUMNS) -> list[str]:
+        return list(self.chosen_columns) if self.chosen_columns else default_columns(self.rows, usual)
+
+    def compared_columns(self, usual: Sequence[str] = TERMINAL_COLUMNS) -> list[str]:
+        compared = {key for differences in self.differences.values() for key in differences}
+        return [key for key in self.columns(usual) if key in compared]
+
+    @property
+    def scores(self) -> dict[str, dict[str, float]]:
+        """By the row's name, the means over its seeds."""
+        return {row.name: row.means for row in self.rows}
+
+    @property
+    def deviations(self) -> dict[str, dict[str, float]]:
+        return {row.name: row.deviations for row in self.rows}
+
+    @property
+    def seed_counts(self) -> set[int]:
+        return {len(row.seeds) for row in self.rows if not row.is_given}
+
+    @cached_property
+    def differences(self) -> dict[str, dict[str, PairedDifference]]:
+        """By the row's name and then the score, for each row that has a score in common with the baseline."""
+        if self.baseline is None:
+            return {}
+        keys = [key for key in self.columns() if key not in _NOT_COMPARED]
+        found: dict[str, dict[str, PairedDifference]] = {}
+        for row in self.rows:
+            if row.is_given or row.name == self.baseline.name:
+                continue
+            for key in keys:
+                if difference := row.difference_from(self.baseline, key):
+                    found.setdefault(row.name, {})[key] = difference
+        return found
+
+    def seeds_compared(self, name: str) -> int:
+        return next(iter(self.differences[name].values())).seeds
 
 
-def plain_table(systems: Sequence[System]) -> str:
-    notes = gain_notes({system.name: system.runs for system in systems})
-    tables = (f"{title}\n{aligned(rows)}" for title, rows in _per_test(systems))
-    return "\n".join(["\n\n".join(tables), *notes])
+def section_tables(sections: Sequence[Section], layout: TableLayout) -> list[ScoreTable]:
+    """One table for each section, since scores on different clips do not compare."""
+    all_rows = [section.rows(layout.measured_keys) for section in sections]
+    layout.check(all_rows)
+    tables = []
+    for section, section_rows in zip(sections, all_rows, strict=True):
+        rows, baseline = layout.arrange(section_rows)
+        if rows:
+            rows += [given_row(name, scores) for name, scores in layout.given.items()]
+        tables.append(ScoreTable(section.tested_on, rows, layout.columns, baseline, section.note))
+    return tables
 
 
-def write_table(systems: Sequence[System], path: Path) -> None:
-    records = [_record(system) for system in systems]
-    first = ["system", "tested_on", "seeds", *(key for system in systems for key in system.parameters)]
-    write_scores(path, records, _per_test(systems), first)
+def named_table(
+    rows: Mapping[str, Sequence[Run] | Scores], columns: Sequence[str] = (), baseline: str | None = None
+) -> ScoreTable:
+    """A table of exactly these rows, in this order.
 
-
-def _record(system: System) -> dict[str, object]:
-    record = {"system": system.name, "tested_on": tested_on(system.runs[0]), "seeds": len(system.runs)}
-    record |= system.parameters
-    for key, mean in system.means.items():
-        record |= {key: mean, f"{key}_std": system.deviations.get(key)}
-    return record
+    Args:
+        rows: From each row's name to its runs, one for each seed, or to given scores, such as a paper's or
+            people's. The runs must have been tested on the same clips.
+        columns: The scores to show. By default they are those of `divcap evaluate`.
+        baseline: The name of the row to compare the others with. By default nothing is compared.
+    """
+    first_run = next(each[0] for each in rows.values() if not isinstance(each, Mapping))
+    clips, note = clips_of(first_run)
+    keys = TableLayout(columns).measured_keys
+    built = {}
+    for name, content in rows.items():
+        if isinstance(content, Mapping):
+            row = given_row(name, content)
+        else:
+            seeds = {run.seed: score_run(run, clips, keys) for run in content}
+            row = TableRow(name, seeds, content, content[0].predictions)
+        built[name] = replace(row, is_named_by_user=True)
+    baseline_row = None if baseline is None else built[baseline]
+    return ScoreTable(tested_on(first_run), list(built.values()), columns, baseline_row, note)

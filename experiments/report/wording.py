@@ -1,7 +1,14 @@
-"""What a report calls its curves and its systems."""
+"""What a report calls its scores, its curves and its systems."""
 
 from collections.abc import Iterable
 
+from divcap.metrics.display import COLUMNS
+from experiments.report.rows import SHUFFLED
+
+SHUFFLED_NOTE = (
+    "The shuffled score is the mean CIDEr-D of the same captions, each clip's given to another clip."
+)
+_SCORES = COLUMNS | {SHUFFLED: ("Shuffled", "Mean CIDEr-D when each clip is given another clip's captions")}
 _TERMS = {
     "Starting model": "The model that fine-tuning began from",
     "MLE": "Trained by maximum likelihood: to predict the next word of the reference captions",
@@ -22,9 +29,19 @@ _CURVES = {
     "reward/cider": "CIDEr reward",
     "accuracy/naturalness": "Discriminator's accuracy",
     "entropy": "Entropy of the next word",
+    "val/coverage": "Coverage on validation",
     "val/cider_d_mean": "Mean CIDEr-D on validation",
     "val/mbleu_4": "mBLEU-4 on validation",
 }
+
+
+def score_heading(key: str) -> str:
+    """A score that has no heading, such as a plugin's, goes by its key."""
+    return _SCORES[key][0] if key in _SCORES else key
+
+
+def score_meaning(key: str) -> str:
+    return _SCORES[key][1] if key in _SCORES else ""
 
 
 def terms_in(names: Iterable[str]) -> dict[str, str]:
@@ -34,6 +51,8 @@ def terms_in(names: Iterable[str]) -> dict[str, str]:
 
 def curve_title(key: str) -> str:
     """A plugin's `reward/word_count` is the "Word count reward"."""
+    if key in _CURVES:
+        return _CURVES[key]
     kind, _, name = key.partition("/")
     words = f"{name} {kind}".replace("_", " ").strip()
-    return _CURVES.get(key, words[:1].upper() + words[1:])
+    return words[:1].upper() + words[1:]

@@ -15,7 +15,8 @@ from divcap.metrics.display import heading, paper_score
 from divcap.text.grids import markdown_table
 from experiments.config.stored import read_stage_config
 from experiments.evaluation import evaluate_kept_epochs
-from experiments.report.plots import figure_bytes, trade_off_figure
+from experiments.report.drawing import figure_bytes
+from experiments.report.plots import trade_off_figure
 from experiments.runs import GAIN, Run, open_run, result_options
 from experiments.sweeps.study import SHUFFLED, STUDY_VERSION, StudyClips, StudyRow, scores_of
 
@@ -50,7 +51,7 @@ def write_study(folder: StudyFolder, rows: Sequence[StudyRow], figures: Mapping[
 
     means = {system["name"]: _means(system["seeds"]) for system in figures["systems"]}
     for key in ("mbleu_4", "vocab_size"):
-        folder.write(f"{key}.png", figure_bytes(trade_off_figure(means, key, title=""), "png", dpi=120))
+        folder.write(f"{key}.png", figure_bytes(trade_off_figure(means, key), "png", dpi=120))
     parts = [
         "# The study",
         f"Measured on {figures['data']}, {figures['split']} split, {figures['clips']} clips.",

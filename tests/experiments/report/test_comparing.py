@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -11,10 +12,13 @@ from divcap.errors import DivcapError
 from divcap.metrics import score_captions
 from divcap.tables import write_predictions
 from divcap.tables.predictions import write_csv
-from experiments.report.comparing.extremes import ClipScores
-from experiments.report.comparing.files import ReferenceTable
-from experiments.report.comparing.repeats import Repeats, most_repeated
+from experiments.report.examples import ExampleChooser
+from experiments.report.extremes import ClipScores
+from experiments.report.layout import TableLayout
+from experiments.report.prediction_files import ReferenceTable
+from experiments.report.repeats import Repeats, most_repeated
 from experiments.report.sections import read_sections
+from experiments.report.tables import section_tables
 from experiments.runs import open_run
 from tests.support.sounds import tone, write_sound
 
@@ -47,21 +51,36 @@ def test_repeats_are_counted_by_caption_and_phrases_do_not_overlap():
     assert most_repeated([["rain falls on a roof"]]) == Repeats(1, [], [])
 
 
-def test_files_alone_make_a_page_with_the_sounds_that_there_are(monkeypatch):
+def test_files_alone_make_a_page_with_the_sounds_that_there_are():
     write_sound(Path("sounds/dog.wav"), tone(0.2))
-    monkeypatch.setattr("experiments.report.page.MOST_EXTRA_PLAYERS", 2)
     assert main(["report", "ours.csv", "theirs.csv", "--references=humans.csv", "--audio=sounds"]) == 0
     page = Path("report.html").read_text(encoding="utf-8")
     [differences], worst = (
         re.findall(f'(?s)<details class="{kind}".*?</details>', page) for kind in ("differences", "worst")
     )
-    ours_ahead, theirs_ahead = re.findall("(?s)<article>.*?</article>", differences)
+    theirs_ahead, ours_ahead = re.findall("(?s)<article>.*?</article>", differences)
     assert "<h4>dog</h4>" in ours_ahead and "<audio" in ours_ahead and "a dog howls" in ours_ahead
     assert "<h4>rain</h4>" in theirs_ahead and "<audio" not in theirs_ahead
+    assert "There is no sound to play, because none of this name was found" in theirs_ahead
+    assert "Each system is set against the baseline, “ours.csv”" in page
     assert re.findall(r"<h4>([a-z]+)</h4>", worst[1]) == ["bell", "dog", "rain"]
-    assert "<audio" in worst[0] and "to keep the page small" in worst[1]
+    assert "<audio" in worst[0]
     assert "&lt;b&gt;wind" in page and "<b>" not in page
     assert "never heard" not in page and "Training after MLE" not in page
+
+
+def test_the_page_compares_with_the_baseline_that_the_user_names():
+    assert main(["report", "ours.csv", "theirs.csv", "--references=humans.csv", "--baseline=theirs.csv"]) == 0
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "Differences from “theirs.csv”" in page and "“ours.csv” against “theirs.csv”" in page
+
+
+def test_only_so_many_of_the_extreme_clips_get_a_player():
+    write_sound(Path("any.wav"), tone(0.2))
+    clips = [Clip(name, (caption,), Path("any.wav")) for name, caption in HUMANS.items()]
+    worst = ExampleChooser(clips, {"ours": OURS}, most_extra_players=2).worst()["ours"]
+    assert [example.input.recording is not None for example in worst] == [True, True, False]
+    assert "to keep the page small" in worst[2].input.absence
 
 
 def test_sounds_beside_the_table_that_cannot_be_told_apart_are_left_out(capsys):
@@ -69,6 +88,11 @@ def test_sounds_beside_the_table_that_cannot_be_told_apart_are_left_out(capsys):
         write_sound(Path(split, "dog.wav"), tone(0.2))
     [section] = read_sections([Path("ours.csv")], ReferenceTable(Path("humans.csv")))
     assert not any(clip.source for clip in section.clips) and "--audio" in capsys.readouterr().err
+
+
+def table_of(paths, references=None):
+    [table] = section_tables(read_sections(paths, references), TableLayout())
+    return table
 
 
 @pytest.fixture
@@ -81,11 +105,13 @@ def tested(tiny_run):
 
 
 def test_a_file_is_scored_on_a_runs_test_clips_and_set_against_its_result(tiny_run, tested, capsys):
-    [alone], [section] = read_sections([tiny_run]), read_sections([Path("other.csv"), tiny_run])
+    alone = table_of([tiny_run])
+    both = table_of([Path("other.csv"), tiny_run])
     expected = score_captions([clip.captions[:1] for clip in tested], [clip.captions for clip in tested])
-    assert section.scores == alone.scores | {"other.csv": expected}
-    assert alone.pairs == [("MLE; beams", open_run(tiny_run).system)]
-    assert section.pairs == [(open_run(tiny_run).system, "other.csv")]
+    assert both.scores == alone.scores | {"other.csv": expected | {"shuffled": ANY}}
+    assert alone.baseline.name == "MLE; noise σ=2, no repeats (control)"
+    assert both.baseline.name == open_run(tiny_run).system
+    assert both.differences["other.csv"]["cider_d"].verdict == "higher, on one seed"
     assert "other.csv: left out: no reference for 1 of 8 clips ('stray')" in capsys.readouterr().err
 
 
@@ -97,7 +123,8 @@ def test_a_file_that_lacks_clips_needs_references_on_which_the_runs_are_scored_a
     [section] = read_sections([tiny_run, Path("part.csv")], ReferenceTable(Path("new.csv"), overlap=True))
     run, clips = open_run(tiny_run), tested[:3]
     expected = score_captions([run.predictions[c.file_name] for c in clips], [c.captions[1:2] for c in clips])
-    assert section.scores[run.system] == expected
+    [table] = section_tables([section], TableLayout())
+    assert table.scores[run.system] == expected | {"shuffled": ANY}
     assert [clip.source for clip in section.clips] == [clip.source for clip in clips]
 
 

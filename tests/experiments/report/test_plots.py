@@ -2,14 +2,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from matplotlib.text import Text
 
 from divcap.errors import DivcapError
-from experiments.report.paper import TABLE_1
-from experiments.report.plots import curve_figure, figure_bytes, trade_off_figure
-from experiments.study.plan import CONTROLS, System
-from experiments.study.scores import Row
-from experiments.study.tables import _write_plots, score_table
+from experiments.report.drawing import figure_bytes
+from experiments.report.plots import curve_figure, trade_off_figure
+from experiments.report.published import read_published
 
 
 def scores(cider, mbleu, vocabulary=100):
@@ -32,42 +29,30 @@ def key(figure):
 
 def test_a_gap_ten_times_another_is_drawn_ten_times_as_tall():
     systems = {"a": scores(0.81, 0.2), "b": scores(0.83, 0.45), "c": scores(1.03, 0.8)}
-    (axes,) = trade_off_figure(systems, "mbleu_4", title="").axes
+    (axes,) = trade_off_figure(systems, "mbleu_4").axes
     heights = [line.get_transform().transform(line.get_xydata())[0, 1] for line in axes.lines[:3]]
     small, large = np.diff(heights)
     assert large / small == pytest.approx(10)
 
 
-def test_the_studys_plot_names_the_headlines_and_draws_the_controls_faintly(tmp_path, monkeypatch):
-    def row(group, label, figures, export=""):
-        return Row(System(group, label, export=export), [], [figures])
-
-    rows = [
-        row("λ", label, figures, export=label * (label in ("MLE", "λ=1")))
-        for label, figures in TABLE_1.items()
-    ]
-    for slope, group in enumerate(CONTROLS, 1):
-        rows += [
-            row(group, f"{n}", scores(0.38 - n * slope / 99, 0.8 - n / 7, 700 + 90 * n)) for n in range(4)
-        ]
-    figures = []
-    monkeypatch.setattr(
-        "experiments.study.tables.figure_bytes", lambda figure, *_, **__: figures.append(figure) or b""
-    )
-    _write_plots(tmp_path, rows, scores(0.91, 0.32, 3516), "Study")
-    assert len(figures) == 2
-    for figure in figures:
-        assert labels(figure) == ["C-GAN, λ=1", "MLE"]
-        assert key(figure) == list(CONTROLS)
-        assert any("human captions lie far above" in text.get_text() for text in figure.findobj(Text))
-        curves = [line for line in figure.axes[0].lines if line.get_label() in CONTROLS]
-        assert {(len(line.get_xdata()), line.get_marker()) for line in curves} == {(4, "")}
+def test_systems_are_named_and_controls_are_faint_curves_with_a_key():
+    paper = read_published()
+    systems = {"MLE": paper["Paper: MLE"], "C-GAN, λ=1": paper["Paper: λ=1"]}
+    controls = {
+        name: [scores(0.38 - n * slope / 99, 0.8 - n / 7) for n in range(4)]
+        for slope, name in enumerate(["noise", "temperature", "top-k"], 1)
+    }
+    figure = trade_off_figure(systems, "mbleu_4", controls=controls, size=(7, 4.5))
+    assert labels(figure) == ["C-GAN, λ=1", "MLE"]
+    assert key(figure) == list(controls)
+    curves = [line for line in figure.axes[0].lines if line.get_label() in controls]
+    assert {(len(line.get_xdata()), line.get_marker()) for line in curves} == {(4, "")}
 
 
 def test_a_large_sweep_is_numbered_and_has_a_key():
     rng = np.random.default_rng(0)
     systems = {f"C-GAN; noise σ={index}": scores(*rng.uniform(0.2, 0.8, 2)) for index in range(1, 26)}
-    figure = trade_off_figure(systems, "mbleu_4", title="Sweep")
+    figure = trade_off_figure(systems, "mbleu_4")
     assert labels(figure) == sorted(map(str, range(1, 26)))
     assert key(figure) == [f"{number}. {name}" for number, name in enumerate(systems, 1)]
     assert figure.legends[0].get_window_extent().y1 < figure.axes[0].xaxis.label.get_window_extent().y0
@@ -75,15 +60,13 @@ def test_a_large_sweep_is_numbered_and_has_a_key():
 
 def test_a_rule_of_decoding_is_in_the_labels_only_where_the_systems_differ_in_it():
     systems = {"a; beams, no repeats": scores(0.3, 0.5), "References": scores(0.9, 0.3)}
-    assert labels(trade_off_figure(systems, "mbleu_4", title="")) == ["References", "a\nbeams"]
+    assert labels(trade_off_figure(systems, "mbleu_4")) == ["References", "a\nbeams"]
     systems["b; beams"] = scores(0.5, 0.4)
-    assert "a\nbeams, no repeats" in labels(trade_off_figure(systems, "mbleu_4", title=""))
+    assert "a\nbeams, no repeats" in labels(trade_off_figure(systems, "mbleu_4"))
 
 
 def test_deviations_are_error_bars():
-    figure = trade_off_figure(
-        {"a": scores(0.3, 0.5)}, "mbleu_4", title="", deviations={"a": scores(0.1, 0.2)}
-    )
+    figure = trade_off_figure({"a": scores(0.3, 0.5)}, "mbleu_4", deviations={"a": scores(0.1, 0.2)})
     across, upright = (bars.get_segments()[0] for bars in figure.axes[0].collections)
     np.testing.assert_allclose([across, upright], [[[0.3, 0.3], [0.7, 0.3]], [[0.5, 0.2], [0.5, 0.4]]])
 
@@ -91,7 +74,7 @@ def test_deviations_are_error_bars():
 def test_the_line_to_a_label_cannot_pass_for_an_error_bar():
     systems = {"a": scores(0.3, 0.5), "b": scores(0.31, 0.52)}
     deviations = dict.fromkeys(systems, scores(0.01, 0.02))
-    (axes,) = trade_off_figure(systems, "mbleu_4", title="", deviations=deviations).axes
+    (axes,) = trade_off_figure(systems, "mbleu_4", deviations=deviations).axes
     assert all(len(bars.lines[1]) == 4 for bars in axes.containers)  # Their caps.
     of_points = {part for bars in axes.containers for part in bars.get_children()}
     colours = {bars.lines[0].get_color() for bars in axes.containers}
@@ -102,8 +85,8 @@ def test_the_line_to_a_label_cannot_pass_for_an_error_bar():
 
 @pytest.mark.parametrize(("low", "high"), [(0.33801, 0.33809), (-0.000124, -0.000121), (1e6, 3e6), (0, 1)])
 def test_every_tick_label_is_whole_and_clear_of_the_next(low, high):
-    curve = curve_figure({"a": [(0, low), (1_500_000, high)]})
-    plot = trade_off_figure({"a": scores(low, low), "b": scores(high, high)}, "mbleu_4", title="")
+    curve = curve_figure({"a": [(0, low), (1_500_000, high)]}, "Total reward")
+    plot = trade_off_figure({"a": scores(low, low), "b": scores(high, high)}, "mbleu_4")
     for figure in (curve, plot):
         figure.draw_without_rendering()
         for axis in (figure.axes[0].xaxis, figure.axes[0].yaxis):
@@ -116,19 +99,12 @@ def test_every_tick_label_is_whole_and_clear_of_the_next(low, high):
 
 def test_names_are_plain_text():
     name, point = r"_run $\nosuchsymbol$", scores(0.3, 0.5)
-    figure = trade_off_figure({name: point, "$^$": {}}, "mbleu_4", title=name, controls={name: [point]})
+    figure = trade_off_figure({name: point, "$^$": {}}, "mbleu_4", controls={name: [point]})
     assert labels(figure) == key(figure) == [name]
     assert figure_bytes(curve_figure({"$^$": [(0, 1)], "b": [(0, 2)]}, name), "png").startswith(b"\x89PNG")
 
 
-def test_a_point_without_the_score_is_named_in_a_note():
-    figure = trade_off_figure({"a": scores(0.3, 0.5), "b": {"cider_d": 0.4}}, "mbleu_4", title="")
-    assert figure.axes[0].get_title().endswith(": b")
+def test_a_point_without_the_score_is_left_out():
+    assert labels(trade_off_figure({"a": scores(0.3, 0.5), "b": {"cider_d": 0.4}}, "mbleu_4")) == ["a"]
     with pytest.raises(DivcapError, match="no system has both"):
-        trade_off_figure({"b": {"cider_d": 0.4}}, "mbleu_4", title="")
-
-
-def test_the_papers_figures_stand_under_their_scores_and_below_their_system():
-    row = Row(System("one reward", "CIDEr only"), [], [scores(0.3, 0.5)])
-    lines = score_table([row], {}, columns=("cider_d", "cider_d_mean", "mbleu_4", "vocab_size")).splitlines()
-    assert lines[3] == "| *paper, CIDEr only* |  | – | *.362* | *.792* | *218* |"
+        trade_off_figure({"b": {"cider_d": 0.4}}, "mbleu_4")

@@ -1,29 +1,31 @@
 import base64
 import io
-import json
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
-import yaml
 
 from datamodules.clips import Clip
 from divcap.cli.main import main
 from divcap.errors import DivcapError
+from divcap.metrics import score_shuffled
 from divcap.metrics.display import COLUMNS, format_score
-from divcap.tables.predictions import write_csv
+from experiments.records import Role
 from experiments.report import write_report
 from experiments.report.figures import curve_panels, trade_offs
+from experiments.report.layout import TableLayout
 from experiments.report.media import embed_recording, spectrogram_figure
+from experiments.report.page import report_parts
 from experiments.report.sections import read_sections
-from experiments.runs import Run, open_run
+from experiments.report.sweep_plot import find_sweep_plot
+from experiments.runs import open_run
 from tests.support.browser import PHONE, lowest_contrast, open_browser, open_page, scrolls_sideways
 
 MARKUP = '<img src=x onerror="alert(1)"> {{ 7 * 7 }} $^$'
-RAIN = [Clip("a.wav", ("rain",), ("rain",))]
 V1 = Path(__file__).parents[2] / "samples" / "v1"
 
 
@@ -41,46 +43,25 @@ def tiny_report(tiny_run, tmp_path_factory):
 
 
 @pytest.fixture
-def add_run(tmp_path, monkeypatch):
-    """Writes the few files that a report reads, for the cases that a trained run does not have."""
-    tested = {}
-
-    def test_clips(run):
-        if isinstance(clips := tested[run.folder.resolve()], DivcapError):
-            raise clips
-        return clips
-
-    monkeypatch.setattr(Run, "test_clips", test_clips)
-
-    def add(place, clips=RAIN, *, gan=None, epochs=1, lost=None, **results):
-        folder = tmp_path / place
-        tested[folder.resolve()] = lost or clips
-        rows = [[clip.file_name, f"said by {place}"] for clip in clips]
-        write_csv(folder / "predictions.csv", ["file_name", "caption_predicted"], rows)
-        results = {"format_version": 1, "data": "my data", "seed": 0, "cider_d": 0.25} | results
-        (folder / "results.json").write_text(json.dumps(results))
-        if gan is not None:
-            model = {"class_path": "GAN", "init_args": {"lambda_": 1.0, "reward_weights": None} | gan}
-            (logs := folder / "gan/logs/version_0").mkdir(parents=True)
-            (logs / "metrics.csv").write_text("step,reward/word_count/sample\n0,0.1\n1,0.2\n")
-            config = {"trainer": {"max_epochs": epochs}, "model": model}
-            (folder / "gan/config.yaml").write_text(yaml.safe_dump(config))
-        return folder
-
-    return add
-
-
-@pytest.fixture
 def sweep(add_run, tmp_path):
     """Two weights of a reward by two seeds, and a trial that has not finished."""
     noise = {"method": "noise", "sigma": 2.0}
     for seed, home in enumerate(["sweep", "sweep/variants/seed1"]):
         scores = {"seed": seed, "mbleu_4": 0.5, "vocab_size": 90}
-        add_run(f"{home}/mle", cider_d_mean=0.4, **scores)
+        add_run(f"{home}/mle", cider_d_mean=0.4, parent=home, **scores)
         for weight in (1, 2):
             trial, gan = f"{home}/trials/weight{weight}", {"reward_weights": {"word_count": weight}}
-            add_run(trial, gan=gan, decoding=noise, cider_d_mean=weight / 10 + seed / 50, **scores)
-            add_run(f"{trial}/control", decoding=noise, cider_d_mean=0.3, **scores)
+            add_run(
+                trial, gan=gan, parent=home, decoding=noise, cider_d_mean=weight / 10 + seed / 50, **scores
+            )
+            add_run(
+                f"{trial}/control",
+                role=Role.CONTROL,
+                parent=trial,
+                decoding=noise,
+                cider_d_mean=0.3,
+                **scores,
+            )
     (tmp_path / "sweep/trials/weight3/gan").mkdir(parents=True)
     return tmp_path / "sweep"
 
@@ -90,8 +71,12 @@ def report(tmp_path, *folders):
     return (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def table(page):
-    rows = [row.locator("th, td").all_inner_texts() for row in page.locator("tr").all()]
+def tables_of(*folders):
+    return [table for _, table in report_parts(read_sections(folders), TableLayout())]
+
+
+def table(page, kind="scores"):
+    rows = [row.locator("th, td").all_inner_texts() for row in page.locator(f".{kind} tr").all()]
     return [[" ".join(cell.split()) for cell in row] for row in rows]
 
 
@@ -99,16 +84,19 @@ def test_systems_have_their_true_names_and_a_control(browser, tiny_run, tiny_rep
     run = open_run(tiny_run)
     with open_page(browser, tiny_report) as page:
         assert "synthetic" in page.locator("h2").inner_text()
-        assert "synthesised" in page.locator(".note").inner_text()
+        assert "synthesised" in page.locator(".note").first.inner_text()
         headings, *rows = table(page)
         noise = "noise σ=2, no repeats"
         names = ["MLE beams", f"MLE {noise} (control)", f"C-GAN, λ=1 {noise}", "References"]
         assert [row[0] for row in rows] == names
+        references = [clip.captions for clip in run.test_clips()]
         keys = {heading: key for key, (heading, _) in COLUMNS.items()}
         for row, each in zip(rows, [run.baseline, run.control, run], strict=False):
-            assert row[1:] == [
-                format_score(keys[name], each.scores_and_gain.get(keys[name])) for name in headings[1:]
-            ]
+            shown = dict(zip(headings[1:], row[1:], strict=True))
+            shuffled = score_shuffled(list(each.predictions.values()), references).scores["cider_d_mean"]
+            assert shown.pop("Shuffled") == f"{shuffled:.4f}"
+            stored = each.scores_and_gain
+            assert shown == {name: format_score(keys[name], stored.get(keys[name])) for name in shown}
         page.get_by_text("What the names and scores mean").click()
         assert page.get_by_text("A conditional GAN").is_visible()
 
@@ -143,11 +131,11 @@ def test_an_example_shows_every_systems_captions_and_plays(browser, tiny_run, ti
 def test_on_a_phone_each_plot_has_the_whole_width_and_row_names_stay(browser, tiny_report):
     with open_page(browser, tiny_report, PHONE) as page:
         widths = [image.bounding_box()["width"] for image in page.locator(".curves img").all()]
-        assert len(widths) == 8 and min(widths) > 340
-        name, last = page.locator("tbody th").first, page.locator("thead th").last
+        assert len(widths) == 9 and min(widths) > 340
+        name, last = page.locator("tbody th").first, page.locator(".scores thead th").last
         before = name.bounding_box()["x"]
         assert last.bounding_box()["x"] > PHONE["width"]
-        page.locator(".scroll").evaluate("region => region.scrollLeft = region.scrollWidth")
+        page.locator(".scroll").first.evaluate("region => region.scrollLeft = region.scrollWidth")
         assert name.bounding_box()["x"] == pytest.approx(before, abs=1)
         assert before + name.bounding_box()["width"] < last.bounding_box()["x"] < PHONE["width"]
         page.get_by_text("What the names and scores mean").click()
@@ -159,15 +147,22 @@ def test_a_sweep_has_a_row_for_each_system_with_its_deviation(browser, sweep, ca
     printed = capsys.readouterr()
     assert str(sweep / "report.html") in printed.out
     assert printed.err == f"divcap: {sweep / 'trials/weight3'}: left out, because it has not finished\n"
-    trained = "C-GAN, naturalness + semantic + word_count noise σ=2; word_count="
+    one, two = (f"C-GAN, λ=1, word_count={weight} noise σ=2" for weight in (1, 2))
     with open_page(browser, (sweep / "report.html").as_uri()) as page:
-        assert [[row[0], row[1], row[3]] for row in table(page)[1:]] == [
-            ["1. MLE beams", "2", "0.4000 ± 0.0000"],
-            ["2. MLE noise σ=2 (control)", "2", "0.3000 ± 0.0000"],
-            [f"3. {trained}1", "2", "0.1100 ± 0.0141"],
-            [f"4. {trained}2", "2", "0.2100 ± 0.0141"],
+        assert [row[:3] for row in table(page)[1:]] == [
+            ["MLE beams", "2", "0.4000 ± 0.0000"],
+            ["MLE noise σ=2 (control)", "2", "0.3000 ± 0.0000"],
+            [one, "2", "0.1100 ± 0.0141"],
+            [two, "2", "0.2100 ± 0.0141"],
         ]
-        assert page.locator("figcaption").all_inner_texts() == ["Word count reward"] * 2
+        assert page.locator(".curves figcaption").all_inner_texts() == ["Word count reward"] * 2
+        assert page.get_by_text("Differences from “C-GAN, λ=1, word_count=1; noise σ=2”").is_visible()
+        assert table(page, "compared")[-1][:4] == [
+            two,
+            "2",
+            "+0.1000 ± 0.0000 higher",
+            "+0.0000 ± 0.0000 within noise",
+        ]
 
 
 @pytest.mark.parametrize(("kind", "start"), [(None, b"%PDF"), ("svg", b"<?xml")])
@@ -201,14 +196,51 @@ def test_a_users_page_or_figure_is_replaced_only_by_force(add_run, tmp_path, cap
     assert main([*command, "--force"]) == main(command) == 0 and mine.read_text() != "mine"
 
 
+def test_a_page_that_the_user_edited_is_kept(add_run, tmp_path, capsys):
+    command = ["report", str(add_run("mle"))]
+    page = tmp_path / "mle/report.html"
+    assert main(command) == main(command) == 0
+    edited = page.read_text(encoding="utf-8").replace("</body>", "<p>My notes</p></body>")
+    page.write_text(edited, encoding="utf-8")
+    assert main(command) == 1 and "--force" in capsys.readouterr().err
+    assert page.read_text(encoding="utf-8") == edited
+
+
+def test_saved_figures_have_no_title(sweep, tmp_path):
+    assert main(["report", str(sweep), "--plots", str(tmp_path), "--plot-format=svg"]) == 0
+    drawn = (tmp_path / "mbleu_4.svg").read_text(encoding="utf-8")
+    assert "mBLEU-4 (lower is more diverse)" in drawn and "Accuracy and" not in drawn
+
+
+def test_a_sweep_of_sigma_and_lambda_has_a_line_for_each_lambda_in_order_of_sigma(add_run, tmp_path):
+    add_run("sweep/mle", parent="sweep", cider_d_mean=0.4, mbleu_4=0.9)
+    for number, (sigma, lambda_) in enumerate(product([3.0, 1.0, 2.0], [0.0, 1.0])):
+        trial = f"sweep/trials/{number}"
+        tested = {"decoding": {"method": "noise", "sigma": sigma}, "mbleu_4": 1 - sigma / 4}
+        add_run(
+            trial, gan={"sigma": sigma, "lambda_": lambda_}, parent="sweep", cider_d_mean=lambda_, **tested
+        )
+        add_run(f"{trial}/control", role=Role.CONTROL, parent=trial, cider_d_mean=0.3, **tested)
+    (scores,) = tables_of(tmp_path / "sweep")
+    assert "self-critical, CIDEr alone; noise σ=1; λ=0" in scores.scores
+
+    figure = find_sweep_plot(scores.rows).figure()
+    lines = {line.get_label(): line.get_xydata().tolist() for line in figure.axes[0].lines}
+    for label, height in {"λ=0": 0, "λ=1": 1, "MLE (control)": 0.3}.items():
+        assert lines[label] == [[0.75, height], [0.5, height], [0.25, height]]
+    key = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert key == ["σ=1", "σ=2", "σ=3", "λ=0", "λ=1", "MLE (control)", "MLE; beams"]
+    assert "a line for each λ and a shape for each σ" in report(tmp_path, tmp_path / "sweep")
+
+
 def test_references_that_would_flatten_a_sweep_are_left_to_a_note(add_run):
     clips = [Clip(f"{word}.wav", (f"the {word} is very loud",) * 2, (word,)) for word in ("rain", "wind")]
     runs = [add_run(f"{n}/mle", clips, cider_d_mean=n / 10, mbleu_4=0.5) for n in range(4)]
-    (few,), (many,) = read_sections(runs[:3]), read_sections(runs)
+    (few,), (many,) = tables_of(*runs[:3]), tables_of(*runs)
     height = many.scores["References"]["cider_d_mean"]
-    assert trade_offs(few, key=True)["mbleu_4"].axes[0].get_ylim()[1] > height
-    (axes,) = trade_offs(many, key=True)["mbleu_4"].axes
-    assert axes.get_ylim()[1] < 0.4 and f"above the plot, at {height:.3f}" in axes.get_title()
+    assert trade_offs(few, key=True)["mbleu_4"].figure.axes[0].get_ylim()[1] > height
+    plot = trade_offs(many, key=True)["mbleu_4"]
+    assert plot.figure.axes[0].get_ylim()[1] < 0.4 and f"above the plot, at {height:.3f}" in plot.left_out
 
 
 def test_plots_of_runs_without_scores_are_refused(add_run, tmp_path, capsys):
@@ -217,7 +249,7 @@ def test_plots_of_runs_without_scores_are_refused(add_run, tmp_path, capsys):
 
 
 def test_selection_from_mle_is_not_called_a_gan(add_run, tmp_path):
-    add_run("best/mle")
+    add_run("best/mle", parent="best")
     page = report(
         tmp_path, add_run("best", gan={}, epochs=0, decoding={"method": "select", "diversity": 0.6})
     )
@@ -260,6 +292,7 @@ def test_decodings_of_one_name_are_told_apart_by_what_differs(add_run):
 def test_moved_data_leaves_the_scores_and_is_said(add_run, tmp_path, capsys):
     page = report(tmp_path, add_run("run", lost=DivcapError("clips.csv: no such file")))
     assert "0.2500" in page and "said by run" in page
+    assert "There is no sound to play, because the run&#39;s data could not be read." in page
     assert "clips.csv: no such file" in page and "clips.csv: no such file" in capsys.readouterr().err
 
 

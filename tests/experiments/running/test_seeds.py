@@ -50,11 +50,11 @@ def test_evaluate_gives_means_and_deviations_in_every_form(swept, tmp_path, caps
     assert "±" in capsys.readouterr().out
     rows = json.loads((tmp_path / "table.json").read_text())
     assert [(row["seeds"], row.get("fluency")) for row in rows] == [(2, None), (2, None), (2, 0.5), (2, 2)]
-    scores = [open_run(folder).scores["div_2"] for folder in swept.glob("**/trials/*fluency2*")]
-    assert (rows[3]["div_2"], rows[3]["div_2_std"]) == pytest.approx((fmean(scores), stdev(scores)))
+    scores = [open_run(folder).scores["mbleu_4"] for folder in swept.glob("**/trials/*fluency2*")]
+    assert (rows[3]["mbleu_4"], rows[3]["mbleu_4_std"]) == pytest.approx((fmean(scores), stdev(scores)))
     with (tmp_path / "table.csv").open(encoding="utf-8") as file:
-        assert float(list(csv.DictReader(file))[3]["div_2_std"]) == rows[3]["div_2_std"]
+        assert float(list(csv.DictReader(file))[3]["mbleu_4_std"]) == rows[3]["mbleu_4_std"]
     assert f"{fmean(scores):.3f} ± {stdev(scores):.3f}" in (tmp_path / "table.md").read_text(encoding="utf-8")
     latex = (tmp_path / "table.tex").read_text()
-    assert latex.isascii() and r"$\sigma$=2" in latex and latex.count(r"\\") == 5
+    assert latex.isascii() and r"$\sigma$=2" in latex and latex.partition("bottomrule")[0].count(r"\\") == 5
     assert main(["evaluate", str(swept), f"--out={swept / 'mle/results.json'}"]) == 1

@@ -14,7 +14,8 @@ class ClipScores:
     def __init__(self, clips: Sequence[Clip], systems: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
         self.cider: dict[str, dict[str, float]] = {}
         self._rouge: dict[str, dict[str, float]] = {}
-        names, references = [clip.file_name for clip in clips], [clip.captions for clip in clips]
+        names = [clip.file_name for clip in clips]
+        references = [clip.captions for clip in clips]
         for system, captions in systems.items():
             scores = score_clips([captions[name][:1] for name in names], references)
             self.cider[system] = dict(zip(names, scores["cider_d"].tolist(), strict=True))
@@ -27,4 +28,5 @@ class ClipScores:
 
     def furthest_ahead(self, system: str, other: str) -> list[str]:
         leads = {clip: score - self.cider[other][clip] for clip, score in self.cider[system].items()}
-        return sorted((clip for clip in leads if leads[clip] > 0), key=lambda clip: -leads[clip])[:SHOWN]
+        ahead = [clip for clip in leads if leads[clip] > 0]
+        return sorted(ahead, key=lambda clip: -leads[clip])[:SHOWN]

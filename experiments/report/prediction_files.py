@@ -11,9 +11,7 @@ from divcap.messages import warn
 from divcap.tables import CaptionedClip, ColumnChoice
 from divcap.tables.columns import USUAL_COLUMNS
 from divcap.tables.matching import line_up, match_predictions, read_references, read_whole_predictions
-
-ByClip = dict[str, list[str]]
-"""A system's captions, by the clip's name."""
+from experiments.report.rows import CaptionsByClip
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class ReferenceTable:
 
     def line_up(
         self, files: Sequence[tuple[Path, ColumnChoice]], known: Sequence[Clip]
-    ) -> tuple[list[Clip], list[ByClip]]:
+    ) -> tuple[list[Clip], list[CaptionsByClip]]:
         """The clips, and each file's captions. A clip with no sound in the folder has that of `known`."""
         listed = read_references(self.path, self.columns, self.split)
         rows, systems = line_up(files, listed, self.path, overlap=self.overlap)
@@ -40,7 +38,8 @@ class ReferenceTable:
 
     def _sounds(self, names: Sequence[str]) -> dict[str, Path]:
         if self.audio:
-            if not (found := locate_audio(names, self.audio)):
+            found = locate_audio(names, self.audio)
+            if not found:
                 raise DivcapError(f"{self.audio}: holds none of the sounds that {self.path} names")
             return found
         try:
@@ -50,24 +49,29 @@ class ReferenceTable:
             return {}
 
 
-def on_test_clips(path: Path, columns: ColumnChoice, tests: Sequence[Sequence[Clip]]) -> dict[int, ByClip]:
-    """The file's captions for each list of test clips that it covers, by the list's place."""
+def on_test_clips(
+    path: Path, columns: ColumnChoice, tests: Sequence[Sequence[Clip]]
+) -> dict[int, CaptionsByClip]:
+    """The file's captions for each list of test clips that it covers, by the list's place in `tests`."""
     predictions = read_whole_predictions(path, columns)
-    matches = {
-        place: match_predictions(predictions, [CaptionedClip(c.file_name, c.captions) for c in clips], path)
-        for place, clips in enumerate(tests)
-        if clips
-    }
+    matches = {}
+    for place, clips in enumerate(tests):
+        if clips:
+            references = [CaptionedClip(clip.file_name, clip.captions) for clip in clips]
+            matches[place] = match_predictions(predictions, references, path)
     if not matches:
         raise DivcapError(f"{path}: there are no reference captions to score it by. Pass --references TABLE")
+
     whole = {place: match for place, match in matches.items() if not match.missing}
     if not whole:
         best = max(matches.values(), key=lambda match: len(match.captions))
-        remedy = ". Pass --references TABLE and --overlap to score every system on the clips that all have"
-        raise DivcapError(
-            f"{path}: does not cover a run's test clips: {best.describe_gaps()}"
-            + (remedy if best.captions else best.describe_prefix() or columns.offer("name"))
-        )
+        if best.captions:
+            remedy = (
+                ". Pass --references TABLE and --overlap to score every system on the clips that all have"
+            )
+        else:
+            remedy = best.describe_prefix() or columns.offer("name")
+        raise DivcapError(f"{path}: does not cover a run's test clips: {best.describe_gaps()}{remedy}")
     for match in whole.values():
         if match.unknown:
             warn(f"{path}: left out: {match.describe_gaps()}")

@@ -32,14 +32,25 @@ def _phrases(captions: Counter[str]) -> list[tuple[str, int]]:
     """Of equally common phrases the longest comes first. One that overlaps an earlier one is left out."""
     counts: Counter[tuple[str, ...]] = Counter()
     for text, count in captions.items():
-        words = tuple(text.split())
-        spans = (words[start : start + n] for n in _PHRASE_LENGTHS for start in range(len(words) - n + 1))
-        counts.update(dict.fromkeys(spans, count))
+        for phrase in _phrases_in(tuple(text.split())):
+            counts[phrase] += count
     repeated = [phrase for phrase in counts if counts[phrase] > 1 and not FUNCTION_WORDS.issuperset(phrase)]
+    repeated.sort(key=lambda phrase: (-counts[phrase], -len(phrase), phrase))
+
     chosen: list[tuple[str, int]] = []
-    taken: set[tuple[str, str]] = set()
-    for phrase in sorted(repeated, key=lambda phrase: (-counts[phrase], -len(phrase), phrase)):
-        if len(chosen) < _SHOWN and taken.isdisjoint(pairwise(phrase)):
+    pairs_shown: set[tuple[str, str]] = set()
+    for phrase in repeated:
+        if len(chosen) == _SHOWN:
+            break
+        if pairs_shown.isdisjoint(pairwise(phrase)):
             chosen.append((" ".join(phrase), counts[phrase]))
-            taken.update(pair for pair in pairwise(phrase) if not FUNCTION_WORDS.issuperset(pair))
+            pairs_shown.update(pair for pair in pairwise(phrase) if not FUNCTION_WORDS.issuperset(pair))
     return chosen
+
+
+def _phrases_in(words: tuple[str, ...]) -> set[tuple[str, ...]]:
+    phrases = set()
+    for length in _PHRASE_LENGTHS:
+        for start in range(len(words) - length + 1):
+            phrases.add(words[start : start + length])
+    return phrases

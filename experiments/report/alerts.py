@@ -1,0 +1,63 @@
+"""What a reader must be told before they believe a row's scores."""
+
+from collections.abc import Sequence
+
+from callbacks.collapse_record import CollapseRecord, read_collapse
+from experiments.report.rows import TableRow
+from experiments.runs import Run
+
+
+def alerts(rows: Sequence[TableRow]) -> list[str]:
+    found = []
+    for row in rows:
+        found += _training_alerts(row)
+    return found + _deafness_alerts(rows) + _changed_references_alerts(rows)
+
+
+def training_record(run: Run) -> CollapseRecord:
+    """What went wrong in the adversarial stage that made the run's model, if there was one."""
+    stage = run.stage_folders().get("gan")
+    return CollapseRecord() if stage is None else read_collapse(stage)
+
+
+def _training_alerts(row: TableRow) -> list[str]:
+    """A row's seeds mostly fail alike, so the first one's account stands for all."""
+    records = [training_record(run) for run in row.runs]
+    collapses = [record.collapse for record in records if record.collapse]
+    warnings = [record.warning for record in records if record.warning]
+    found = []
+    if collapses:
+        found.append(f"Training collapsed in {_named(row, len(collapses))}. {collapses[0]}")
+    if warnings:
+        found.append(f"Training gave a warning in {_named(row, len(warnings))}. {warnings[0]}")
+    return found
+
+
+def _deafness_alerts(rows: Sequence[TableRow]) -> list[str]:
+    names = []
+    for row in rows:
+        deaf_seeds = sum(seed.is_deaf for seed in row.seeds.values())
+        if deaf_seeds:
+            names.append(_named(row, deaf_seeds))
+    if not names:
+        return []
+    return [
+        f"The model does not use the audio in {', '.join(names)}, as far as these clips can show: "
+        "its captions score no higher than when they are shuffled among the clips, beyond the noise."
+    ]
+
+
+def _changed_references_alerts(rows: Sequence[TableRow]) -> list[str]:
+    names = [f"“{row.name}”" for row in rows if any(seed.references_changed for seed in row.seeds.values())]
+    if not names:
+        return []
+    return [
+        f"The reference captions have changed since the test of {', '.join(names)}. The stored scores are "
+        "shown, with no shuffled score and no interval over clips. `divcap evaluate` tests again."
+    ]
+
+
+def _named(row: TableRow, seeds: int) -> str:
+    if len(row.seeds) == 1:
+        return f"“{row.name}”"
+    return f"“{row.name}” ({seeds} of {len(row.seeds)} seeds)"

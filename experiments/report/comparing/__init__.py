@@ -1,1 +1,0 @@
-"""What sets a report's systems apart, and systems that are only a file of predictions."""
