@@ -129,7 +129,8 @@ def test_evaluate_finishes_untested_runs_and_keeps_the_rest(tiny_run, tmp_path, 
     (folder / "results.json").unlink()
     shutil.rmtree(folder / "model")
     assert divcap("evaluate", folder) == 0
-    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[2:4]] == ["moved/mle", "moved"]
+    rows = [line.partition(";")[0] for line in capsys.readouterr().out.splitlines()[2:5]]
+    assert rows == ["MLE", "MLE", "C-GAN, λ=1"]
     assert open_run(folder).results == open_run(tiny_run).results and same_weights(folder, tiny_run)
     before = snapshot(folder)
     assert divcap("evaluate", folder / "mle", "--decoding={method: sample, temperature: 0.5}") == 0

@@ -96,7 +96,7 @@ def test_with_no_gain_the_starting_model_is_exported(home, tuned, tmp_path):
 
 def test_evaluate_tests_the_starting_model_too(home, copy, capsys):
     assert main(["evaluate", str(copy), "--decoding={method: greedy}"]) == 0
-    assert "(Starting model; greedy" in capsys.readouterr().out.splitlines()[2]
+    assert capsys.readouterr().out.splitlines()[2].startswith("Starting model; greedy")
 
 
 def test_nothing_is_exported_before_it_is_validated(copy, capsys):
