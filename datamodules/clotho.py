@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from datamodules.base import CaptionDataModule
 from datamodules.clips import Clip, Identity, Split
-from datamodules.download.catalog import SPLITS
+from datamodules.download.catalog import CLOTHO_CAPTIONS, SPLITS
 from datamodules.download.fetching import fetch_clotho, fetch_tags
 from datamodules.download.layout import clotho_audio, clotho_table, tags_table
+from datamodules.download.official import read_official_captions
 from datamodules.locating import locate_audio, locate_frames
 from datamodules.scenes.writing import write_scenes
 from divcap.errors import DivcapError
-from divcap.tables import read_captions, read_tags
+from divcap.tables import CaptionedClip, read_captions, read_tags
 from divcap.tables.names import match_names
 
 if TYPE_CHECKING:
@@ -47,7 +48,8 @@ class ClothoDataModule(CaptionDataModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.input_kind, self.label = input, _LABELS[input]
+        self.input_kind = input
+        self.label = _LABELS[input]
         if self.allow_missing:
             self.label += ", only the clips present"
         self._names = {"train": train_split, "validation": validation_split, "test": test_split}
@@ -72,12 +74,16 @@ class ClothoDataModule(CaptionDataModule):
         if self.input_kind == "tags":
             fetch_tags(self.root, mirror=self.mirror)
 
-    def _table_and_audio(self, split: str) -> tuple[Path, Path]:
-        return clotho_table(self.root, split), clotho_audio(self.root, split)
+    def _captions(self, split: str) -> list[CaptionedClip]:
+        return read_official_captions(clotho_table(self.root, split), CLOTHO_CAPTIONS[split])
+
+    def _audio_folder(self, split: str) -> Path:
+        return clotho_audio(self.root, split)
 
     def _sources(self, split: str, names: list[str]) -> tuple[Path, dict[str, Any]]:
+        """The folder or the table that holds the inputs, and the input of each name that has one."""
         if self.input_kind == "audio":
-            folder = self._table_and_audio(split)[1]
+            folder = self._audio_folder(split)
             return folder, locate_audio(names, folder)
         if self.input_kind == "frames":
             folder = self.root / "clotho-frames" / split
@@ -87,7 +93,8 @@ class ClothoDataModule(CaptionDataModule):
         return table, {name: tags[found] for name, found in match_names(names, tags, table).items()}
 
     def read_split(self, split: Split) -> list[Clip]:
-        if (name := self._names[split]) is None:
+        name = self._names[split]
+        if name is None:
             return []
         if split == "train" and name in (self._names["validation"], self._names["test"]):
             raise DivcapError(
@@ -95,7 +102,7 @@ class ClothoDataModule(CaptionDataModule):
                 "set data.validation_split and data.test_split to others, or the first to null"
             )
         self.fetch()
-        rows = read_captions(self._table_and_audio(name)[0])
+        rows = self._captions(name)
         place, sources = self._sources(name, [row.file_name for row in rows])
         self.report_missing([row.file_name for row in rows if row.file_name not in sources], len(rows), place)
         return [
@@ -125,13 +132,17 @@ class SceneDataModule(ClothoDataModule):
         super().__init__(input="audio", **kwargs)
         self.label = "synthetic scenes"
         self.caveat = "this model was trained on synthetic scenes, and knows only their ten sounds"
-        name = "-".join(map(str, ("synthetic-scenes", *scenes, scene_seed)))
+        training, validation, test = scenes
+        name = f"synthetic-scenes-{training}-{validation}-{test}-{scene_seed}"
         self.folder = Path(folder).expanduser() if folder else self.cache_dir / name
         self._counts = dict(zip(SPLITS, scenes, strict=True))
         self._seed = scene_seed
 
-    def _table_and_audio(self, split: str) -> tuple[Path, Path]:
-        return self.folder / f"clotho_captions_{split}.csv", self.folder / split
+    def _captions(self, split: str) -> list[CaptionedClip]:
+        return read_captions(self.folder / f"clotho_captions_{split}.csv")
+
+    def _audio_folder(self, split: str) -> Path:
+        return self.folder / split
 
     def fetch(self) -> None:
         write_scenes(self.folder, clips=self._counts, seed=self._seed)

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 import py7zr
 from py7zr.exceptions import ArchiveError, PasswordRequired
+from py7zr.py7zr import ArchiveFile
 
 from divcap.errors import DivcapError
 from divcap.files.downloading import byte_progress, require_space
@@ -34,9 +35,7 @@ def unpack_folder(archive: Path, target: Path) -> None:
         # Given an open file, py7zr works in this thread, where Ctrl-C stops it.
         with _Watched(io.FileIO(archive)) as file, py7zr.SevenZipFile(file) as contents:
             for member in contents.files:
-                plain = not (member.is_symlink or member.is_junction or member.is_socket)
-                plain &= member.is_directory or len(PureWindowsPath(member.filename).parts) > 1
-                if not plain or not _is_inside(member.filename, target.name):
+                if not _is_plain_and_inside(member, target.name):
                     raise DivcapError(
                         f"{archive}: {member.filename!r} is not a plain file inside {target.name}/"
                     )
@@ -57,7 +56,11 @@ def unpack_folder(archive: Path, target: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _is_inside(name: str, folder: str) -> bool:
+def _is_plain_and_inside(member: ArchiveFile, folder: str) -> bool:
+    if member.is_symlink or member.is_junction or member.is_socket:
+        return False
     # Windows' rules are the stricter ones: both kinds of slash, and drive letters.
-    parts = PureWindowsPath(name).parts
+    parts = PureWindowsPath(member.filename).parts
+    if parts == (folder,):
+        return member.is_directory
     return parts[:1] == (folder,) and ".." not in parts

@@ -15,8 +15,10 @@ _TAGS = (
 
 
 def _by_split(home: str, name: str, **splits: tuple[int, str]) -> dict[str, Source]:
-    """From each split's size and checksum."""
-    return {split: Source(home, name.format(split), *facts) for split, facts in splits.items()}
+    """A source for each split, which is given as its size and checksum. `name` has {} for the split."""
+    return {
+        split: Source(home, name.format(split), size, checksum) for split, (size, checksum) in splits.items()
+    }
 
 
 CLOTHO_CAPTIONS = _by_split(

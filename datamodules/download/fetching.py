@@ -16,29 +16,39 @@ from divcap.files.sources import Source, absent, advising, fetch, fetch_absent, 
 from divcap.files.yamnet import fetch_yamnet
 from divcap.tables.predictions import write_csv
 
+_TAGS_HEADER = ("file_name", "tag_1", "tag_2", "tag_3", "tag_4", "tag_5")
+
 
 def fetch_clotho(root: Path, *, splits: Sequence[str], audio: bool = True, mirror: str | None = None) -> None:
     """Fill `<root>/clotho/`. A split whose audio folder exists keeps it as it is, even if partial."""
     if unknown := [split for split in splits if split not in SPLITS]:
         raise DivcapError(f"unknown Clotho split {name_some(unknown)}: the splits are {', '.join(SPLITS)}")
-    folder, splits = root / "clotho", list(dict.fromkeys(splits))
+    folder = root / "clotho"
+    splits = list(dict.fromkeys(splits))
 
-    def missing() -> tuple[list[Source], dict[str, Source]]:
-        silent = [split for split in splits if audio and not clotho_audio(root, split).is_dir()]
-        tables = [catalog.CLOTHO_CAPTIONS[s] for s in splits if not clotho_table(root, s).is_file()]
+    def splits_without_audio() -> list[str]:
+        return [split for split in splits if audio and not clotho_audio(root, split).is_dir()]
+
+    def missing_tables() -> list[Source]:
+        captions = [
+            catalog.CLOTHO_CAPTIONS[split] for split in splits if not clotho_table(root, split).is_file()
+        ]
         # The metadata holds each recording's author and licence, so it comes with the audio.
-        tables += [catalog.CLOTHO_METADATA[s] for s in silent]
-        return absent(tables, folder), {split: catalog.CLOTHO_AUDIO[split] for split in silent}
+        metadata = [catalog.CLOTHO_METADATA[split] for split in splits_without_audio()]
+        return absent(captions + metadata, folder)
 
-    if not any(missing()):
+    def missing_archives() -> list[Source]:
+        return [catalog.CLOTHO_AUDIO[split] for split in splits_without_audio()]
+
+    if not missing_tables() and not missing_archives():
         return
-    with locked(folder), advising(folder, lambda: [*missing()[0], *missing()[1].values()]):
-        tables, archives = missing()
-        require_space(folder, _peak_bytes(folder, tables, list(archives.values()), mirror), "Clotho")
-        for source in tables:
+    # Everything is listed again under the lock, since another command may have fetched it meanwhile.
+    with locked(folder), advising(folder, lambda: missing_tables() + missing_archives()):
+        require_space(folder, _peak_bytes(folder, missing_tables(), missing_archives(), mirror), "Clotho")
+        for source in missing_tables():
             fetch(source, folder, mirror)
-        for split, source in archives.items():
-            _fetch_audio(source, folder / split, mirror)
+        for split in splits_without_audio():
+            _fetch_audio(catalog.CLOTHO_AUDIO[split], folder / split, mirror)
 
 
 def fetch_tags(root: Path, *, mirror: str | None = None) -> None:
@@ -49,7 +59,7 @@ def fetch_tags(root: Path, *, mirror: str | None = None) -> None:
         for split in missing:
             with fetch(catalog.TAGS[split], folder, mirror).open("rb") as file:
                 rows = [[name, *tags] for name, tags in _DataOnly(file).load().items()]
-            write_csv(tags_table(root, split), ["file_name", *(f"tag_{slot}" for slot in range(1, 6))], rows)
+            write_csv(tags_table(root, split), _TAGS_HEADER, rows)
 
 
 def fetch_weights(root: Path, name: str, *, mirror: str | None = None) -> Path:
@@ -58,7 +68,8 @@ def fetch_weights(root: Path, name: str, *, mirror: str | None = None) -> Path:
         return fetch_yamnet(mirror)
     if name not in catalog.WEIGHTS:
         raise DivcapError(f"unknown weights {name!r}: choose from {', '.join(catalog.WEIGHTS)}, yamnet")
-    folder, source = weights_folder(root, name), catalog.WEIGHTS[name]
+    folder = weights_folder(root, name)
+    source = catalog.WEIGHTS[name]
     fetch_absent([source], folder, mirror)
     return folder / source.name
 
@@ -74,15 +85,18 @@ def fetch_audiocaps(root: Path, *, mirror: str | None = None) -> None:
         return
     segments = root / "audioset" / catalog.AUDIOSET["segments"].name
     fetch_absent([catalog.AUDIOSET["segments"]], segments.parent, mirror)
-    splits: dict[str, str] = {}
+    split_of_video: dict[str, str] = {}
     for split, source in catalog.AUDIOCAPS.items():
         with (root / "audiocaps" / source.name).open(encoding="utf-8", newline="") as file:
-            splits |= {row["youtube_id"]: split for row in csv.DictReader(file)}
+            split_of_video |= {row["youtube_id"]: split for row in csv.DictReader(file)}
+    labels: dict[str, list[tuple[str, str]]] = {split: [] for split in catalog.AUDIOCAPS}
     with segments.open(encoding="utf-8", newline="") as file:
-        rows = [row for row in csv.reader(file, skipinitialspace=True) if row and row[0] in splits]
-    for split in catalog.AUDIOCAPS:
-        ours = ((row[0], row[3].replace(",", ";")) for row in rows if splits[row[0]] == split)
-        write_csv(labels_table(root, split), ("youtube_id", "mids"), ours)
+        for row in csv.reader(file, skipinitialspace=True):
+            if row and row[0] in split_of_video:
+                video, _start, _end, classes = row
+                labels[split_of_video[video]].append((video, classes.replace(",", ";")))
+    for split, rows in labels.items():
+        write_csv(labels_table(root, split), ("youtube_id", "mids"), rows)
 
 
 class _DataOnly(pickle.Unpickler):
@@ -108,10 +122,14 @@ def _fetch_audio(source: Source, target: Path, mirror: str | None) -> None:
 
 def _peak_bytes(folder: Path, tables: list[Source], archives: list[Source], mirror: str | None) -> int:
     """The most space in use at once, given that each downloaded archive goes once it is unpacked."""
-    used = peak = sum(source.size for source in tables)
+    used = sum(source.size for source in tables)
+    peak = used
     for source in archives:
         partial = partial_path(folder / source.name)
-        begun = partial.stat().st_size if partial.exists() else 0
-        used += int(source.size * catalog.UNPACKED_RATIO) - begun
-        peak = max(peak, used + (source.size if isinstance(locate(source, folder, mirror), str) else 0))
+        if partial.exists():
+            used -= partial.stat().st_size  # Those bytes are on the disk already.
+        used += int(source.size * catalog.UNPACKED_RATIO)
+        is_downloaded = isinstance(locate(source, folder, mirror), str)
+        archive_bytes = source.size if is_downloaded else 0
+        peak = max(peak, used + archive_bytes)
     return peak

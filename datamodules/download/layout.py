@@ -11,6 +11,10 @@ def clotho_table(root: Path, split: str) -> Path:
     return _existing(root, "clotho_csv_files", f"clotho_captions_{split}.csv")
 
 
+def clotho_metadata(root: Path, split: str) -> Path:
+    return _existing(root, "clotho_csv_files", f"clotho_metadata_{split}.csv")
+
+
 def clotho_audio(root: Path, split: str) -> Path:
     return _existing(root, "clotho_audio_files", split)
 
@@ -24,12 +28,12 @@ def labels_table(root: Path, split: str) -> Path:
 
 
 def weights_folder(root: Path, name: str) -> Path:
-    """Captioning needs YAMNet too, and has no data root."""
+    """YAMNet lies in the user's cache, because captioning needs it too and has no data root."""
     return yamnet_folder() if name == "yamnet" else root / "panns"
 
 
 def _existing(root: Path, their_folder: str, name: str) -> Path:
-    """What is nowhere yet belongs in our layout."""
+    """The place that has the file, in divcap's layout or in aac-datasets'. If neither has, divcap's."""
     places = [root / "clotho" / name, root / _AAC_DATASETS / their_folder / name]
     if root.resolve().name == _AAC_DATASETS:
         places.append(root / their_folder / name)

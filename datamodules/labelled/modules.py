@@ -11,6 +11,7 @@ from datamodules.clips import HELD_OUT_FROM, Clip, Split
 from datamodules.download import catalog
 from datamodules.download.fetching import fetch_audiocaps, fetch_clotho, fetch_ontology
 from datamodules.download.layout import clotho_table, labels_table
+from datamodules.download.official import read_official_captions
 from datamodules.identity import identities
 from datamodules.labelled.details import by_caption, without_details
 from datamodules.labelled.lexicon import Lexicon
@@ -110,7 +111,8 @@ class AudioCapsLabelDataModule(LabelledDataModule):
     def labelled(self, split: Split) -> list[Clip]:
         name = "val" if split == "validation" else split
         labels = _audiocaps_labels(labels_table(self.root, name), self.ontology)
-        table = read_captions(self.root / "audiocaps" / catalog.AUDIOCAPS[name].name)
+        source = catalog.AUDIOCAPS[name]
+        table = read_official_captions(self.root / "audiocaps" / source.name, source)
         return [Clip(row.file_name, row.captions, labels.get(row.file_name, ())) for row in table]
 
 
@@ -127,7 +129,7 @@ class ClothoLabelDataModule(LabelledDataModule):
 
     def labelled(self, split: Split) -> list[Clip]:
         name = catalog.SPLITS[("train", "validation", "test").index(split)]
-        rows = read_captions(clotho_table(self.root, name))
+        rows = read_official_captions(clotho_table(self.root, name), catalog.CLOTHO_CAPTIONS[name])
         return [Clip(row.file_name, row.captions, ()) for row in rows]
 
 

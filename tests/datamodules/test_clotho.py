@@ -50,6 +50,21 @@ def test_missing_audio_is_counted_and_named(real_data):
     assert len(ClothoDataModule(root=real_data, allow_missing=True).clips("test")) == 12
 
 
+@pytest.mark.parametrize("lost_bytes", [30, 150])
+def test_a_table_that_was_cut_short_is_not_trained_on(small_clotho, lost_bytes):
+    table = small_clotho / "clotho/clotho_captions_development.csv"
+    table.write_bytes(table.read_bytes()[:-lost_bytes])
+    with pytest.raises(
+        DivcapError, match=r"clotho_captions_development\.csv(: was cut short|.*never closed)"
+    ):
+        ClothoDataModule(root=small_clotho, input="tags").clips("train")
+
+
+def test_an_edited_table_is_used_and_said_not_to_be_the_published_one(small_clotho, capsys):
+    assert len(ClothoDataModule(root=small_clotho, input="tags").clips("train")) == 20
+    assert "is not the published table" in capsys.readouterr().err
+
+
 def test_merged_splits_cannot_be_tested_on():
     with pytest.raises(DivcapError, match="cannot be tested on"):
         ClothoDataModule(merge_splits=True, test_split="validation")
