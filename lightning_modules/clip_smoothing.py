@@ -7,7 +7,10 @@ from torch import Tensor
 from divcap.models.output import WordShares
 from divcap.text.vocabulary import EOS
 
-_MOST_WORDS, _MOST_COUNTED = 40, 3
+_MOST_WORDS = 40
+"""Kept for each clip."""
+_MOST_COUNTED = 3
+"""A word that a clip's captions use more often than this gains no more weight."""
 _LEAST_RARITY = 1.5
 """As an inverse document frequency: a content word is in the captions of under 22% of the clips."""
 
@@ -21,27 +24,38 @@ class ClipSmoothing:
     """
 
     def __init__(self, tokens: np.ndarray, clips: np.ndarray, unknown: int, share: float) -> None:
-        count = int(clips.max()) + 1
-        keys = (clips[:, None] * unknown + tokens)[(tokens != EOS) & (tokens != unknown)]
-        pairs, counts = np.unique(keys, return_counts=True)
+        clip_count = int(clips.max()) + 1
+        # Count each (clip, word) pair, as one integer. The pairs come out sorted by clip.
+        is_word = (tokens != EOS) & (tokens != unknown)
+        pairs, counts = np.unique((clips[:, None] * unknown + tokens)[is_word], return_counts=True)
         owners, words = np.divmod(pairs, unknown)
-        rarity = np.log(count / np.bincount(words)[words])
+        rarity = np.log(clip_count / np.bincount(words)[words])
         weights = np.minimum(counts, _MOST_COUNTED) * rarity
-        ranks = np.arange(len(pairs)) - np.searchsorted(owners, owners)
-        kept = ranks < _MOST_WORDS
-        places, chosen = (owners[kept], ranks[kept]), np.lexsort((-weights, owners))[kept]
-        self._words = np.zeros((count, _MOST_WORDS), np.int64)
+
+        # Keep each clip's heaviest words, in a table with a row for each clip.
+        heaviest_first = np.lexsort((-weights, owners))
+        rank_in_clip = np.arange(len(pairs)) - np.searchsorted(owners, owners)
+        is_kept = rank_in_clip < _MOST_WORDS
+        chosen = heaviest_first[is_kept]
+        cells = (owners[is_kept], rank_in_clip[is_kept])
+        self._words = np.zeros((clip_count, _MOST_WORDS), np.int64)
+        self._words[cells] = words[chosen]
         self._weights = np.zeros(self._words.shape, np.float32)
-        self._words[places], self._weights[places] = words[chosen], weights[chosen]
+        self._weights[cells] = weights[chosen]
+
         self._shares = np.zeros(unknown + 1, np.float32)
+        """For each word, how much of its target it gives away."""
         self._shares[words[rarity > _LEAST_RARITY]] = share
 
     def __call__(self, captions: Tensor, clip_ids: Tensor) -> WordShares:
         """(clips, captions, tokens) -> (clips, captions, tokens, words)."""
-        tokens, clips = captions.cpu().numpy(), clip_ids.cpu().numpy()[:, None, None]
+        tokens = captions.cpu().numpy()
+        clips = clip_ids.cpu().numpy()[:, None, None]
         words = torch.from_numpy(self._words[clips])
-        here = torch.from_numpy(tokens)[..., None] == words
-        weights = torch.from_numpy(self._weights[clips]) * (here.cumsum(dim=2) == here)
+
+        is_this_token = (torch.from_numpy(tokens)[..., None] == words).int()
+        was_said_before = is_this_token.cumsum(dim=2) > is_this_token
+        weights = torch.where(was_said_before, 0.0, torch.from_numpy(self._weights[clips]))
         weights /= weights.sum(dim=-1, keepdim=True).clamp(min=1e-9)
         shares = weights * torch.from_numpy(self._shares[tokens])[..., None]
         return WordShares(words.to(captions.device).expand_as(shares), shares.to(captions.device))

@@ -1,4 +1,4 @@
-"""Batches side by side. A small model's operations are too short to share among cores; batches are not."""
+"""Works on several batches at once, because a small model's operations are too short to share among cores."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,8 @@ _MOST_WORKERS = 4
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, on as many threads as torch may use, and never far ahead of the caller."""
-    rest, threads = iter(items), torch.get_num_threads()
+    threads = torch.get_num_threads()
+    rest = iter(items)
     first = list(islice(rest, 2))
     if threads == 1 or len(first) < 2:
         yield from map(work, chain(first, rest))
@@ -24,10 +25,12 @@ def map_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
     workers = min(threads, _MOST_WORKERS)
 
     def take_share() -> None:
-        torch.get_num_threads()  # Or torch would set this thread up later, with the whole count.
+        # Asking makes torch set this thread up now. Later, that would undo the smaller count.
+        torch.get_num_threads()
         torch.set_num_threads(threads // workers)
 
-    pool, pending = ThreadPoolExecutor(workers, initializer=take_share), deque[Future[Result]]()
+    pool = ThreadPoolExecutor(workers, initializer=take_share)
+    pending: deque[Future[Result]] = deque()
     try:
         for item in chain(first, rest):
             pending.append(pool.submit(work, item))

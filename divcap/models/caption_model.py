@@ -28,10 +28,16 @@ def _with_defaults(registry: Registry, spec: Mapping[str, Any]) -> dict[str, Any
 def _initial(
     registry: Registry, spec: Mapping[str, Any], *arguments: Any
 ) -> tuple[dict[str, Any], dict[str, Tensor] | None]:
+    """From a config's name and options for a part, those that a model stores, and any pretrained weights."""
     options = dict(spec)
     name = options.pop("name", None)
     options, pretrained = registry.find(name).initial(*arguments, **options)
     return {"name": name, **options}, pretrained
+
+
+def _load_pretrained(part: nn.Module, spec: Mapping[str, Any], weights: dict[str, Tensor] | None) -> None:
+    if weights is not None:
+        load_strictly(part, weights, origin=spec.get("weights", f"the pretrained {spec['name']}"))
 
 
 def encoder_plugins(spec: Mapping[str, Any]) -> dict[str, str]:
@@ -40,8 +46,9 @@ def encoder_plugins(spec: Mapping[str, Any]) -> dict[str, str]:
 
 
 def architecture_plugins(architecture: Mapping[str, Any]) -> dict[str, str]:
-    encoder, decoder = architecture["encoder"], architecture["decoder"]
-    return encoder_plugins(encoder) | DECODERS.fingerprint(decoder.get("name"))
+    return encoder_plugins(architecture["encoder"]) | DECODERS.fingerprint(
+        architecture["decoder"].get("name")
+    )
 
 
 class CaptionModel(nn.Module):
@@ -58,7 +65,8 @@ class CaptionModel(nn.Module):
         styles: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        self.vocabulary, self.frequencies = vocabulary, frequencies
+        self.vocabulary = vocabulary
+        self.frequencies = frequencies
         self.architecture: dict[str, Any] = {
             "encoder": _with_defaults(ENCODERS, encoder),
             "decoder": _with_defaults(DECODERS, decoder),
@@ -78,11 +86,10 @@ class CaptionModel(nn.Module):
         )
         self.styles = list(styles)
         """The first is the default."""
-        self.style_offsets = (
-            nn.Embedding.from_pretrained(torch.zeros(len(styles), self.encoder.width), freeze=False)
-            if styles
-            else None
-        )
+        self.style_offsets: nn.Embedding | None = None
+        if styles:
+            zeros = torch.zeros(len(styles), self.encoder.width)
+            self.style_offsets = nn.Embedding.from_pretrained(zeros, freeze=False)
         self.semantic: SemanticEvaluator | None = None
         self.decoding: Decoding = Beam()
         self.training_facts: dict[str, Any] = {}
@@ -103,12 +110,8 @@ class CaptionModel(nn.Module):
         for_encoder, encoder_weights = _initial(ENCODERS, encoder, data)
         for_decoder, decoder_weights = _initial(DECODERS, decoder, data, vocabulary)
         model = cls(vocabulary, frequencies, encoder=for_encoder, decoder=for_decoder, **architecture)
-        for part, spec, weights in (
-            (model.encoder, encoder, encoder_weights),
-            (model.generator.decoder, decoder, decoder_weights),
-        ):
-            if weights is not None:
-                load_strictly(part, weights, spec.get("weights", f"the pretrained {spec['name']}"))
+        _load_pretrained(model.encoder, encoder, encoder_weights)
+        _load_pretrained(model.generator.decoder, decoder, decoder_weights)
         return model
 
     def decode_with(self, given: Mapping[str, Any]) -> None:
@@ -125,7 +128,7 @@ class CaptionModel(nn.Module):
         """The generator is told a clip's style by an offset to each of its frames."""
         if self.style_offsets is None:
             return frames
-        ids = torch.tensor(style_ids or [0], device=frames.device)
+        ids = torch.tensor(style_ids if style_ids else [0], device=frames.device)
         return frames + self.style_offsets(ids)[:, None]
 
     def with_vocabulary(
@@ -148,7 +151,9 @@ class CaptionModel(nn.Module):
         architecture: dict[str, Any] = {**self.architecture, **(changes or {}), "styles": styles}
         grown = CaptionModel(vocabulary, frequencies, **architecture)
         grown.decoding = self.decoding
-        grown.encoder.load_state_dict(encoder_weights or self.encoder.state_dict())
+        if encoder_weights is None:
+            encoder_weights = self.encoder.state_dict()
+        grown.encoder.load_state_dict(encoder_weights)
         _copy_known_rows(self.generator, grown.generator, self.vocabulary, vocabulary)
         if self.semantic is not None and getattr(self.decoding, "semantic_weight", None):
             options: dict[str, Any] = self.semantic.options

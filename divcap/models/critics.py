@@ -28,7 +28,8 @@ class CaptionReader(nn.Module):
         """The state after each caption's end token. The padding, half of a batch, is never read."""
         self.gru.train()
         rows = captions.flatten(0, -2)
-        words = pack_padded_sequence(rows, real_tokens(rows).sum(dim=1).cpu(), True, enforce_sorted=False)
+        lengths = real_tokens(rows).sum(dim=1).cpu()
+        words = pack_padded_sequence(rows, lengths, batch_first=True, enforce_sorted=False)
         _, state = self.gru(words._replace(data=self.embedding(words.data)))
         return state[0].unflatten(0, captions.shape[:-1])
 
@@ -63,15 +64,17 @@ class SemanticEvaluator(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def embed_clips(self, frames: Tensor, padding: Tensor) -> Tensor:
-        visible = ~padding[..., None]
-        states = self.reduce(self.dropout(self.norm(frames))) * visible
-        states = F.relu(states + self.convolution(states.transpose(1, 2)).transpose(1, 2)) * visible
-        pooled = states.sum(dim=1) / visible.sum(dim=1) + states.amax(dim=1)
+        is_padding = padding[..., None]
+        states = self.reduce(self.dropout(self.norm(frames))).masked_fill(is_padding, 0)
+        from_neighbours = self.convolution(states.transpose(1, 2)).transpose(1, 2)
+        states = F.relu(states + from_neighbours).masked_fill(is_padding, 0)
+        mean = states.sum(dim=1) / (~is_padding).sum(dim=1)
+        pooled = mean + states.amax(dim=1)
         return F.normalize(self.clip_head(self.dropout(pooled)).float(), dim=-1)
 
     def embed_captions(self, captions: Tensor) -> Tensor:
         states, real = self.reader(captions)
-        pooled = (states * real[..., None]).sum(dim=-2) / real.sum(dim=-1, keepdim=True)
+        pooled = states.masked_fill(~real[..., None], 0).sum(dim=-2) / real.sum(dim=-1, keepdim=True)
         return F.normalize(self.caption_head(self.dropout(pooled)).float(), dim=-1)
 
     def forward(self, frames: Tensor, padding: Tensor, captions: Tensor) -> Tensor:
@@ -85,8 +88,7 @@ class SemanticEvaluator(nn.Module):
         owners = present.nonzero()[:, 0]
         logits = self.embed_captions(captions[present]) @ self.embed_clips(frames, padding).T / temperature
         # A clip that is in the batch twice is not its own negative.
-        twins = (clip_ids[:, None] == clip_ids) & ~torch.eye(
-            len(clip_ids), dtype=torch.bool, device=frames.device
-        )
+        twins = (clip_ids[:, None] == clip_ids).fill_diagonal_(False)
         logits = logits.float().masked_fill(twins[owners], -torch.inf)
-        return F.cross_entropy(logits, owners), (logits.argmax(dim=1) == owners).float().mean()
+        accuracy = (logits.argmax(dim=1) == owners).float().mean()
+        return F.cross_entropy(logits, owners), accuracy

@@ -1,18 +1,30 @@
 """The options of each decoding method. `divcap.decoding` has the methods themselves, and the filters."""
 
 from collections.abc import Mapping
-from dataclasses import InitVar, asdict, dataclass, field, fields
+from dataclasses import Field, InitVar, asdict, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, get_args
 
 from divcap.errors import DivcapError
 
 MAX_CAPTIONS = 1000
-_KINDS: dict[Any, type] = {bool: bool, int: Integral, float: Real}
+_ACCEPTED_TYPES: dict[Any, type] = {bool: bool, int: Integral, float: Real}
 
 
 def _number(default: float, low: float, high: float) -> Any:
     return field(default=default, metadata={"range": (low, high)})
+
+
+def _check_option(option: Field[Any], value: Any) -> None:
+    choices = get_args(option.type)
+    if choices and value not in choices:
+        raise DivcapError(f"{option.name} is {value!r}; choose {' or '.join(choices)}")
+    if not isinstance(value, _ACCEPTED_TYPES.get(option.type, object)):
+        raise DivcapError(f"{option.name} is {value!r}, and must be of type {type(option.default).__name__}")
+    if "range" in option.metadata:
+        low, high = option.metadata["range"]
+        if not low <= value <= high:
+            raise DivcapError(f"{option.name} is {value}, and must be from {low} to {high}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,17 +54,11 @@ class Decoding:
     def __post_init__(self, presets: Mapping[str, Mapping[str, Any]]) -> None:
         object.__setattr__(self, "presets", presets)  # The class is frozen.
         for option in fields(self):
-            name, value, kind = option.name, getattr(self, option.name), option.type
-            if (choices := get_args(kind)) and value not in choices:
-                raise DivcapError(f"{name} is {value!r}; choose {' or '.join(choices)}")
-            if not isinstance(value, _KINDS.get(kind, object)):
-                raise DivcapError(f"{name} is {value!r}, and must be of type {type(option.default).__name__}")
-            if (bounds := option.metadata.get("range")) and not bounds[0] <= value <= bounds[1]:
-                raise DivcapError(f"{name} is {value}, and must be from {bounds[0]} to {bounds[1]}")
+            _check_option(option, getattr(self, option.name))
 
     @property
     def draws(self) -> int:
-        """Of z, for each clip."""
+        """How many draws of z each clip needs."""
         return self.captions
 
     def changed(self, given: Mapping[str, Any]) -> "Decoding":
@@ -82,8 +88,9 @@ class Sampling(Decoding):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ranking(Decoding):
-    order: Literal["agreement", "likelihood"] = "agreement"  # With the other captions, or per token.
+class Ordering(Decoding):
+    # Which caption comes first: the one that agrees most with the others, or the likeliest for each token.
+    order: Literal["agreement", "likelihood"] = "agreement"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,23 +103,23 @@ class Beam(Searching):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Noise(Searching, Ranking):
+class Noise(Searching, Ordering):
     method: Literal["noise"] = "noise"
     skip_duplicates: bool = False  # A search whose best caption is already in the set gives its next best.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Greedy(Ranking):
+class Greedy(Ordering):
     method: Literal["greedy"] = "greedy"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample(Sampling, Ranking):
+class Sample(Sampling, Ordering):
     method: Literal["sample"] = "sample"
 
 
 @dataclass(frozen=True, kw_only=True)
-class DiverseBeam(Ranking):
+class DiverseBeam(Ordering):
     method: Literal["diverse_beam"] = "diverse_beam"
     beam_penalty: float = _number(0.5, 0, 1000)  # Taken from a word's logit for each earlier beam's use.
 
@@ -130,9 +137,8 @@ class Select(Sampling):
     heard_weight: float = _number(0.0, 0, 1000)  # Naming the encoder's cues.
     rarity_weight: float = _number(0.4, 0, 1000)  # Its rarest word.
     flaw_weight: float = _number(0.0, 0, 100)  # The flaw critic's chance. Above 0, likely flaws are refused.
-    guesses: int = _number(
-        0, 0, MAX_CAPTIONS
-    )  # If the encoder is unsure, this many after the first are guesses.
+    # If the encoder is unsure, up to this many captions after the first are other guesses at the sound.
+    guesses: int = _number(0, 0, MAX_CAPTIONS)
 
     not_inherited = ("block_repeats", "rarity_boost")
 
@@ -168,7 +174,8 @@ def _owners(option: str) -> str:
 
 def merged_options(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """If `given` switches from the method that `earlier` names, only what the new one inherits is kept."""
-    if "method" in earlier and given.get("method", earlier["method"]) != earlier["method"]:
+    switches_method = "method" in earlier and "method" in given and given["method"] != earlier["method"]
+    if switches_method:
         method = _find_method(given["method"])
         inherited = _names(method).difference(method.not_inherited)
         earlier = {name: value for name, value in earlier.items() if name in inherited}

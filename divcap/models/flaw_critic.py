@@ -18,6 +18,8 @@ WEIGHTS = Path(__file__).with_name("flaw_critic_1.safetensors")
 """Stored models select with these weights, so better ones need a new file and a new option."""
 FLAWED = 0.5
 """From this chance of a flaw, a caption is refused."""
+_REPETITION_SCALE = 4.0
+"""Brings the two signs of repetition to the size of the other features."""
 
 
 class FlawCritic(nn.Module):
@@ -43,6 +45,7 @@ class FlawCritic(nn.Module):
         The end token counts, and nothing comes after it."""
         places = torch.arange(captions.shape[1], device=captions.device)
         ends = (captions != EOS).sum(dim=1, keepdim=True).clamp(max=len(places) - 1)
+        # Reads each caption from its end token back to its first word, and leaves the padding where it is.
         mirrored = torch.where(places <= ends, ends - places, places)[..., None]
         words = self.embedding(captions)
 
@@ -56,42 +59,64 @@ class FlawCritic(nn.Module):
     def forward(self, captions: Tensor) -> Tensor:
         """The logit that each of (captions, tokens) is flawed."""
         words, states, real = self.read(captions)
-        fits = [expect(each) * words for expect, each in zip(self.expecters, states, strict=True)]
-        stems, units = self.stems[captions], F.normalize(words, dim=-1)
-        content_pairs = ((stems[:, :, None] != 0) & (stems[:, None] != 0)).tril(-1)
-        again = (content_pairs & (stems[:, :, None] == stems[:, None])).any(dim=2)
-        alike = (units @ units.mT * content_pairs).amax(dim=2)
-        signs = torch.stack([*(each.sum(dim=-1) for each in fits), 4.0 * again, 4.0 * alike], dim=-1)
-        seen = torch.cat([self.dropout(torch.cat([*states, *fits, words], dim=-1)), signs], dim=-1)
-        found = self.suspicion(seen).relu() * real[..., None]
-        return self.verdict(torch.cat([found.amax(dim=1), found.sum(dim=1) / 4], dim=1)).squeeze(1)
+        # How well each word fits what the words before it, and those after it, lead the critic to expect.
+        fits = [expect(state) * words for expect, state in zip(self.expecters, states, strict=True)]
+        repeats_stem, likeness = self._repetition(captions, words)
+        summaries = [fit.sum(dim=-1) for fit in fits]
+        summaries += [_REPETITION_SCALE * repeats_stem.float(), _REPETITION_SCALE * likeness]
+        details = self.dropout(torch.cat([*states, *fits, words], dim=-1))
+        features = torch.cat([details, torch.stack(summaries, dim=-1)], dim=-1)
+
+        suspicions = self.suspicion(features).relu().masked_fill(~real[..., None], 0)
+        pooled = torch.cat([suspicions.amax(dim=1), suspicions.sum(dim=1) / 4], dim=1)
+        return self.verdict(pooled).squeeze(1)
+
+    def _repetition(self, captions: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
+        """For each content word, whether an earlier one has its stem, and its best cosine to one."""
+        stems = self.stems[captions]
+        is_content = stems != 0
+        earlier_pairs = (is_content[:, :, None] & is_content[:, None]).tril(-1)
+        repeats_stem = (earlier_pairs & (stems[:, :, None] == stems[:, None])).any(dim=2)
+        units = F.normalize(words, dim=-1)
+        likeness = (units @ units.mT).masked_fill(~earlier_pairs, 0).amax(dim=2)
+        return repeats_stem, likeness
 
 
-@cache
-def shipped_critic() -> FlawCritic:
+def load_critic(path: Path) -> FlawCritic:
     # Making the network must not move the random numbers of whoever asks first.
-    with safe_open(WEIGHTS, "pt") as stored, torch.random.fork_rng([]), torch.inference_mode(False):
+    with safe_open(path, "pt") as stored, torch.random.fork_rng([]), torch.inference_mode(False):
         critic = FlawCritic(json.loads(stored.metadata()["words"]))
         critic.load_state_dict({key: stored.get_tensor(key) for key in stored.keys()})  # noqa: SIM118
     return critic.eval().requires_grad_(False)
 
 
+@cache
+def shipped_critic() -> FlawCritic:
+    return load_critic(WEIGHTS)
+
+
 @lru_cache(maxsize=8)
 def _translation(vocabulary: Vocabulary) -> np.ndarray | None:
-    """The critic's id for each of a generator's tokens."""
-    known, commonest = shipped_critic().vocabulary, vocabulary.words[:100]
-    if 2 * sum(word in known.ids for word in commonest) < len(commonest):
+    """The critic's id for each of a generator's tokens. None if the generator writes another language."""
+    known = shipped_critic().vocabulary
+    commonest = vocabulary.words[:100]
+    known_count = sum(word in known.ids for word in commonest)
+    if known_count < len(commonest) / 2:
         tell("divcap: the flaw critic knows too few of this model's words, so it finds no flaws")
         return None
-    return np.array([EOS, *(known.ids.get(word, known.unknown) for word in vocabulary.tokens[1:])])
+    word_ids = [known.ids.get(word, known.unknown) for word in vocabulary.tokens[1:]]
+    return np.array([EOS, *word_ids])
 
 
 def flaw_chances(tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
     """(..., tokens) -> (...). It runs on the CPU in single precision, so every device selects alike."""
-    if (translation := _translation(vocabulary)) is None:
+    translation = _translation(vocabulary)
+    if translation is None:
         return np.zeros(tokens.shape[:-1])
-    rows, places = np.unique(tokens.reshape(-1, tokens.shape[-1]), axis=0, return_inverse=True)
-    rows, critic = np.pad(translation[rows], ((0, 0), (0, 1))), shipped_critic()
+    distinct, places = np.unique(tokens.reshape(-1, tokens.shape[-1]), axis=0, return_inverse=True)
+    captions = np.pad(translation[distinct], ((0, 0), (0, 1)))  # So that even the longest has an end token.
+    most_words = (captions != EOS).sum(axis=1).max()
+    critic = shipped_critic()
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
-        chances = critic(torch.from_numpy(rows[:, : (rows != EOS).sum(axis=1).max() + 1])).sigmoid()
+        chances = critic(torch.from_numpy(captions[:, : most_words + 1])).sigmoid()
     return chances.double().numpy()[places].reshape(tokens.shape[:-1])

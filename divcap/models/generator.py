@@ -10,15 +10,25 @@ from torch.nn import functional as F
 
 from divcap.errors import DivcapError
 from divcap.models.interfaces import Decoder, Memory
-from divcap.models.output import OutputLayer, TiedOutput, WordShares, on_first_pieces, word_losses
+from divcap.models.output import (
+    OutputLayer,
+    TiedOutput,
+    UntiedOutput,
+    WordShares,
+    on_first_pieces,
+    word_losses,
+)
 from divcap.registry import DECODERS
 from divcap.text.vocabulary import EOS, Vocabulary
+
+MOST_TOKENS = 1000
 
 
 def real_tokens(captions: Tensor) -> Tensor:
     """True up to and including each caption's first <eos>."""
-    ended = captions == EOS
-    return ended.cumsum(dim=-1) == ended
+    is_end = captions == EOS
+    ends_so_far = is_end.cumsum(dim=-1)
+    return ends_so_far == is_end  # No end yet, or this token is the first.
 
 
 def trim(captions: Tensor) -> Tensor:
@@ -60,8 +70,9 @@ class Generator(nn.Module):
         super().__init__()
         self.decoder: Decoder = DECODERS.build(decoder, len(vocabulary))
         self.pieces = self.decoder.pieces(vocabulary)
-        self.tokenizer = self.pieces or vocabulary
-        self.start_token, self.noise_width = self.tokenizer.start, noise_width
+        self.tokenizer = vocabulary if self.pieces is None else self.pieces
+        self.start_token = self.tokenizer.start
+        self.noise_width = noise_width
         self.limit_to(max_tokens)
         width = self.decoder.width
         self.adapter = nn.Sequential(
@@ -74,43 +85,52 @@ class Generator(nn.Module):
         # One linear layer over [frames; z], kept as its two halves.
         joined = nn.Linear(width + noise_width, width)
         self.frame_weight = nn.Parameter(joined.weight.detach()[:, :width].clone())
-        # See `join`: at σ=1, a pretrained decoder's z starts at a third of the frames' size.
-        scale = ((width + noise_width) / (3 * noise_width)) ** 0.5 if self.pieces and noise_width else 1
+        scale = 1.0
+        if self.pieces and noise_width:
+            # `join` scales a pretrained decoder's z by its frames. At σ=1 it then starts at a third of them.
+            scale = ((width + noise_width) / (3 * noise_width)) ** 0.5
         self.noise_weight = nn.Parameter(joined.weight.detach()[:, width:] * scale)
         self.join_bias = joined.bias
         if tie_embeddings and self.decoder.embedding.embedding_dim != width:
             raise DivcapError("tie_embeddings needs a decoder whose embeddings are as wide as its states")
-        tied, tokens = tie_embeddings or self.pieces, self.tokenizer.output_size
-        self.output: OutputLayer = (
-            TiedOutput(self.decoder.embedding, tokens) if tied else nn.Linear(width, tokens)
-        )
+        self.output: OutputLayer
+        if tie_embeddings or self.pieces:
+            self.output = TiedOutput(self.decoder.embedding, self.tokenizer.output_size)
+        else:
+            self.output = UntiedOutput(width, self.tokenizer.output_size)
 
     def limit_to(self, max_tokens: int) -> None:
-        most = min(1000, self.decoder.most_tokens)
+        most = min(MOST_TOKENS, self.decoder.most_tokens)
         if not isinstance(max_tokens, int) or not 1 <= max_tokens <= most:
-            why = ", which is what the decoder's context holds beside the frames" * (most < 1000)
-            raise DivcapError(f"max_tokens is {max_tokens!r}, and must be from 1 to {most}{why}")
+            fault = f"max_tokens is {max_tokens!r}, and must be from 1 to {most}"
+            if most < MOST_TOKENS:
+                fault += ", which is what the decoder's context holds beside the frames"
+            raise DivcapError(fault)
         self.max_tokens = max_tokens
 
     def words(self, tokens: Tensor) -> Tensor:
         """What it wrote, as the word ids that critics, rewards and metrics read."""
-        return tokens.new_tensor(self.pieces.to_words(tokens.cpu().numpy())) if self.pieces else tokens
+        if self.pieces is None:
+            return tokens
+        return tokens.new_tensor(self.pieces.to_words(tokens.cpu().numpy()))
 
     def tokens(self, words: Tensor) -> Tensor:
         """Word ids, as it would write them."""
-        return words.new_tensor(self.pieces.from_words(words.cpu().numpy())) if self.pieces else words
+        if self.pieces is None:
+            return words
+        return words.new_tensor(self.pieces.from_words(words.cpu().numpy()))
 
     def draw_noise(
         self, clips: int, captions: int, *, per_step: bool, rng: torch.Generator | None = None
     ) -> Tensor:
         """Standard normal z, on the CPU so that it is the same on every device."""
-        return torch.randn(
-            clips, captions, self.max_tokens if per_step else 1, self.noise_width, generator=rng
-        )
+        steps = self.max_tokens if per_step else 1
+        return torch.randn(clips, captions, steps, self.noise_width, generator=rng)
 
     def join(self, frames: Tensor, padding: Tensor, noise: Tensor) -> Memory:
         """`noise` is (clips, captions per clip, 1 or max_tokens, noise width)."""
-        frames, noise = F.linear(self.adapter(frames), self.frame_weight), noise.to(frames.device)
+        frames = F.linear(self.adapter(frames), self.frame_weight)
+        noise = noise.to(frames.device)
         if self.pieces:  # MLE grows or shrinks a pretrained decoder's frames manyfold, and never trains z.
             noise = noise * _root_mean_square(frames, padding)[:, None, None, None]
         return Memory(frames, padding, F.linear(noise, self.noise_weight, self.join_bias))
@@ -122,7 +142,8 @@ class Generator(nn.Module):
 
     def states(self, captions: Tensor, real: Tensor, memory: Memory) -> Tensor:
         """Teacher forcing: (real tokens, width), from which `output` predicts `captions[real]`."""
-        return self.decoder(F.pad(captions[..., :-1], (1, 0), value=self.start_token), real, memory)
+        previous_tokens = F.pad(captions[..., :-1], (1, 0), value=self.start_token)
+        return self.decoder(previous_tokens, real, memory)
 
     def logits(self, captions: Tensor, real: Tensor, memory: Memory) -> Tensor:
         return self.output(self.states(captions, real, memory)).float()
@@ -138,7 +159,8 @@ class Generator(nn.Module):
         real = real_tokens(captions)
         states = self.states(captions, real, memory)
         losses, entropy = word_losses(states, self.output, captions[real], temperature=temperature)
-        return Likelihood(-losses.new_zeros(real.shape).masked_scatter(real, losses).sum(dim=-1), entropy)
+        losses_in_place = losses.new_zeros(real.shape).masked_scatter(real, losses)
+        return Likelihood(-losses_in_place.sum(dim=-1), entropy)
 
     def cross_entropy(
         self,
@@ -151,15 +173,19 @@ class Generator(nn.Module):
         """The summed loss on human captions, and how many tokens it covers. Skips empty rows and <unk>.
         `related` is (clips, captions, tokens, words): other words that take shares of each target."""
         if self.pieces:
-            words, captions = captions, self.tokens(captions)[..., : self.max_tokens]
-            related = related and on_first_pieces(related, words, self.pieces, captions.shape[-1])
-        real = real_tokens(captions) & (captions[..., :1] != EOS)
-        targets = captions[real]
-        known = targets != self.output.out_features
+            words = captions
+            captions = self.tokens(words)[..., : self.max_tokens]
+            if related is not None:
+                related = on_first_pieces(related, words, self.pieces, captions.shape[-1])
+        is_empty = captions[..., :1] == EOS
+        real = real_tokens(captions) & ~is_empty
+        # <unk> comes just after the words that have a logit. Any word may stand in, as its loss is dropped.
+        is_unknown = captions[real] == self.output.out_features
+        targets = captions[real].masked_fill(is_unknown, EOS)
         states = self.states(captions, real, memory)
         if related is not None:
             related = WordShares(related.words[real], related.shares[real])
         losses, _ = word_losses(
-            states, self.output, targets * known, smoothing=label_smoothing, related=related, boost=boost
+            states, self.output, targets, smoothing=label_smoothing, related=related, boost=boost
         )
-        return (losses * known).sum(), known.sum()
+        return losses.masked_fill(is_unknown, 0).sum(), (~is_unknown).sum()

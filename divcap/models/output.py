@@ -12,6 +12,22 @@ _ENTROPY_STRIDE = 8
 """The entropy is only logged, so every eighth token is enough."""
 
 
+def _logits(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """In the weights' own precision, even under autocast. A pretrained decoder's logits can lie near −80,
+    where bfloat16's steps are 0.5, so its best words would tie."""
+    if not torch.is_autocast_enabled(states.device.type):
+        return F.linear(states, weight, bias)
+    with torch.autocast(states.device.type, enabled=False):
+        return F.linear(states.to(weight.dtype), weight, bias)
+
+
+class UntiedOutput(nn.Linear):
+    """An output layer with weights of its own."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _logits(input, self.weight, self.bias)
+
+
 class TiedOutput(nn.Module):
     """An output layer whose weights are the word embeddings (Press and Wolf, 2017)."""
 
@@ -32,10 +48,10 @@ class TiedOutput(nn.Module):
         self.bias.copy_(logits - logits.mean())
 
     def forward(self, states: Tensor) -> Tensor:
-        return F.linear(states, self.weight, self.bias)
+        return _logits(states, self.weight, self.bias)
 
 
-OutputLayer = nn.Linear | TiedOutput
+OutputLayer = UntiedOutput | TiedOutput
 
 
 class WordShares(NamedTuple):
@@ -47,20 +63,24 @@ class WordShares(NamedTuple):
 
 def on_first_pieces(related: WordShares, captions: Tensor, pieces: Pieces, width: int) -> WordShares:
     """From the words of `captions` to their first `width` tokens: a word's share goes to its first piece."""
-    firsts = captions.new_tensor([spelling[0] for spelling in pieces.spellings])
-    places = captions.new_tensor(pieces.places(captions.cpu().numpy())).clamp(max=width)
-    shape, places = (*captions.shape[:-1], width + 1, related.words.shape[-1]), places[..., None]
-    moved = (
-        each.new_zeros(shape).scatter_(-2, places.expand_as(each), each)[..., :width, :]
-        for each in (firsts[related.words], related.shares)
-    )
-    return WordShares(*moved)
+    first_pieces = captions.new_tensor([spelling[0] for spelling in pieces.spellings])
+    # Words that begin past `width` all go to one further place, which is then cut off.
+    starts = captions.new_tensor(pieces.places(captions.cpu().numpy())).clamp(max=width)
+    shape = (*captions.shape[:-1], width + 1, related.words.shape[-1])
+
+    def at_starts(by_word: Tensor) -> Tensor:
+        by_token = by_word.new_zeros(shape).scatter_(-2, starts[..., None].expand_as(by_word), by_word)
+        return by_token[..., :width, :]
+
+    return WordShares(at_starts(first_pieces[related.words]), at_starts(related.shares))
 
 
-def _expected(table: Tensor, words: Tensor, shares: Tensor, smoothing: float) -> Tensor:
-    """The mean of each row of `table` under its target."""
-    listed = (table.gather(1, words) * shares).sum(dim=1)
-    return listed + smoothing * table.mean(dim=1) if smoothing else listed
+def _expected(log_probabilities: Tensor, targets: WordShares, smoothing: float) -> Tensor:
+    """The mean of each row under its target, of which all words share `smoothing` evenly."""
+    listed = (log_probabilities.gather(1, targets.words) * targets.shares).sum(dim=1)
+    if not smoothing:
+        return listed
+    return listed + smoothing * log_probabilities.mean(dim=1)
 
 
 def _entropy(probabilities: Tensor) -> Tensor:
@@ -80,11 +100,15 @@ def word_losses(
     """Each token's cross-entropy, and the mean entropy in nats, which has no gradient. A token's target is
     its word, less the `smoothing` that all words share and what goes to its `related` words.
     `boost` is a part of each word's logit that the loss does not see."""
-    bias = output.bias if boost is None else output.bias - boost
-    words, shares = words[:, None], torch.full((len(words), 1), 1.0 - smoothing, device=words.device)
+    targets = WordShares(words[:, None], torch.full((len(words), 1), 1.0 - smoothing, device=words.device))
     if related is not None:
-        words = torch.cat([words, related.words], dim=1)
-        shares = torch.cat([shares - related.shares.sum(dim=1, keepdim=True), related.shares], dim=1)
+        own_shares = targets.shares - related.shares.sum(dim=1, keepdim=True)
+        targets = WordShares(
+            torch.cat([targets.words, related.words], dim=1), torch.cat([own_shares, related.shares], dim=1)
+        )
+    bias = output.bias if boost is None else output.bias - boost
     # The states are far fewer numbers than the logits, so the temperature divides them.
-    table = F.linear(states / temperature, output.weight, bias / temperature).float().log_softmax(dim=1)
-    return -_expected(table, words, shares, smoothing), _entropy(table.detach()[::_ENTROPY_STRIDE].exp())
+    logits = _logits(states.to(bias.dtype) / temperature, output.weight, bias / temperature)
+    log_probabilities = logits.float().log_softmax(dim=1)
+    entropy = _entropy(log_probabilities.detach()[::_ENTROPY_STRIDE].exp())
+    return -_expected(log_probabilities, targets, smoothing), entropy

@@ -44,10 +44,12 @@ def _description(path: Path) -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
+    """Turn any fault inside into one message that names the file."""
     try:
         yield
     except DivcapError as error:
-        if any(str(error).startswith(f"{path.parent / name}:") for name in (path.name, *MODEL_FILES)):
+        own_files = tuple(f"{path.parent / name}:" for name in (path.name, *MODEL_FILES))
+        if str(error).startswith(own_files):  # It already names the file at fault.
             raise
         raise DivcapError(f"{path}: {error}") from error
     except OSError as error:
@@ -75,7 +77,8 @@ def describe(model: CaptionModel) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "ngrams": torch.from_numpy(model.frequencies.ngrams.view(np.int64)),
         "counts": torch.from_numpy(model.frequencies.counts),
     }
-    return json.loads(json.dumps(description)), ngrams
+    plain_copy = json.loads(json.dumps(description))
+    return plain_copy, ngrams
 
 
 def save_model(model: CaptionModel, folder: Path, scores: dict[str, Any] | None = None) -> None:
@@ -87,10 +90,16 @@ def save_model(model: CaptionModel, folder: Path, scores: dict[str, Any] | None 
         write_text(draft / "README.md", model_card(description, scores))
 
 
+def _holds_ngrams(tensors: dict[str, Tensor]) -> bool:
+    types = {key: value.dtype for key, value in tensors.items()}
+    if types != {"ngrams": torch.int64, "counts": torch.int32}:
+        return False
+    shape = tensors["ngrams"].shape
+    return len(shape) == 1 and shape[0] > 0 and tensors["counts"].shape == shape
+
+
 def _frequencies(tensors: dict[str, Tensor], clips: int, path: Path) -> DocumentFrequencies:
-    found = {key: (value.dtype, value.shape) for key, value in tensors.items()}
-    shape = (max(1, tensors["counts"].numel()) if "counts" in tensors else 1,)
-    if found != {"ngrams": (torch.int64, shape), "counts": (torch.int32, shape)}:
+    if not _holds_ngrams(tensors):
         raise DivcapError(f"{path}: does not hold n-grams and their counts")
     return DocumentFrequencies(tensors["ngrams"].numpy().view(np.uint64), tensors["counts"].numpy(), clips)
 
@@ -107,7 +116,8 @@ def _build(description: dict[str, Any], ngrams: dict[str, Tensor], origin: Path)
     frequencies = _frequencies(ngrams, description["ngram_clips"], origin)
     with torch.random.fork_rng(devices=[]):
         model = CaptionModel(vocabulary, frequencies, **description["architecture"])
-        if (options := description["semantic_evaluator"]) is not None:
+        options = description["semantic_evaluator"]
+        if options is not None:
             model.semantic = SemanticEvaluator(len(vocabulary), model.encoder.width, **options)
     model.decode_with(description["decoding"])
     presets = {method: dict(options) for method, options in description["decoding_presets"].items()}
@@ -152,7 +162,9 @@ def model_in_checkpoint(checkpoint: dict[str, Any], path: Path) -> CaptionModel:
 
 def open_model(path: Path) -> CaptionModel:
     """From a model folder or a checkpoint."""
-    return model_in_checkpoint(open_checkpoint(path), path) if path.is_file() else load_model(path)
+    if path.is_file():
+        return model_in_checkpoint(open_checkpoint(path), path)
+    return load_model(path)
 
 
 def save_discriminator(discriminator: Discriminator, folder: Path) -> None:

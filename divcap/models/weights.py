@@ -12,12 +12,35 @@ from torch import Tensor, nn
 from divcap.errors import DivcapError, name_some
 from divcap.files.atomic import write_bytes
 
+_NUMPY_NAMES = (
+    "numpy.ndarray",
+    "numpy.dtype",
+    "numpy.core.multiarray._reconstruct",
+    "numpy.core.multiarray.scalar",
+    "numpy._core.multiarray._reconstruct",
+    "numpy._core.multiarray.scalar",
+)
+"""What a pickle of NumPy's arrays and numbers calls, under NumPy 1 and under NumPy 2."""
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
+
+class _Skipped:
+    """Takes the place of a NumPy object while a checkpoint is read, so that none of NumPy's code is run."""
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+def read_checkpoint(path: Path, *, skip_numpy: bool = False) -> dict[str, Any]:
+    """`skip_numpy` is for other programs' checkpoints, whose training state may hold NumPy arrays."""
     if not path.is_file():
         raise DivcapError(f"{path}: no such checkpoint")
+    stand_ins: list[Any] = [(_Skipped, name) for name in _NUMPY_NAMES] if skip_numpy else []
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals(stand_ins):
+            content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A damaged archive fails in many ways.
         raise DivcapError(
             f"{path}: damaged, or holds Python objects besides tensors and plain values, so it is not loaded"
@@ -52,18 +75,20 @@ def weights_digest(network: nn.Module) -> str:
 
 def load_strictly(network: nn.Module, state: Mapping[str, Tensor], origin: object) -> None:
     expected = network.state_dict()
+    shared = [key for key in expected if key in state]
     faults = {
         "missing": [key for key in expected if key not in state],
         "unexpected": [key for key in state if key not in expected],
-        "of another shape": [
-            key
-            for key in expected
-            if key in state and getattr(state[key], "shape", None) != expected[key].shape
-        ],
+        "of another shape": [key for key in shared if _shape_of(state[key]) != expected[key].shape],
     }
     if any(faults.values()):
         causes = "; ".join(f"{fault}: {name_some(keys, 3)}" for fault, keys in faults.items() if keys)
         raise DivcapError(f"{origin}: the weights do not fit the architecture ({causes})")
-    if spoiled := [key for key, value in state.items() if not value.isfinite().all()]:
-        raise DivcapError(f"{origin}: holds weights that are not finite ({name_some(spoiled, 3)})")
+    not_finite = [key for key, value in state.items() if not value.isfinite().all()]
+    if not_finite:
+        raise DivcapError(f"{origin}: holds weights that are not finite ({name_some(not_finite, 3)})")
     network.load_state_dict(state)
+
+
+def _shape_of(stored: object) -> torch.Size | None:
+    return stored.shape if isinstance(stored, Tensor) else None

@@ -10,7 +10,7 @@ from divcap.registry import register_decoder
 
 
 @dataclass
-class _Cache:
+class _GruCache:
     context: Tensor  # (rows, 1 or steps, width)
     state: Tensor | None = None
     step: int = 0
@@ -26,8 +26,9 @@ class GruDecoder(Decoder):
         self.dropout = nn.Dropout(dropout)
 
     def _context(self, memory: Memory) -> Tensor:
-        visible = ~memory.padding[..., None]
-        mean = (memory.frames * visible).sum(dim=1) / visible.sum(dim=1)
+        """(rows, 1 or steps, width): the mean of each caption's frames, with its z."""
+        padding = memory.padding[..., None]
+        mean = memory.frames.masked_fill(padding, 0).sum(dim=1) / (~padding).sum(dim=1)
         return (mean[:, None, None] + memory.offsets).flatten(0, 1)
 
     def forward(self, tokens: Tensor, real: Tensor, memory: Memory) -> Tensor:
@@ -37,16 +38,17 @@ class GruDecoder(Decoder):
         states, _ = self.gru(torch.cat([words, context], dim=-1))
         return self.dropout(states[real.flatten(0, 1)])
 
-    def start(self, memory: Memory, max_tokens: int) -> _Cache:
-        return _Cache(self._context(memory))
+    def start(self, memory: Memory, max_tokens: int) -> _GruCache:
+        return _GruCache(self._context(memory))
 
-    def step(self, tokens: Tensor, cache: _Cache) -> Tensor:
+    def step(self, tokens: Tensor, cache: _GruCache) -> Tensor:
         inputs = torch.cat([self.embedding(tokens), offsets_at(cache.context, cache.step)], dim=-1)
         states, cache.state = self.gru(inputs[:, None], cache.state)
         cache.step += 1
         return states[:, 0]
 
-    def select(self, cache: _Cache, rows: Tensor) -> _Cache:
-        return _Cache(cache.context[rows], None if cache.state is None else cache.state[:, rows], cache.step)
+    def select(self, cache: _GruCache, rows: Tensor) -> _GruCache:
+        state = None if cache.state is None else cache.state[:, rows]
+        return _GruCache(cache.context[rows], state, cache.step)
 
     fork = select

@@ -24,27 +24,37 @@ class _ConvBlock(nn.Module):
         self.conv2 = nn.Conv2d(outputs, outputs, kernel_size=3, padding=1, bias=False)
         self.bn1 = nn.BatchNorm2d(outputs)
         self.bn2 = nn.BatchNorm2d(outputs)
-        self._transformed: tuple[list[Tensor], winograd.WinogradBlock] | None = None
+        self._fast_block: winograd.WinogradBlock | None = None
+        self._fast_block_weights: list[Tensor] = []
 
     def forward(self, maps: Tensor, lengths: Tensor | None, pool: int) -> Tensor:
+        """`lengths` is None if no clip is padded."""
         if not self.training and pool == 2 and winograd.pays_off(maps, self.conv2.out_channels):
-            return self._winograd()(
-                maps, [maps.shape[2]] * len(maps) if lengths is None else lengths.tolist()
-            )
+            heights = [maps.shape[2]] * len(maps) if lengths is None else lengths.tolist()
+            return self._winograd()(maps, heights)
         for conv, norm in ((self.conv1, self.bn1), (self.conv2, self.bn2)):
             if lengths is not None:  # Past its end a clip must see zeros, as it does when alone.
-                maps = maps * ~padding_mask(lengths, maps.shape[2])[:, None, :, None]
-            maps = norm(conv(maps)) if self.training else F.conv2d(maps, *_folded(conv, norm), padding=1)
+                is_sound = ~padding_mask(lengths, maps.shape[2])
+                maps = maps * is_sound[:, None, :, None]  # Unlike masked_fill, it keeps the channels last.
+            if self.training:
+                maps = norm(conv(maps))
+            else:
+                weight, bias = _folded(conv, norm)
+                maps = F.conv2d(maps, weight, bias, padding=1)
             maps = maps.relu_()
         return F.avg_pool2d(maps, pool) if pool > 1 else maps
 
     def _winograd(self) -> winograd.WinogradBlock:
         """Kept for as long as the weights stay as they are."""
         state = list(self.state_dict().values())
-        if self._transformed is None or not all(map(torch.equal, state, self._transformed[0])):
-            weights, biases = zip(_folded(self.conv1, self.bn1), _folded(self.conv2, self.bn2), strict=True)
-            self._transformed = [each.clone() for each in state], winograd.WinogradBlock(weights, biases)
-        return self._transformed[1]
+        if self._fast_block is None or not all(map(torch.equal, state, self._fast_block_weights)):
+            first_weight, first_bias = _folded(self.conv1, self.bn1)
+            second_weight, second_bias = _folded(self.conv2, self.bn2)
+            self._fast_block = winograd.WinogradBlock(
+                [first_weight, second_weight], [first_bias, second_bias]
+            )
+            self._fast_block_weights = [each.clone() for each in state]
+        return self._fast_block
 
 
 def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
@@ -73,7 +83,8 @@ class Cnn10(Encoder):
         self.sample_rate, hop = FRONT_ENDS[front_end]
         self.log_mel = LogMel(self.sample_rate, hop).forward  # Not a submodule: it stays on the CPU.
         self.shortest = max(WINDOW, hop * 2**self.pooled_blocks)
-        self.dropout, self.spec_augment = dropout, spec_augment
+        self.dropout = dropout
+        self.spec_augment = spec_augment
         self.bn0 = nn.BatchNorm2d(MELS)
         channels = [1] + [width * 2**block for block in range(self.blocks)]
         for block in range(self.blocks):
@@ -93,7 +104,8 @@ class Cnn10(Encoder):
         if weights == "random":
             return options, None
         path = data.pretrained_weights(cls.checkpoint_name) if weights == "panns" else Path(str(weights))
-        state = read_checkpoint(path).get("model")
+        # PANNs' training script also stores its sampler's state, as NumPy arrays.
+        state = read_checkpoint(path, skip_numpy=True).get("model")
         if not isinstance(state, dict):
             raise DivcapError(f"{path}: not a PANNs checkpoint: it has no 'model' entry")
         return options, {key: value for key, value in state.items() if not str(key).startswith(_UNUSED_PARTS)}
@@ -102,15 +114,18 @@ class Cnn10(Encoder):
         return self.log_mel(F.pad(source, (0, max(0, self.shortest - len(source)))))
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        # The first batch norm takes each mel band as a channel.
         features = self.bn0(inputs.transpose(1, 2)[..., None]).squeeze(-1).transpose(1, 2)
         if self.training and self.spec_augment:
             features = spec_augment(features, lengths)
         maps = features.contiguous()[..., None].permute(0, 3, 1, 2)  # Channels last.
-        ragged = bool((lengths != inputs.shape[1]).any())
+        is_padded = bool((lengths != inputs.shape[1]).any())
         for block in range(self.blocks):
             pool = 2 if block < self.pooled_blocks else 1
-            maps = self.get_submodule(f"conv_block{block + 1}")(maps, lengths if ragged else None, pool)
-            maps, lengths = F.dropout(maps, self.dropout, self.training), lengths // pool
+            convolutions = self.get_submodule(f"conv_block{block + 1}")
+            maps = convolutions(maps, lengths if is_padded else None, pool)
+            maps = F.dropout(maps, self.dropout, self.training)
+            lengths = lengths // pool
         return maps.mean(dim=3).transpose(1, 2), padding_mask(lengths, maps.shape[2])
 
 

@@ -24,10 +24,13 @@ def _open_array(path: Path) -> np.ndarray:
 
 
 def _as_float32(frames: np.ndarray) -> np.ndarray:
-    if frames.dtype == np.float16:  # NumPy widens these one at a time.
-        return torch.from_numpy(np.require(frames, requirements=["C", "W"])).float().numpy()
+    """Contiguous and writable, as torch needs it, and copied only if it is not yet so."""
+    if frames.dtype == np.float16:  # NumPy widens these one at a time, and torch does it faster.
+        return (
+            torch.from_numpy(np.require(frames, requirements=["C_CONTIGUOUS", "WRITEABLE"])).float().numpy()
+        )
     with np.errstate(over="ignore"):
-        return np.require(frames, np.float32, ["C", "W", "E"])
+        return np.require(frames, np.float32, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
 
 
 def read_frames(source: Path | np.ndarray, width: int | None = None) -> np.ndarray:
@@ -36,12 +39,13 @@ def read_frames(source: Path | np.ndarray, width: int | None = None) -> np.ndarr
         frames = source if isinstance(source, np.ndarray) else _open_array(source)
     except Exception as error:  # NumPy's header parser raises many kinds.
         raise DivcapError(f"{name}: not a readable .npy array ({error})") from error
-    if frames.ndim != 2 or frames.dtype.kind not in "fiu" or not frames.size or len(frames) > MAX_FRAMES:
+    is_table_of_numbers = frames.ndim == 2 and frames.dtype.kind in "fiu"
+    if not is_table_of_numbers or frames.size == 0 or len(frames) > MAX_FRAMES:
         raise DivcapError(
             f"{name}: expected numbers shaped (1 to {MAX_FRAMES:,} frames, channels), "
             f"found {frames.dtype} shaped {frames.shape}"
         )
-    if width not in (None, frames.shape[1]):
+    if width is not None and width != frames.shape[1]:
         raise DivcapError(f"{name}: has {frames.shape[1]} channels, and the model reads {width}")
     frames = _as_float32(frames)
     if not np.isfinite(frames).all():

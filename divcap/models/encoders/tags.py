@@ -11,6 +11,7 @@ from divcap.models.interfaces import Encoder, TrainingData, padding_mask
 from divcap.registry import register_encoder
 
 _RANKS = 8
+"""Tags past this rank share the last rank's embedding."""
 
 
 @register_encoder("tags")
@@ -30,7 +31,8 @@ class TagEncoder(Encoder):
 
     @classmethod
     def initial(cls, data: TrainingData, **options: Any) -> tuple[dict[str, Any], None]:
-        return {**options, "tags": sorted({tag for tags in data.training_sources() for tag in tags})}, None
+        known_tags = set[str]().union(*data.training_sources())
+        return {**options, "tags": sorted(known_tags)}, None
 
     def check(self, tags: Sequence[str]) -> None:
         if not any(tag in self.ids for tag in tags):

@@ -13,7 +13,8 @@ from divcap.registry import register_encoder
 class Yamnet(Encoder):
     """One frame of 1,024 channels for every 0.48 s."""
 
-    sample_rate, width = RATE, 1024
+    sample_rate = RATE
+    width = 1024
 
     def __init__(self) -> None:
         super().__init__()

@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from benchmarks.judge import area_under_curve
-from divcap.models import flaw_critic
-from divcap.models.flaw_critic import flaw_chances, shipped_critic
+from divcap.models.flaw_critic import flaw_chances, load_critic
 from divcap.text.vocabulary import Vocabulary
 from flaws.critic import pretrained, save_critic, teach_flaws
 from flaws.labels import read_labels
@@ -32,14 +31,13 @@ def test_another_language_is_not_judged_and_that_is_said(capsys):
     assert "knows too few" in capsys.readouterr().err
 
 
-def test_training_learns_the_labels_and_loading_leaves_the_random_numbers_alone(tmp_path, monkeypatch):
+def test_training_learns_the_labels_and_loading_leaves_the_random_numbers_alone(tmp_path):
     human, made = ["a dog barks", "a bell rings", "dogs bark"] * 3, ["a dog barks", "a dog rings rings"]
     critic = pretrained(human, epochs=40)
     teach_flaws(critic, made, np.array([False, True]), human, epochs=40)
     save_critic(critic, tmp_path / "critic")
-    monkeypatch.setattr(flaw_critic, "WEIGHTS", tmp_path / "critic")
     state = torch.get_rng_state()
-    loaded = shipped_critic.__wrapped__()
+    loaded = load_critic(tmp_path / "critic")
     assert torch.equal(state, torch.get_rng_state())
     sound, flawed = loaded(torch.from_numpy(loaded.vocabulary.encode(made, 9)))
     assert sound < 0 < flawed

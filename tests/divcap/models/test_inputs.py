@@ -38,10 +38,11 @@ def test_tags_come_from_the_training_clips_and_any_number_can_be_read():
 
 
 @pytest.mark.parametrize("dtype", ["<f2", ">f4", "<f8", "i1"])
-@pytest.mark.parametrize("mapped_bytes", [0, 2**24])
-def test_frames_of_any_number_type_and_order_are_read(tmp_path, monkeypatch, dtype, mapped_bytes):
-    monkeypatch.setattr("divcap.models.encoders.precomputed._MAPPED_BYTES", mapped_bytes)
-    values = np.arange(12).reshape(4, 3)
+@pytest.mark.parametrize("is_large", [False, True])
+def test_frames_of_any_number_type_and_order_are_read(tmp_path, dtype, is_large):
+    values = np.arange(12, dtype="i1").reshape(4, 3)
+    if is_large:  # A file of 16 MiB or more is mapped, and not read.
+        values = np.tile(values, (2**10, 2**11 // np.dtype(dtype).itemsize))
     np.save(tmp_path / "clip.npy", np.asfortranarray(values.astype(dtype)))
     options, _ = PrecomputedEncoder.initial(SimpleNamespace(training_sources=lambda: [tmp_path / "clip.npy"]))
     encoder = PrecomputedEncoder(**options)

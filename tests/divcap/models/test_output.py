@@ -1,8 +1,10 @@
 from copy import deepcopy
 
+import pytest
 import torch
 
 from divcap.models.caption_model import CaptionModel
+from divcap.models.output import word_losses
 from divcap.models.storage import load_model, save_model
 from divcap.text.vocabulary import Vocabulary
 from tests.support.tiny_models import tiny_model
@@ -24,3 +26,17 @@ def test_tied_weights_stay_tied_when_copied_stored_and_given_new_words(tmp_path)
         generator.decoder.embedding.weight.data.zero_()
         assert not generator.output.weight.any()
         assert model.generator.output.weight.all()
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_logits_far_from_zero_keep_their_resolution_under_autocast(tied):
+    plain = tiny_model()
+    architecture = plain.architecture | {"tie_embeddings": tied}
+    generator = CaptionModel(plain.vocabulary, plain.frequencies, **architecture).generator
+    generator.output.bias.data -= 70  # As in distilgpt2. Here bfloat16's steps are 0.5.
+    states, words = torch.randn(6, generator.decoder.width).bfloat16(), torch.arange(6)
+    logits = generator.output(states.float())
+    losses, _ = word_losses(states.float(), generator.output, words, temperature=0.7)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(generator.output(states).float(), logits)
+        assert torch.equal(word_losses(states, generator.output, words, temperature=0.7)[0], losses)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any, Self
 
 import torch
@@ -44,13 +45,16 @@ class HuggingFaceEncoder(Encoder):
         _check_pool(pool)
         self.family = find_family(config.get("model_type"))(config, preprocessor)
         self.network = self.family.network
-        self.width, self.sample_rate, self.pool = self.family.width, self.family.sample_rate, pool
+        self.width = self.family.width
+        self.sample_rate = self.family.sample_rate
+        self.pool = pool
         self.train()
 
     @classmethod
     def initial(cls, data: TrainingData, **options: Any) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """`model` is a name on the Hugging Face hub, or a folder that `save_pretrained` wrote."""
-        if not options.get("model") or options.keys() - {"model", "pool"}:
+        unknown_options = options.keys() - {"model", "pool"}
+        if unknown_options or not options.get("model"):
             raise DivcapError(
                 "the encoder 'huggingface' takes `model` and, if you like, `pool`, "
                 f"as in {{name: huggingface, model: openai/whisper-tiny}}; it was given {options}"
@@ -71,11 +75,17 @@ class HuggingFaceEncoder(Encoder):
         return torch.cat([self.family.prepare(window) for window in _windows(samples, self.family.window)])
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        clips = [
-            _windows(clip[:length], self.family.steps)
-            for clip, length in zip(inputs, lengths.tolist(), strict=True)
-        ]
-        encoded = iter(self.family.encode([window for clip in clips for window in clip]))
-        joined = [torch.cat([next(encoded) for _ in clip]) for clip in clips]
-        frames, counts = pad_clips([F.avg_pool1d(each.T, self.pool, ceil_mode=True).T for each in joined])
-        return frames, padding_mask(counts.to(frames.device), frames.shape[1])
+        windows: list[Tensor] = []
+        window_counts = []
+        for clip, length in zip(inputs, lengths.tolist(), strict=True):
+            own_windows = _windows(clip[:length], self.family.steps)
+            windows += own_windows
+            window_counts.append(len(own_windows))
+
+        encoded = iter(self.family.encode(windows))
+        clips = []
+        for count in window_counts:
+            joined = torch.cat(list(islice(encoded, count)))
+            clips.append(F.avg_pool1d(joined.T, self.pool, ceil_mode=True).T)
+        frames, frame_counts = pad_clips(clips)
+        return frames, padding_mask(frame_counts.to(frames.device), frames.shape[1])

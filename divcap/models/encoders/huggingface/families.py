@@ -21,13 +21,14 @@ class Family:
     """One architecture's network and feature extractor, built from JSON."""
 
     prefix: ClassVar[str]
-    """How transformers' classes for it begin."""
+    """How the name of transformers' model class for it begins."""
     extractor_prefix: ClassVar[str]
+    """The same, for its feature extractor."""
     attention: ClassVar[str] = "sdpa"
     forced: ClassVar[dict[str, Any]] = {}
     """Settings that divcap overrides."""
-    inside: ClassVar[str] = ""
-    """The part of the model that encodes audio."""
+    audio_part: ClassVar[str] = ""
+    """The submodule that encodes audio, or "" for the whole model."""
     renamed: ClassVar[dict[str, str] | None] = None
     """Patterns in a checkpoint's names, and their replacements."""
 
@@ -46,6 +47,8 @@ class Family:
             self.extractor = self.extractor_class()(**self.extractor_options(preprocessor))
         self.sample_rate: int = self.extractor.sampling_rate
         self.network = self._build()
+        self.windows_at_once: int | None = None
+        """How many windows the network reads in one batch. By default it depends on the device."""
 
     @classmethod
     def model_class(cls) -> Any:
@@ -66,8 +69,9 @@ class Family:
     @classmethod
     def extractor_options(cls, preprocessor: Mapping[str, Any]) -> dict[str, Any]:
         parameters = inspect.signature(cls.extractor_class()).parameters.values()
-        own = [each for each in parameters if each.default is not each.empty and each.name != "dither"]
-        return {each.name: preprocessor.get(each.name, each.default) for each in own}
+        defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+        defaults.pop("dither", None)  # It would add random noise to the samples.
+        return {name: preprocessor.get(name, default) for name, default in defaults.items()}
 
     def _build(self) -> nn.Module:
         return self.model_class()(self.config)
@@ -76,7 +80,7 @@ class Family:
         features = self.extractor(samples.numpy(), sampling_rate=self.sample_rate)
         return torch.tensor(features[self.extractor.model_input_names[0]][0], dtype=torch.float32)
 
-    def _agree(self, what: str, extractor: int, network: int) -> None:
+    def _require_same(self, what: str, extractor: int, network: int) -> None:
         if extractor != network:
             raise DivcapError(f"the preprocessor gives {extractor} {what}, and the model reads {network}")
 
@@ -89,7 +93,7 @@ class Family:
         raise NotImplementedError
 
 
-class _Padded(Family):
+class _SpectrogramFamily(Family):
     """Reads a spectrogram of a fixed size. A last channel, 1 on sound and 0 on padding, carries the mask."""
 
     steps_per_frame: float
@@ -103,28 +107,36 @@ class _Padded(Family):
         raise NotImplementedError
 
     def prepare(self, samples: Tensor) -> Tensor:
-        spectrogram, sounding = self._spectrogram(samples)
-        return torch.cat([spectrogram, (torch.arange(self.steps) < sounding)[:, None]], dim=1)
+        spectrogram, steps_of_sound = self._spectrogram(samples)
+        is_sound = torch.arange(self.steps) < steps_of_sound
+        return torch.cat([spectrogram, is_sound[:, None]], dim=1)
 
     def encode(self, windows: Sequence[Tensor]) -> list[Tensor]:
+        batch_size = self.windows_at_once
+        if batch_size is None:
+            batch_size = _WINDOWS_AT_ONCE.get(windows[0].device.type, 8)
         encoded: list[Tensor] = []
-        for batch in torch.stack(list(windows)).split(_WINDOWS_AT_ONCE.get(windows[0].device.type, 8)):
-            sounding = batch[..., -1].count_nonzero(dim=1).tolist()
-            counts = [math.ceil(steps / self.steps_per_frame) for steps in sounding]
+        for batch in torch.stack(list(windows)).split(batch_size):
+            steps_of_sound = batch[..., -1].count_nonzero(dim=1).tolist()
+            counts = [math.ceil(steps / self.steps_per_frame) for steps in steps_of_sound]
             frames = self._frames(batch[..., :-1], max(counts))
             encoded += [window[:count] for window, count in zip(frames, counts, strict=True)]
         return encoded
 
 
-class Ast(_Padded):
-    prefix = extractor_prefix = "AST"
+class Ast(_SpectrogramFamily):
+    prefix = "AST"
+    extractor_prefix = "AST"
 
     def _build(self) -> nn.Module:
         config = self.config
-        self._agree("mel bins", self.extractor.num_mel_bins, config.num_mel_bins)
-        self._agree("time steps", self.extractor.max_length, config.max_length)
-        self.shortest, self.hop = int(self.sample_rate * 0.025), int(self.sample_rate * 0.01)  # Kaldi's.
-        self.width, self.steps = config.hidden_size, config.max_length
+        self._require_same("mel bins", self.extractor.num_mel_bins, config.num_mel_bins)
+        self._require_same("time steps", self.extractor.max_length, config.max_length)
+        # Kaldi's filter bank reads 25 ms of sound every 10 ms.
+        self.shortest = int(self.sample_rate * 0.025)
+        self.hop = int(self.sample_rate * 0.01)
+        self.width = config.hidden_size
+        self.steps = config.max_length
         self.window = self.shortest + (self.steps - 1) * self.hop
         self.steps_per_frame = config.time_stride
         self.bands = (config.num_mel_bins - config.patch_size) // config.frequency_stride + 1
@@ -138,8 +150,9 @@ class Ast(_Padded):
         return patches.unflatten(1, (self.bands, -1)).mean(dim=1)
 
 
-class Clap(_Padded):
-    prefix, extractor_prefix = "ClapAudio", "Clap"
+class Clap(_SpectrogramFamily):
+    prefix = "ClapAudio"
+    extractor_prefix = "Clap"
     attention = "eager"
     renamed: ClassVar[dict[str, str] | None] = {r"^audio_model\.": ""}
 
@@ -149,14 +162,15 @@ class Clap(_Padded):
 
     def _build(self) -> nn.Module:
         config = self.config
-        self._agree("mel bins", self.extractor.feature_size, config.num_mel_bins)
+        self._require_same("mel bins", self.extractor.feature_size, config.num_mel_bins)
         self.width = config.patch_embeds_hidden_size * 2 ** (len(config.depths) - 1)
         self.window = self.extractor.nb_max_samples
         self.steps = self.window // self.extractor.hop_length + 1
         # The spectrogram is stretched to this many columns, and each stage after the first halves them.
         columns = config.spec_size * (config.spec_size // config.num_mel_bins)
         stride = config.patch_stride if isinstance(config.patch_stride, int) else config.patch_stride[1]
-        self.steps_per_frame = self.steps / (columns // stride // 2 ** (len(config.depths) - 1))
+        frames = columns // stride // 2 ** (len(config.depths) - 1)
+        self.steps_per_frame = self.steps / frames
         return super()._build()
 
     def _spectrogram(self, samples: Tensor) -> tuple[Tensor, int]:
@@ -170,18 +184,20 @@ class Clap(_Padded):
         return maps.mean(dim=2).transpose(1, 2)
 
 
-class Whisper(_Padded):
-    prefix = extractor_prefix = "Whisper"
+class Whisper(_SpectrogramFamily):
+    prefix = "Whisper"
+    extractor_prefix = "Whisper"
     forced: ClassVar[dict[str, Any]] = {"decoder_layers": 0, "encoder_layerdrop": 0.0}
-    inside = "encoder"
+    audio_part = "encoder"
     steps_per_frame = 2
 
     def _build(self) -> nn.Module:
         from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-        self._agree("mel bins", self.extractor.feature_size, self.config.num_mel_bins)
-        self._agree("time steps", self.extractor.nb_max_frames, 2 * self.config.max_source_positions)
-        self.width, self.window = self.config.d_model, self.extractor.n_samples
+        self._require_same("mel bins", self.extractor.feature_size, self.config.num_mel_bins)
+        self._require_same("time steps", self.extractor.nb_max_frames, 2 * self.config.max_source_positions)
+        self.width = self.config.d_model
+        self.window = self.extractor.n_samples
         self.steps = self.extractor.nb_max_frames
         return WhisperEncoder(self.config)
 
@@ -202,16 +218,23 @@ class Whisper(_Padded):
 
 def _whisper_layer(layer: Any, states: Tensor, needed: int | None) -> Tensor:
     """The first `needed` frames of a layer's output, without dropout."""
-    attention, normed = layer.self_attn, layer.self_attn_layer_norm(states)
-    projections = attention.q_proj(normed[:, :needed]), attention.k_proj(normed), attention.v_proj(normed)
-    query, key, value = (each.unflatten(2, (attention.num_heads, -1)).transpose(1, 2) for each in projections)
+    attention = layer.self_attn
+
+    def by_head(projected: Tensor) -> Tensor:
+        return projected.unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
+
+    normed = layer.self_attn_layer_norm(states)
+    query = by_head(attention.q_proj(normed[:, :needed]))
+    key = by_head(attention.k_proj(normed))
+    value = by_head(attention.v_proj(normed))
     attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
     states = states[:, :needed] + attention.out_proj(attended)
     return states + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(states))))
 
 
 class Wav2Vec2(Family):
-    prefix = extractor_prefix = "Wav2Vec2"
+    prefix = "Wav2Vec2"
+    extractor_prefix = "Wav2Vec2"
     # Its masking draws from NumPy's global state, and a dropped layer would stall DDP.
     forced: ClassVar[dict[str, Any]] = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0, "layerdrop": 0.0}
 
@@ -219,7 +242,9 @@ class Wav2Vec2(Family):
         config = self.config
         self.width = config.output_hidden_size if config.add_adapter else config.hidden_size
         # It has no limit, but attention grows quadratically.
-        self.window = self.steps = 20 * self.sample_rate
+        self.window = 20 * self.sample_rate
+        self.steps = self.window
+        # One frame's receptive field, worked back from the last convolution to the first.
         for kernel, stride in zip(config.conv_kernel[::-1], config.conv_stride[::-1], strict=True):
             self.shortest = (self.shortest - 1) * stride + kernel
         return super()._build()

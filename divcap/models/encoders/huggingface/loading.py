@@ -10,6 +10,7 @@ from divcap.files.hub import import_hf, load_pretrained, reading_model
 from divcap.models.encoders.huggingface.families import find_family
 
 _FILES = (["config.json"], ["preprocessor_config.json", "processor_config.json"])
+"""A model must have one file of each list."""
 
 
 def read_pretrained(name: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -26,10 +27,10 @@ def read_pretrained(name: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
             family.model_class(),
             source,
             family.configuration(config),
-            family.inside,
+            family.audio_part,
             key_mapping=family.renamed,
         )
     # Weights are named as this version names them.
     config = {**family.config_options(config), "transformers_version": transformers.__version__}
     options = json.loads(json.dumps({"model": on_hub, "config": config, "preprocessor": preprocessor}))
-    return options, model.get_submodule(family.inside).state_dict()
+    return options, model.get_submodule(family.audio_part).state_dict()

@@ -135,13 +135,11 @@ def test_a_long_clip_is_its_windows_joined(pretrained, family):
 
 
 @every_family
-def test_frames_do_not_depend_on_the_batch(pretrained, family, monkeypatch):
+def test_frames_do_not_depend_on_the_batch(pretrained, family):
     encoder = caption_model(pretrained[family][0], pool=3).encoder
     clips = [sound(9000), sound(1), sound(SIZES[family][0] + 1), torch.zeros(5000)]
     alone = [encode(encoder, clip)[0] for clip in clips]
-    monkeypatch.setattr(
-        "divcap.models.encoders.huggingface.families._WINDOWS_AT_ONCE", {"cpu": 3}
-    )  # As on a GPU.
+    encoder.family.windows_at_once = 3  # As on a GPU.
     assert_close(encode(encoder, *clips), alone)
     assert len(alone[1]) == 1
 

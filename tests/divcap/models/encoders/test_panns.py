@@ -1,5 +1,7 @@
+import re
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
@@ -74,6 +76,17 @@ def test_the_official_layout_loads(tmp_path):
     assert "weights" not in model.architecture["encoder"]
 
 
+@pytest.mark.parametrize("numpy_module", [b"numpy.core.", b"numpy._core."])
+def test_a_checkpoint_from_the_training_script_loads(tmp_path, numpy_module):
+    state, path = panns_checkpoint(2), tmp_path / "100_iterations.pth"
+    sampler = {"indexes_per_class": [np.arange(3)], "queue": list(np.arange(2)), "pointers_of_classes": [0]}
+    # The format of torch before 1.6, which PANNs used, is a plain pickle. That lets NumPy 1's names in too.
+    torch.save({"model": state, "sampler": sampler}, path, _use_new_zipfile_serialization=False)
+    path.write_bytes(re.sub(rb"numpy\._?core\.", numpy_module, path.read_bytes()))
+    encoder = start_from(None, weights=str(path), width=2).encoder
+    assert all(torch.equal(value, state[key]) for key, value in encoder.state_dict().items())
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
@@ -85,6 +98,7 @@ def test_the_official_layout_loads(tmp_path):
         (lambda state: {"model": state | {"bn0.bias": torch.zeros(3)}}, "another shape: 'bn0.bias'"),
         (lambda state: {"model": state | {3: torch.zeros(1)}}, "unexpected: '3'"),
         (lambda state: state, "no 'model' entry"),
+        (lambda state: {"model": state | {"bn0.bias": np.zeros(64)}}, "another shape: 'bn0.bias'"),
         (lambda state: [1], "not a checkpoint"),
         (lambda state: {"model": state, "extra": SimpleNamespace()}, "Python objects"),
     ],
