@@ -59,8 +59,11 @@ def read_pairs(path: Path, key: str, value: str) -> dict[str, str]:
 def given_clips(labels: Mapping[str, str], seed: int) -> set[str]:
     """Those that fine-tuning gets, to train and to validate on."""
     random = Random(seed)
-    classes = ([name for name in sorted(labels) if labels[name] == label] for label in PHRASES)
-    return {name for names in classes for name in random.sample(names, _CLIPS_OF_A_CLASS)}
+    given: set[str] = set()
+    for label in PHRASES:
+        names = [name for name in sorted(labels) if labels[name] == label]
+        given.update(random.sample(names, _CLIPS_OF_A_CLASS))
+    return given
 
 
 def templated(label: str) -> list[str]:
@@ -71,26 +74,29 @@ def figures(
     captions: Mapping[str, Sequence[str]], labels: Mapping[str, str], patterns: Mapping[str, str]
 ) -> dict[str, object]:
     """Each share comes with its 95% bootstrap interval over the clips."""
-    named = {
-        name: {label for label, pattern in patterns.items() if re.search(pattern, each[0])}
-        for name, each in captions.items()
-    }
-    right = {name: labels[name] in found for name, found in named.items()}
-    classes = {label: [right[name] for name in right if labels[name] == label] for label in patterns}
+    names_its_class = []
+    and_no_other = []
+    by_class: dict[str, list[bool]] = {label: [] for label in patterns}
+    for name, clip_captions in captions.items():
+        named = {label for label, pattern in patterns.items() if re.search(pattern, clip_captions[0])}
+        names_its_class.append(labels[name] in named)
+        and_no_other.append(named == {labels[name]})
+        by_class[labels[name]].append(labels[name] in named)
     return {
         "clips": len(captions),
-        "names_its_class": interval(list(right.values())),
-        "and_no_other": interval([found == {labels[name]} for name, found in named.items()]),
+        "names_its_class": interval(names_its_class),
+        "and_no_other": interval(and_no_other),
         "clips_with_five_different": sum(len(set(each)) == 5 for each in captions.values()),
-        "by_class": {label: f"{sum(hits)}/{len(hits)}" for label, hits in classes.items()},
+        "by_class": {label: f"{sum(hits)}/{len(hits)}" for label, hits in by_class.items()},
     }
 
 
 def fine_tune(table: Path, audio: Path, run: Path) -> dict[str, int]:
     """The documented command. Its time includes captioning the test clips with both models."""
-    data = (f"--data.{key}={json.dumps(str(path))}" for key, path in (("table", table), ("audio", audio)))
-    command = [sys.executable, "-m", "divcap", "run", "finetune", *data, f"--out={run}"]
-    began, before = time.monotonic(), os.times()
+    command = [sys.executable, "-m", "divcap", "run", "finetune", f"--out={run}"]
+    command += [f"--data.table={json.dumps(str(table))}", f"--data.audio={json.dumps(str(audio))}"]
+    began = time.monotonic()
+    before = os.times()
     subprocess.run(command, check=True, stdout=sys.stderr)
     after = os.times()
     used = after.children_user + after.children_system - before.children_user - before.children_system
@@ -103,20 +109,20 @@ def measure(data: Path, out: Path, seed: int) -> dict[str, object]:
     others = read_pairs(data / "esc10/clips.csv", "file_name", "label")
     other_patterns = {label: rf"\b({words})\b" for label, words in CLASS_WORDS.items()}
     given = given_clips(labels, seed)
-    rows = [
-        (name, caption, "train" if name in given else "test")
-        for name, label in labels.items()
-        for caption in templated(label)
-    ]
+    rows = []
+    for name, label in labels.items():
+        split = "train" if name in given else "test"
+        rows += [(name, caption, split) for caption in templated(label)]
     out.mkdir(parents=True)
     write_csv(out / "esc20.csv", ("file_name", "caption", "split"), rows)
     results: dict[str, object] = {**fine_tune(out / "esc20.csv", data / "esc20/audio", out / "run")}
     for moment, folder in (("before", out / "run" / STARTING), ("after", out / "run")):
         results[f"esc20_{moment}"] = figures(open_run(folder).predictions, labels, patterns)
         sets = Captioner.load(folder / "model").caption_many(data / "esc10/audio" / name for name in others)
-        results[f"esc10_{moment}"] = figures(dict(zip(others, sets, strict=True)), others, other_patterns)
-        rows_of_captions = ((name, text) for name, each in zip(others, sets, strict=True) for text in each)
-        write_csv(out / f"esc10_{moment}.csv", ("file_name", "caption_predicted"), rows_of_captions)
+        captions = dict(zip(others, sets, strict=True))
+        results[f"esc10_{moment}"] = figures(captions, others, other_patterns)
+        caption_rows = [(name, caption) for name in others for caption in captions[name]]
+        write_csv(out / f"esc10_{moment}.csv", ("file_name", "caption_predicted"), caption_rows)
     write_json(out / "figures.json", results)
     return results
 

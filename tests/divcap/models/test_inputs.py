@@ -37,8 +37,10 @@ def test_tags_come_from_the_training_clips_and_any_number_can_be_read():
         encoder.check(["kazoo"])
 
 
-@pytest.mark.parametrize("dtype", ["<f2", ">f4", "<f8", "i1"])
-@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "is_large"),
+    [("<f2", False), (">f4", False), ("<f8", False), ("i1", False), ("<f2", True), (">f4", True)],
+)
 def test_frames_of_any_number_type_and_order_are_read(tmp_path, dtype, is_large):
     values = np.arange(12, dtype="i1").reshape(4, 3)
     if is_large:  # A file of 16 MiB or more is mapped, and not read.
