@@ -16,9 +16,10 @@ def score_humans(references: Captions, *, training_captions: Iterable[str] | Non
     No human caption is the best, so `cider_d` equals `cider_d_mean`. Clips with one caption have no others
     to be scored against, and are left out of the scores of accuracy.
 
-    Holding a caption out leaves people one fewer than a system has, so two scores understate them a little.
+    Holding a caption out leaves people one fewer than a system has, which matters for two scores.
     In `coverage`, four captions cover the fifth, which compares exactly with a system that writes four.
     In `retrieval_at_10`, each clip is known by four references, and a system's captions search five.
+    Where a clip's references are near copies of each other, as many of Clotho's are, both flatter people.
     `self_bleu` and `novel_share` need no references, and are as fair for people as for a system.
     """
     corpus = Corpus(references, None, training_captions=training_captions)

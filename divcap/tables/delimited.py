@@ -139,12 +139,14 @@ def _is_names_and_captions(lines: list[str], delimiter: str) -> bool:
         cells = [cell.strip() for cell in _split_line(line, delimiter)]
         if any(cells):
             rows.append(cells)
-    if not rows or len(rows[0]) != 2 or any(len(row) < 2 for row in rows):
+    if not rows or any(len(row) < 2 for row in rows):
+        return False
+    first_name, first_caption, *further_cells = rows[0]
+    if any(further_cells):
         return False
 
     names = [row[0] for row in rows if row[0]]
     captions = [row[1] for row in rows if row[1]]
-    first_name, first_caption = rows[0]
     if not mostly(captions, is_sentence):
         return False
     if any(names_a_file(name) for name in names):

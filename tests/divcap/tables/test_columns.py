@@ -93,6 +93,7 @@ def test_one_clip_with_numbered_annotations_is_not_named_by_them(table):
         ("file,caption\n['a.wav'],rain\n\"('b.wav',)\",wind\n", ["a.wav", "b.wav"]),
         ({"file": ["a"], "captions": ["rain", "wind"]}, ["a"]),
         ("a.wav,rain falls\nb.wav,wind blows\n", ["a.wav", "b.wav"]),
+        ("a.wav#0\train falls\t\na.wav#1\twind blows\t\n", ["a.wav"]),
         ("a|rain falls, then stops\n\nb|wind blows\n", ["a", "b"]),
     ],
     ids=str,
