@@ -80,6 +80,11 @@ def open_container(path: Path, ignore_length: bool = False) -> Iterator[InputCon
     with container:
         try:
             yield container
+        except av.error.PatchWelcomeError as error:
+            raise DivcapError(
+                f"{path}: FFmpeg cannot decode a part of it, as happens where joined recordings "
+                "differ in channels; convert it to WAV"
+            ) from error
         except av.FFmpegError as error:
             raise damage_error(path, error.strerror) from error
 

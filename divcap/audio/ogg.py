@@ -6,7 +6,7 @@ from typing import BinaryIO
 _PAGE_START = b"OggS\0"
 _LARGEST_PAGE = 65_307
 _SEARCHED_BYTES = 1 << 24
-"""How far past a bad page to look for another page."""
+"""How far to look for the start of a page, to tell damage from an appended tag."""
 
 # A page's header has fixed fields, and then a table with the length of each of its segments.
 _FLAGS = 5
@@ -62,7 +62,7 @@ def has_a_damaged_page(file: BinaryIO) -> bool:
         file.seek(position)
         page = file.read(_page_length(header))
         if not _is_intact(page):
-            file.seek(position + 1)
+            file.seek(position)
             return _PAGE_START in file.read(_SEARCHED_BYTES)
         position += len(page)
     return False

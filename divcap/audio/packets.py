@@ -10,7 +10,6 @@ import numpy as np
 from av.container import InputContainer
 
 from divcap.audio.libav import BARE_STREAMS, damage_error, open_container, watching_log
-from divcap.errors import DivcapError
 
 _SIGNS_OF_A_CUT = ("partial file", "ended prematurely")
 _MP3_TAGS = (b"ID3", b"TAG", b"APETAGEX")
@@ -45,7 +44,10 @@ class Damage:
             self.first_at = at
 
     def describe(self) -> str:
-        minutes, seconds = divmod(round(self.first_at or 0), 60)
+        """For a file that is known to be damaged. FFmpeg passes over some damage without reporting it."""
+        if self.first_at is None:
+            return "skipped a damaged packet, and read the rest"
+        minutes, seconds = divmod(round(self.first_at), 60)
         time = f"{minutes}:{seconds:02d}"
         if self.packets == 1:
             return f"skipped a damaged packet at {time}, and read the rest"
@@ -185,12 +187,7 @@ class TrackDecoder:
         """None for a damaged packet."""
         try:
             return [frame for frame in packet.decode() if isinstance(frame, av.AudioFrame)]
-        except av.FFmpegError as error:
-            if isinstance(error, av.error.PatchWelcomeError) and container_format == "ogg":
-                raise DivcapError(
-                    f"{self.path}: FFmpeg cannot decode a part of it, as happens where joined recordings "
-                    "differ in channels; convert it to WAV"
-                ) from error
+        except av.FFmpegError:
             # Joined MP3 files have the tags of the later ones among their frames.
             is_a_tag = container_format == "mp3" and bytes(packet).startswith(_MP3_TAGS)
             return [] if is_a_tag else None

@@ -8,7 +8,7 @@ import codecs
 import io
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -26,7 +26,7 @@ from divcap.errors import DivcapError, NotSoundError
 from divcap.messages import note
 
 if TYPE_CHECKING:
-    from divcap.audio.packets import TrackDecoder
+    from divcap.audio.packets import Damage, TrackDecoder
 
 _BLOCK_SAMPLES = 1 << 18
 _UNKNOWN_FRAMES = 1 << 62
@@ -161,11 +161,8 @@ def _libsndfile_stream(path: Path) -> Stream | None:
 
 def _libsndfile_blocks(path: Path, form: str, rate: int, expected_frames: int) -> Iterator[np.ndarray]:
     if form == "OGG":
-        with _naming_read_errors(path), path.open("rb") as file:
-            has_a_hole = ogg.has_a_damaged_page(file)
-        if has_a_hole:  # libsndfile would close the hole, and so shift all later times.
-            yield from _blocks_past_damage(path, form, rate, 0, expected_frames)
-            return
+        yield from _ogg_blocks(path, rate)
+        return
     frames = 0
     try:
         with _SoundFile(path) as sound:
@@ -173,13 +170,15 @@ def _libsndfile_blocks(path: Path, form: str, rate: int, expected_frames: int) -
                 frames += len(block)
                 yield block
     except soundfile.SoundFileError as error:
-        if form not in ("FLAC", "MP3", "OGG"):
+        if form not in ("FLAC", "MP3"):
             raise DivcapError(f"{path}: the file is damaged or truncated: {error}") from error
-        yield from _blocks_past_damage(path, form, rate, frames, expected_frames)
-    else:
-        # This Ogg file has all its pages, so if it is short, its timestamps pass over a pause.
-        if form != "OGG":
+        frames, damage = yield from _rest_from_ffmpeg(path, rate, frames)
+        # MP3 frames have no timestamps, so a hole makes the file shorter. In FLAC, only a cut does.
+        if form == "FLAC" or damage.packets == 0:
             _require_frames(path, frames, expected_frames)
+        _note_damage(path, damage)
+    else:
+        _require_frames(path, frames, expected_frames)
 
 
 def _require_frames(path: Path, frames: int, expected_frames: int) -> None:
@@ -187,6 +186,26 @@ def _require_frames(path: Path, frames: int, expected_frames: int) -> None:
         raise DivcapError(
             f"{path}: the file is damaged or truncated: {frames:,} of {expected_frames:,} samples"
         )
+
+
+def _ogg_blocks(path: Path, rate: int) -> Iterator[np.ndarray]:
+    """Its pages' checksums say whether it is damaged. Its stated length cannot, as that may span pauses."""
+    with _naming_read_errors(path), path.open("rb") as file:
+        is_damaged = ogg.has_a_damaged_page(file)
+    if is_damaged:  # libsndfile would close the hole, and so shift all later times.
+        _, damage = yield from _rest_from_ffmpeg(path, rate, 0)
+        _note_damage(path, damage)
+        return
+    frames = 0
+    try:
+        with _SoundFile(path) as sound:
+            for block in sound.all_blocks():
+                frames += len(block)
+                yield block
+    except soundfile.SoundFileError:  # It gives up on intact Opus whose timestamps are uneven.
+        _, damage = yield from _rest_from_ffmpeg(path, rate, frames)
+        if damage.packets:
+            _note_damage(path, damage)
 
 
 def _ogg_inside_wav(path: Path) -> Stream | None:
@@ -271,13 +290,16 @@ def _ffmpeg_blocks(decoder: "TrackDecoder") -> Iterator[np.ndarray]:
     damage = Damage()
     yield from decoder.blocks(_BLOCK_SAMPLES, damage)
     if damage.first_at is not None:
-        note(f"{decoder.path}: {damage.describe()}", _version_of(decoder.path))
+        _note_damage(decoder.path, damage)
 
 
-def _blocks_past_damage(
-    path: Path, form: str, rate: int, frames_read: int, expected_frames: int
-) -> Iterator[np.ndarray]:
-    """The rest of a file that libsndfile gave up on after `frames_read`, from FFmpeg, which skips damage."""
+def _rest_from_ffmpeg(
+    path: Path, rate: int, frames_read: int
+) -> Generator[np.ndarray, None, tuple[int, "Damage"]]:
+    """The blocks after the frames that libsndfile has read, from FFmpeg, which skips damage.
+
+    Returns the number of frames in the whole file, and what was skipped.
+    """
     from divcap.audio.packets import Damage, TrackDecoder
 
     damage = Damage()
@@ -287,11 +309,8 @@ def _blocks_past_damage(
         position += len(block)
         if len(unread):
             yield unread
-    # MP3 frames have no timestamps, so a hole in one makes it shorter. In other forms, only a cut does.
-    has_a_hole_without_a_length = form == "MP3" and damage.packets > 0
-    if not has_a_hole_without_a_length:
-        _require_frames(path, position, expected_frames)
-    if damage.first_at is not None:
-        note(f"{path}: {damage.describe()}", _version_of(path))
-    elif form != "OGG":  # libsndfile also gives up on intact Opus whose timestamps are uneven.
-        note(f"{path}: skipped a damaged packet, and read the rest", _version_of(path))
+    return position, damage
+
+
+def _note_damage(path: Path, damage: "Damage") -> None:
+    note(f"{path}: {damage.describe()}", _version_of(path))

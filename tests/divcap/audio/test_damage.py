@@ -106,6 +106,17 @@ def test_an_mp3_is_read_past_a_hole(intact, tmp_path, capsys):
 
 
 @needs_ffmpeg
+def test_damage_to_the_last_page_of_an_ogg_file_is_noted_but_an_appended_tag_is_not(intact, tmp_path, capsys):
+    content = (intact / "clip.ogg").read_bytes()
+    path = tmp_path / "clip.ogg"
+    path.write_bytes(content + b"TAG" + bytes(125))
+    assert read_sound(path).digest() == read_sound(intact / "clip.ogg").digest()
+    path.write_bytes(content[:-10] + b"0123456789")
+    assert read_sound(path).seconds > 4.5
+    assert_is_noted_once(path, capsys)
+
+
+@needs_ffmpeg
 def test_intact_files_get_no_note(intact, capsys):
     for name in CODECS:
         assert start_of_the_tone(intact / name) == pytest.approx(5, abs=0.05)

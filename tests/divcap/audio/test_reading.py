@@ -340,3 +340,18 @@ def test_random_damage_gives_finite_samples_or_a_message(tmp_path, suffix):
             assert str(path) in str(error)
             refusals += 1
     assert refusals > 10
+
+
+def test_joined_ogg_files_that_differ_in_channels_say_so(tmp_path):
+    mono = write_sound(tmp_path / "mono.ogg", noise(2)).read_bytes()
+    stereo = write_sound(tmp_path / "stereo.ogg", np.stack([noise(2), tone(2)], axis=1)).read_bytes()
+    (tmp_path / "joined.ogg").write_bytes(mono + stereo)
+    assert_refused(tmp_path / "joined.ogg", "differ in channels")
+
+
+@needs_ffmpeg
+def test_a_sound_track_in_an_unknown_codec_says_so(tmp_path):
+    path = tmp_path / "film.mkv"
+    ffmpeg("-i", write_sound(tmp_path / "in.wav", tone()), "-c:a", "aac", path)
+    path.write_bytes(path.read_bytes().replace(b"A_AAC", b"A_NEW"))
+    assert_refused(path, "a codec that FFmpeg cannot decode")
