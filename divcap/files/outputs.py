@@ -27,7 +27,6 @@ class Output:
     path: Path
     command: str
     force: bool = False
-    mark: bytes | None = None
 
     def check(self, reads: Iterable[Path] = ()) -> None:
         """Refuse if writing would lose anything. `reads` are the command's inputs.
@@ -63,12 +62,6 @@ class Output:
             self._remember(draft)
             # The user may have edited the old file while the block ran.
             self.check()
-
-    @contextmanager
-    def replacing(self) -> Iterator[None]:
-        self.check()
-        yield
-        self._remember(self.path)
 
     def _refusal(self, cause: str) -> DivcapError:
         return DivcapError(
