@@ -51,6 +51,7 @@ def caption(audio_model, monkeypatch):
 @pytest.mark.parametrize("options", [{}, {"diversity": 0.5, "sigma": 0}])
 def test_many_equal_one_at_a_time(audio_model, sounds, options):
     captioner, before = Captioner.load(audio_model), torch.get_num_threads()
+    sounds = sounds[:18]  # A whole batch and a part of one.
     expected = [captioner.caption(path, **options) for path in sounds]
     try:
         for threads in (1, 2):
