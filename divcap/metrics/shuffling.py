@@ -55,7 +55,7 @@ def shuffle_among_clips(predictions: Captions, *, seed: int = 0) -> Captions:
     ring = np.random.default_rng(seed).permutation(clips)
     donors = np.empty(clips, np.int64)
     donors[ring] = np.roll(ring, 1)
-    return [predictions[donor] for donor in donors]
+    return [predictions[donor] for donor in donors.tolist()]
 
 
 def score_shuffled(

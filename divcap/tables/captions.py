@@ -6,7 +6,7 @@ from pathlib import Path
 
 from divcap.errors import DivcapError
 from divcap.tables.columns import CAPTIONS, TAGS, USUAL_COLUMNS, ColumnChoice
-from divcap.tables.rows import TableRow, check_count, read_rows
+from divcap.tables.rows import CheckedRow, check_count, read_rows
 from divcap.tables.splits import split_named
 
 
@@ -33,7 +33,7 @@ def read_captions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[Capt
     rows = read_rows(path, CAPTIONS, choice)
     written_splits = {row.split for row in rows}
     first_spellings: dict[str, str] = {}
-    first_rows: dict[tuple[str | None, str], TableRow] = {}
+    first_rows: dict[tuple[str | None, str], CheckedRow] = {}
     captions: dict[tuple[str | None, str], list[str]] = {}
     for row in rows:
         split = split_named(row.split, row.place, written_splits) if row.split else None
@@ -61,7 +61,7 @@ def read_captions(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[Capt
     ]
 
 
-def _check_start(row: TableRow, first: TableRow) -> None:
+def _check_start(row: CheckedRow, first: CheckedRow) -> None:
     """AudioCaps names a clip by its video, so two start times, in whole seconds, would be two clips."""
     if row.start.partition(".")[0] != first.start.partition(".")[0]:
         raise DivcapError(
@@ -70,7 +70,7 @@ def _check_start(row: TableRow, first: TableRow) -> None:
         )
 
 
-def _source_heading(row: TableRow) -> str:
+def _source_heading(row: CheckedRow) -> str:
     position = row.columns.others.get("source")
     return "" if position is None else row.columns.header[position]
 

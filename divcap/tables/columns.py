@@ -160,7 +160,7 @@ class Columns(NamedTuple):
     """None where a row's number is its name."""
     values: list[int]
     others: dict[str, int]
-    """By the field of `TableRow` that each one fills."""
+    """By the field of `CheckedRow` that each one fills."""
 
     def describe(self) -> str:
         names = "a clip for each row" if self.name is None else f"names from {self.header[self.name]!r}"

@@ -10,7 +10,7 @@ from divcap.errors import DivcapError
 from divcap.files.atomic import write_bytes
 from divcap.tables.columns import ID_HEADINGS, PREDICTIONS, USUAL_COLUMNS, ColumnChoice, plain_heading
 from divcap.tables.delimited import csv_line
-from divcap.tables.rows import TableRow, check_count, read_rows
+from divcap.tables.rows import CheckedRow, check_count, read_rows
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class PredictionTable:
 class _Window:
     """The captions that share a name and times. A clip that was captioned whole has one, without times."""
 
-    first_row: TableRow
+    first_row: CheckedRow
     captions: list[str]
 
 
@@ -58,7 +58,7 @@ def _without_padding(values: list[str]) -> list[str]:
     return captions if captions else [""]
 
 
-def _name_heading(row: TableRow) -> str:
+def _name_heading(row: CheckedRow) -> str:
     return "" if row.columns.name is None else row.columns.header[row.columns.name]
 
 
@@ -77,7 +77,7 @@ def _join(windows: list[_Window]) -> list[str]:
     return [" ".join(filter(None, nth_captions)) for nth_captions in zip_longest(*in_order, fillvalue="")]
 
 
-def _times(row: TableRow) -> tuple[float, float]:
+def _times(row: CheckedRow) -> tuple[float, float]:
     try:
         return float(row.start.replace(",", ".")), float(row.end.replace(",", "."))
     except ValueError as error:

@@ -37,7 +37,7 @@ _PRINTED_LIST = re.compile(r"""\[ ?['"].*['"] ?\]|\[ ?\{ ?['"].*\} ?\]""")
 _NAME_IN_A_PRINTED_LIST = re.compile(r"""^[\[(](['"])(?P<name>(?:(?!\1).)+)\1,?[\])]$""")
 
 
-class TableRow(NamedTuple):
+class CheckedRow(NamedTuple):
     place: str
     """Such as "table.csv, line 3", for messages."""
     name: str
@@ -52,7 +52,7 @@ class TableRow(NamedTuple):
     """The recording that the clip was cut from."""
 
 
-def read_rows(path: Path, kind: TableKind, choice: ColumnChoice = USUAL_COLUMNS) -> list[TableRow]:
+def read_rows(path: Path, kind: TableKind, choice: ColumnChoice = USUAL_COLUMNS) -> list[CheckedRow]:
     """At least one row. Values are tidied, and all Unicode forms of a name become its first."""
     raw_rows = _raw_rows(Path(path), kind, choice)
     rows = [_checked(raw, number) for number, raw in enumerate(raw_rows, 1)]
@@ -64,7 +64,7 @@ def read_rows(path: Path, kind: TableKind, choice: ColumnChoice = USUAL_COLUMNS)
     return _with_one_spelling(_without_caption_numbers(rows))
 
 
-def check_count(row: TableRow, captions: list[str]) -> None:
+def check_count(row: CheckedRow, captions: list[str]) -> None:
     if len(captions) > MAX_CAPTIONS_PER_CLIP:
         raise DivcapError(
             f"{row.place}: {row.name!r} has more than the limit of {MAX_CAPTIONS_PER_CLIP:,} captions"
@@ -94,7 +94,7 @@ def _raw_rows(path: Path, kind: TableKind, choice: ColumnChoice) -> Iterator[Raw
     )
 
 
-def _checked(raw: RawRow, number: int) -> TableRow:
+def _checked(raw: RawRow, number: int) -> CheckedRow:
     place, columns, cells = raw
     first_value = min(columns.values)
     if len(cells) <= first_value:
@@ -112,10 +112,10 @@ def _checked(raw: RawRow, number: int) -> TableRow:
     for field, position in columns.others.items():
         cell = _only_item(cells[position])
         others[field] = _source(cell) if field == "source" else _label(place, cell)
-    return TableRow(place, name, values, columns, **others)
+    return CheckedRow(place, name, values, columns, **others)
 
 
-def _without_caption_numbers(rows: list[TableRow]) -> list[TableRow]:
+def _without_caption_numbers(rows: list[CheckedRow]) -> list[CheckedRow]:
     """Rows called `rain.wav#0` and `rain.wav#1` become those of `rain.wav`, in order of their numbers.
 
     Without a suffix, `take#1` and `take#2` may be two sounds. They are one clip's captions only in a table
@@ -127,20 +127,20 @@ def _without_caption_numbers(rows: list[TableRow]) -> list[TableRow]:
     have_a_zero = {clip for clip, number in parts if number == 0}
     all_are_numbered = all(number is not None and clip in have_a_zero for clip, number in parts)
 
-    rows_by_clip: dict[str, list[tuple[int, TableRow]]] = {}
+    rows_by_clip: dict[str, list[tuple[int, CheckedRow]]] = {}
     for row, (clip, number) in zip(rows, parts, strict=True):
         if number is not None and (all_are_numbered or is_file_name(clip)):
             rows_by_clip.setdefault(clip, []).append((number, row._replace(name=clip)))
         else:
             rows_by_clip.setdefault(row.name, []).append((0, row))
-    ordered: list[TableRow] = []
+    ordered: list[CheckedRow] = []
     for numbered_rows in rows_by_clip.values():
         numbered_rows.sort(key=lambda pair: pair[0])
         ordered.extend(row for _, row in numbered_rows)
     return ordered
 
 
-def _with_one_spelling(rows: list[TableRow]) -> list[TableRow]:
+def _with_one_spelling(rows: list[CheckedRow]) -> list[CheckedRow]:
     first_spellings: dict[str, str] = {}
     respelled = []
     for row in rows:
