@@ -22,7 +22,6 @@ def main(arguments: list[str]) -> int:
         action="store_true",
         help="also score the rows at each of checkpoints.keep_epochs, as tags_full and paper set it",
     )
-    parser.add_argument("--full", action="store_true", help="add the metrics of `divcap score --full`")
     parser.add_argument("--force", action="store_true", help=FORCE_HELP)
     add_jobs_option(parser)
     options, settings = parse_with_overrides(parser, arguments)
@@ -32,8 +31,7 @@ def main(arguments: list[str]) -> int:
     from experiments.sweeps.definition import find_sweep, read_sweep
     from experiments.sweeps.jobs import RunCommand, raise_failures
     from experiments.sweeps.local import run_sweep
-    from experiments.sweeps.study import clips_of, study_figures, study_rows
-    from experiments.sweeps.study_files import StudyFolder, write_schedule, write_study
+    from experiments.sweeps.study import StudyFolder, study_rows, write_schedule, write_study
 
     sweep = read_sweep(find_sweep(options.sweep))
     if options.seeds:
@@ -45,11 +43,10 @@ def main(arguments: list[str]) -> int:
 
     if outcome.trials:
         rows = study_rows(outcome)
-        clips = clips_of(rows[0].runs[0])
         folder = StudyFolder(out, options.force)
-        print(write_study(folder, rows, study_figures(rows, clips, full=options.full)))
+        print(write_study(folder, rows))
         if options.whole_schedule:
-            print(write_schedule(folder, rows, clips))
+            print(write_schedule(folder, rows))
         print(f"The tables, plots and captions are in {out}")
     raise_failures(outcome.failures)
     return 0
