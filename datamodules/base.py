@@ -13,10 +13,10 @@ from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Subset
 
 from datamodules.batches import BatchDataset, EvaluationOrder, TrainingOrder, encode_captions
-from datamodules.clips import Clip, Split
+from datamodules.clips import Clip, Identity, Split
 from datamodules.download.fetching import fetch_weights
 from datamodules.download.layout import weights_folder
-from datamodules.identity import Identity, are_among, identities
+from datamodules.identity import are_among, identities
 from datamodules.inputs import CachedInputs, FrameCache, FrontEndCache, PreparedInputs, SoundCache
 from datamodules.memory import require_memory
 from datamodules.needs import Needs, plain_needs
@@ -66,14 +66,22 @@ class CaptionDataModule(LightningDataModule):
         num_workers: int = 0,
     ) -> None:
         super().__init__()
-        if batch_size < 1 or num_workers < 0 or (validation_clips is not None and validation_clips < 1):
-            raise DivcapError(
-                "data.batch_size and data.validation_clips must be at least 1, data.num_workers at least 0"
-            )
-        self.root, self.cache_dir = Path(root).expanduser(), Path(cache_dir).expanduser()
-        self.batch_size, self.epoch_unit, self.num_workers = batch_size, epoch_unit, num_workers
-        self.merge_splits, self.validation_clips = merge_splits, validation_clips
-        self.allow_missing, self.download, self.mirror = allow_missing, download, mirror
+        if batch_size < 1:
+            raise DivcapError("data.batch_size must be at least 1")
+        if validation_clips is not None and validation_clips < 1:
+            raise DivcapError("data.validation_clips must be at least 1")
+        if num_workers < 0:
+            raise DivcapError("data.num_workers must be at least 0")
+        self.root = Path(root).expanduser()
+        self.batch_size = batch_size
+        self.epoch_unit = epoch_unit
+        self.merge_splits = merge_splits
+        self.validation_clips = validation_clips
+        self.allow_missing = allow_missing
+        self.cache_dir = Path(cache_dir).expanduser()
+        self.download = download
+        self.mirror = mirror
+        self.num_workers = num_workers
         self._clips: dict[Split, list[Clip]] = {}
         self._needs: Needs | None = None
         self._trained_on: Collection[Identity] = ()
@@ -139,7 +147,10 @@ class CaptionDataModule(LightningDataModule):
             return kept
         names = name_some([clip.file_name for clip in gone], 3)
         if not kept and split != "validation":
-            raise DivcapError(f"{self.label}: no {split} clip is left, because {why}: {names}")
+            raise DivcapError(
+                f"{self.label}: no {split} clip is left, because {why}: {names}. "
+                "Add other recordings to that split"
+            )
         first = gone[0].source
         tell_once(
             f"{self.label}: {len(gone):,} of {len(clips):,} {split} clips are left out, "
@@ -166,6 +177,7 @@ class CaptionDataModule(LightningDataModule):
         return [clip.source for clip in self.clips("train")]
 
     def pretrained_weights(self, name: str) -> Path:
+        # With downloads off, the weights' own folder is the only place that is looked in.
         mirror = self.mirror if self.download else str(weights_folder(self.root, name))
         return fetch_weights(self.root, name, mirror=mirror)
 
@@ -188,9 +200,12 @@ class CaptionDataModule(LightningDataModule):
         self.clips("validation" if stage in ("fit", "validate") else "test")
 
     @property
-    def _ranks(self) -> dict[str, int]:
-        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        return {"rank": rank, "ranks": ranks}
+    def _rank(self) -> int:
+        return self.trainer.global_rank if self.trainer else 0
+
+    @property
+    def _world_size(self) -> int:
+        return self.trainer.world_size if self.trainer else 1
 
     @property
     def _device(self) -> torch.device:
@@ -211,50 +226,58 @@ class CaptionDataModule(LightningDataModule):
     def _inputs(
         self, clips: list[Clip], encoder: Encoder, frozen_encoder: Mapping[str, Any] | None
     ) -> PreparedInputs | CachedInputs:
-        rank, ranks = self._ranks.values()
+        quiet = self._rank != 0
         cache = self._cache(encoder, frozen_encoder)
         if cache is None:
-            return PreparedInputs(clips, encoder, quiet=rank != 0)
-        if self.trainer and ranks > 1:
-            with suppress(DivcapError):  # Every rank meets the fault again below, so none is left waiting.
-                cache.fill(clips[rank::ranks], quiet=rank != 0)
+            return PreparedInputs(clips, encoder, cache_dir=self.cache_dir, quiet=quiet)
+        if self.trainer and self._world_size > 1:
+            # Each rank encodes its share. A fault is raised below, by every rank, so none is left waiting.
+            with suppress(DivcapError):
+                cache.fill(clips[self._rank :: self._world_size], quiet=quiet)
             self.trainer.strategy.barrier()
-        return CachedInputs(clips, cache, quiet=rank != 0)
+        return CachedInputs(clips, cache, quiet=quiet)
 
     def _dataset(self, split: Split) -> BatchDataset:
-        needs, clips = self.needs, self.clips(split)
-        return BatchDataset(
-            self._inputs(clips, needs.encoder, needs.frozen_encoder),
-            *encode_captions(clips, needs.vocabulary, needs.max_tokens),
-            styles=np.array([needs.style_id(clip.style or None) for clip in clips]),
-            weights=np.array([clip.weight for clip in clips]),
-        )
+        needs = self.needs
+        clips = self.clips(split)
+        inputs = self._inputs(clips, needs.encoder, needs.frozen_encoder)
+        tokens, owners = encode_captions(clips, needs.vocabulary, needs.max_tokens)
+        styles = np.array([needs.style_id(clip.style or None) for clip in clips])
+        weights = np.array([clip.weight for clip in clips])
+        return BatchDataset(inputs, tokens, owners, styles=styles, weights=weights)
+
+    @property
+    def _overfits(self) -> bool:
+        """Whether the Trainer is set to fit the same few batches again and again."""
+        return bool(getattr(self.trainer, "overfit_batches", 0))
 
     def _loader(self, dataset: BatchDataset, order: TrainingOrder | EvaluationOrder) -> DataLoader:
         workers: dict[str, Any] = {"num_workers": self.num_workers, "worker_init_fn": _leave_process_group}
-        if self.trainer and self.trainer.overfit_batches and self.trainer.state.fn == "fit":  # type: ignore[attr-defined]
+        if self._overfits and self.trainer and self.trainer.state.fn == "fit":
             requests: list[Any] = list(order)  # The same in every epoch, whatever sampler Lightning sets.
             return DataLoader(Subset(dataset, requests), batch_size=None, **workers)
         return DataLoader(dataset, sampler=order, batch_size=None, **workers)
 
     def train_dataloader(self) -> DataLoader:
-        needs, dataset = self.needs, self._dataset("train")
+        needs = self.needs
+        dataset = self._dataset("train")
         if self.input_kinds == {"audio"} and needs.frozen_encoder is None:
             require_memory(self.clips("train"), dataset.inputs, needs.encoder, self.batch_size, self._device)
-        overfits = bool(getattr(self.trainer, "overfit_batches", 0))
         order = TrainingOrder(
             dataset,
             pairs=self.epoch_unit == "pairs",
             batch_size=self.batch_size,
             seed=needs.seed,
-            position=None if overfits else needs.position,
-            **self._ranks,
+            position=None if self._overfits else needs.position,
+            rank=self._rank,
+            ranks=self._world_size,
         )
         return self._loader(dataset, order)
 
     def _evaluation_loader(self, split: Split) -> DataLoader:
         dataset = self._dataset(split)
-        return self._loader(dataset, EvaluationOrder(dataset, batch_size=self.batch_size, **self._ranks))
+        order = EvaluationOrder(dataset, batch_size=self.batch_size, rank=self._rank, ranks=self._world_size)
+        return self._loader(dataset, order)
 
     def training_clips_once(self) -> DataLoader:
         """The whole training split in a fixed order, for every rank alike."""

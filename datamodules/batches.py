@@ -1,6 +1,7 @@
 """Batches of clips, in an order that depends only on the seed and the batch's number."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -20,8 +21,8 @@ from divcap.text.vocabulary import Vocabulary
 
 _BATCHES_SORTED_TOGETHER = 16
 _FEWEST_COMPANIONS = 512
-"""Sorting n batches by length keeps a clip among the nth of the clips that are about as long. It must still
-meet many, because they are the semantic evaluator's only negatives."""
+"""Sorting several batches together by length saves padding, but a clip then shares batches only with clips of
+about its own length. Those are the semantic evaluator's only negatives, so at least this many must remain."""
 
 
 @dataclass
@@ -41,13 +42,14 @@ class Batch:
     """Each clip's place among the model's styles."""
 
     def to(self, device: torch.device, non_blocking: bool = False) -> "Batch":
-        tensors = ("inputs", "lengths", "captions", "clip_ids")
-        return replace(
-            self, **{key: getattr(self, key).to(device, non_blocking=non_blocking) for key in tensors}
-        )
+        names = ("inputs", "lengths", "captions", "clip_ids")
+        moved = {name: getattr(self, name).to(device, non_blocking=non_blocking) for name in names}
+        return replace(self, **moved)
 
 
 class Request(NamedTuple):
+    """What a sampler asks the data set for: one whole batch."""
+
     clips: list[int]
     captions: list[int] | None = None
     """One caption for each clip, by its row in the split's tokens. None asks for all of them."""
@@ -57,9 +59,10 @@ class Request(NamedTuple):
 def encode_captions(
     clips: Sequence[Clip], vocabulary: Vocabulary, max_tokens: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(captions, tokens), and each caption's clip."""
+    """Every caption's tokens, shaped (captions, tokens), and its owner: the position of its clip."""
     tokens = vocabulary.encode([caption for clip in clips for caption in clip.captions], max_tokens)
-    return tokens, np.repeat(np.arange(len(clips)), [len(clip.captions) for clip in clips])
+    owners = np.repeat(np.arange(len(clips)), [len(clip.captions) for clip in clips])
+    return tokens, owners
 
 
 class BatchDataset(Dataset[Batch]):
@@ -72,30 +75,42 @@ class BatchDataset(Dataset[Batch]):
         styles: np.ndarray | None = None,
         weights: np.ndarray | None = None,
     ) -> None:
-        self.inputs, self.owners, self._styles = inputs, owners, styles
-        self.weights = np.ones(len(inputs.lengths)) if weights is None else weights
+        clips = len(inputs.lengths)
+        self.inputs = inputs
+        self.owners = owners
+        self.weights = np.ones(clips) if weights is None else weights
+        self._styles = styles
         self._tokens = torch.from_numpy(tokens)
-        self._bounds = np.searchsorted(owners, np.arange(len(inputs.lengths) + 1)).tolist()
+        self._first_rows = np.searchsorted(owners, np.arange(clips + 1)).tolist()
+
+    def _all_captions(self, clip: int) -> Tensor:
+        return self._tokens[self._first_rows[clip] : self._first_rows[clip + 1]]
 
     def __getitem__(self, request: Request) -> Batch:
         if request.captions is None:
-            captions, _ = pad_clips(
-                [self._tokens[self._bounds[i] : self._bounds[i + 1]] for i in request.clips]
-            )
+            captions, _ = pad_clips([self._all_captions(clip) for clip in request.clips])
         else:
             captions = self._tokens[request.captions][:, None]
         inputs, lengths = pad_clips([self.inputs[clip] for clip in request.clips])
-        digests = [self.inputs.digests[clip] for clip in request.clips]
-        clip_ids = torch.tensor(request.clips)
-        styles = None if self._styles is None else self._styles[request.clips].tolist()
         return Batch(
-            inputs, lengths, trim(captions), clip_ids, digests, self.inputs.encoded, request.filler, styles
+            inputs=inputs,
+            lengths=lengths,
+            captions=trim(captions),
+            clip_ids=torch.tensor(request.clips),
+            digests=[self.inputs.digests[clip] for clip in request.clips],
+            encoded=self.inputs.encoded,
+            filler=request.filler,
+            styles=None if self._styles is None else self._styles[request.clips].tolist(),
         )
 
 
 class TrainingOrder(DistributedSampler):
-    """Clips of similar length, shuffled. Each pass starts at `position()`, which is what makes resuming
-    exact. As a DistributedSampler, it is left alone by Lightning."""
+    """Shuffled batches, each of clips of similar length.
+
+    An item is a (clip, caption) pair if `pairs` is set, and otherwise a clip. Each pass starts at the batch
+    that `position()` gives, which is what makes resuming exact. It is a DistributedSampler only so that
+    Lightning does not replace it.
+    """
 
     def __init__(
         self,
@@ -108,38 +123,49 @@ class TrainingOrder(DistributedSampler):
         rank: int = 0,
         ranks: int = 1,
     ) -> None:
-        self._pooled = np.clip(len(dataset.inputs.lengths) // _FEWEST_COMPANIONS, 1, _BATCHES_SORTED_TOGETHER)
-        self.rank, self.num_replicas, self.seed = rank, ranks, seed
-        self._pairs, self._position, self._joined_size = pairs, position, batch_size * ranks
-        self._owners = dataset.owners if pairs else np.arange(len(dataset.inputs.lengths))
-        self._weights = dataset.weights[self._owners]
+        clips = len(dataset.inputs.lengths)
+        self.rank = rank
+        self.num_replicas = ranks
+        self.seed = seed
+        self._pairs = pairs
+        self._position = position
+        self._items_a_step = batch_size * ranks
+        self._batches_sorted_together = np.clip(clips // _FEWEST_COMPANIONS, 1, _BATCHES_SORTED_TOGETHER)
+        self._clip_of_item = dataset.owners if pairs else np.arange(clips)
+        self._weights = dataset.weights[self._clip_of_item]
+        self._lengths = dataset.inputs.lengths[self._clip_of_item]
         self._visits = max(1, round(self._weights.sum()))
-        self._lengths = dataset.inputs.lengths[self._owners]
         self._passes = itertools.count()
         self._epoch = lru_cache(maxsize=1)(self._plan_epoch)
 
     def __len__(self) -> int:
-        return -(-self._visits // self._joined_size)
+        return math.ceil(self._visits / self._items_a_step)
 
     def _plan_epoch(self, epoch: int) -> list[np.ndarray]:
+        """The items of each step, for all ranks together."""
         random = np.random.default_rng(derive_seed(self.seed, "order", epoch))
-        order, count = random.permutation(len(self._owners)), self._visits
+        order = random.permutation(len(self._clip_of_item))
         if (self._weights != 1).any():
-            # Evenly spaced draws visit each as often as its weight, to within one.
+            # Evenly spaced draws visit each item as often as its weight says, to within one.
             ends = self._weights[order].cumsum()
-            order = random.permutation(order[ends.searchsorted((np.arange(count) + 0.5) * ends[-1] / count)])
-        order = np.resize(order, count + -count % self.num_replicas)  # Equal shards.
-        pools = np.arange(len(order)) // (self._joined_size * self._pooled)
+            draws = (np.arange(self._visits) + 0.5) * ends[-1] / self._visits
+            order = random.permutation(order[ends.searchsorted(draws)])
+
+        # Repeat the first few items, so that every rank gets as many.
+        order = np.resize(order, math.ceil(self._visits / self.num_replicas) * self.num_replicas)
+
+        # Sort by length within each pool of batches, and then shuffle the batches.
+        pools = np.arange(len(order)) // (self._items_a_step * self._batches_sorted_together)
         order = order[np.lexsort((self._lengths[order], pools))]
-        batches = np.split(order, range(self._joined_size, len(order), self._joined_size))
+        batches = np.split(order, range(self._items_a_step, len(order), self._items_a_step))
         return [batches[index] for index in random.permutation(len(batches))]
 
     def __iter__(self) -> Iterator[Request]:
         start = self._position() if self._position else next(self._passes) * len(self)
         for number in range(start, start + len(self)):
-            epoch, place = divmod(number, len(self))
-            ours = self._epoch(epoch)[place][self.rank :: self.num_replicas]
-            yield Request(self._owners[ours].tolist(), ours.tolist() if self._pairs else None)
+            epoch, step = divmod(number, len(self))
+            items = self._epoch(epoch)[step][self.rank :: self.num_replicas]
+            yield Request(self._clip_of_item[items].tolist(), items.tolist() if self._pairs else None)
 
 
 class EvaluationOrder(DistributedSampler):
@@ -148,7 +174,8 @@ class EvaluationOrder(DistributedSampler):
     def __init__(self, dataset: BatchDataset, *, batch_size: int, rank: int = 0, ranks: int = 1) -> None:
         order = np.argsort(dataset.inputs.lengths, kind="stable").tolist()
         requests = [Request(order[start : start + batch_size]) for start in range(0, len(order), batch_size)]
-        requests += [Request(order[:1], filler=True)] * (-len(requests) % ranks)
+        while len(requests) % ranks:
+            requests.append(Request(order[:1], filler=True))
         self._requests = requests[rank::ranks]
 
     def __len__(self) -> int:

@@ -10,7 +10,8 @@ HELD_OUT_FROM: dict[Split, tuple[Split, ...]] = {
     "validation": ("test",),
     "train": ("validation", "test"),
 }
-"""A split gives up a sound that one of these has. Validation does too, since it chooses the model."""
+"""Each split loses any sound that is also in one of the splits listed for it. Validation loses the test's
+sounds too, since it chooses the model."""
 
 
 class Identity(NamedTuple):
@@ -32,10 +33,11 @@ class Clip:
     source: Path | tuple[str, ...]
     """A file of sound or of frames, or the clip's tags or labels."""
     style: str = ""
-    """What the generator is told, among several data sets."""
+    """The style that the generator is conditioned on, where several data sets are mixed."""
     weight: float = 1.0
     """How often an epoch visits it."""
     data_set: str = ""
+    """The name of its set, where several are mixed."""
     is_copy: bool = False
     """Another clip has its captions, so their n-grams are not counted again."""
     recording: str = ""

@@ -5,6 +5,7 @@ import json
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -20,7 +21,7 @@ from divcap.bars import progress_bar
 from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_file
 from divcap.models.caption_model import encoder_plugins
-from divcap.models.encoders.precomputed import read_frames
+from divcap.models.encoders.precomputed import PrecomputedEncoder, read_frames
 from divcap.models.inputs import content_digest, prepare_content, read_content
 from divcap.models.interfaces import Encoder, pad_clips
 from divcap.models.weights import weights_digest
@@ -37,8 +38,9 @@ class _Unreadable(DivcapError):
 
 
 def _visit_all(items: Sequence[Item], visit: Callable[[Item], Found], label: str, quiet: bool) -> list[Found]:
-    """Every unreadable file is found before any is reported."""
-    found, faults = [], []
+    """Call `visit` on each item. Every unreadable file is found before any is reported."""
+    found = []
+    faults = []
     for item in progress_bar(items, label, unit="clip", delay=2, disable=quiet):
         try:
             found.append(visit(item))
@@ -54,11 +56,14 @@ def _visit_all(items: Sequence[Item], visit: Callable[[Item], Found], label: str
 
 
 def require_readable_once(clips: Sequence[Clip], cache: Path) -> None:
-    """Files that have been read are not read again until one is touched."""
+    """Refuse clips whose files cannot be read. The check is not repeated until one of the files changes."""
 
     def read(path: Path) -> None:
         try:
-            (read_frames if path.suffix.lower() == ".npy" else read_sound)(path)
+            if path.suffix.lower() == ".npy":
+                read_frames(path)
+            else:
+                read_sound(path)
         except DivcapError as error:
             raise _Unreadable(str(error)) from error
 
@@ -66,7 +71,8 @@ def require_readable_once(clips: Sequence[Clip], cache: Path) -> None:
         _visit_all(files, read, "Checking", quiet=False)
         return "yes"
 
-    if files := [clip.source for clip in clips if isinstance(clip.source, Path)]:
+    files = [clip.source for clip in clips if isinstance(clip.source, Path)]
+    if files:
         remembered(cache, "readable", files, read_all)
 
 
@@ -84,23 +90,44 @@ class PreparedInputs:
 
     encoded = False
 
-    def __init__(self, clips: Sequence[Clip], encoder: Encoder, *, quiet: bool = False) -> None:
-        self._clips, self._encoder = clips, encoder
+    def __init__(
+        self,
+        clips: Sequence[Clip],
+        encoder: Encoder,
+        *,
+        cache_dir: Path | None = None,
+        kept_bytes: int = _KEPT_BYTES,
+        quiet: bool = False,
+    ) -> None:
+        self._clips = clips
+        self._encoder = encoder
         self._kept: dict[int, Tensor] = {}
-        self._room = 0 if encoder.input_kind == "frames" else _KEPT_BYTES
-        found = _visit_all(range(len(clips)), self._read, "Reading", quiet)
+        self._room = 0 if encoder.input_kind == "frames" else kept_bytes
+        read: Callable[[int], tuple[int, str]] = self._read
+        if cache_dir is not None and type(encoder) is PrecomputedEncoder:
+            read = partial(self._recall, FileNotes(cache_dir, f"frames-of-{encoder.width}"))
+        found = _visit_all(range(len(clips)), read, "Reading", quiet)
         self.lengths = np.array([length for length, _ in found])
         self.digests = [digest for _, digest in found]
 
     def _read(self, index: int) -> tuple[int, str]:
+        """The clip's length and digest."""
         prepared, digest = _prepare(self._clips[index], self._encoder)
         self._room -= prepared.nbytes
         if self._room > 0:
             self._kept[index] = prepared
         return len(prepared), digest
 
+    def _recall(self, notes: FileNotes, index: int) -> tuple[int, str]:
+        """The same from a note, so that each stage need not read every file of frames as it starts."""
+        path = self._clips[index].source
+        assert isinstance(path, Path)
+        length, digest = json.loads(notes.recall(path, lambda: json.dumps(self._read(index))))
+        return length, digest
+
     def __getstate__(self) -> dict[str, Any]:
-        """For a worker that is not forked. torch would send it an open file for each tensor, and run out."""
+        """What a worker process gets where it is not forked. The kept tensors stay behind, because torch
+        would open a file to send each one, and run out of file descriptors."""
         return {**vars(self), "_kept": {}, "_encoder": pickle.dumps(deepcopy(self._encoder).cpu())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -142,10 +169,11 @@ class SoundCache:
         """The length of the clip's array, and its digest. A clip that is in the cache is not decoded."""
         assert isinstance(clip.source, Path)
         digest = self._digests.recall(clip.source, lambda: self._encode(clip))
-        if length := self._length(digest):
-            return length, digest
-        digest = self._encode(clip)
-        return self._length(digest), digest
+        length = self._length(digest)
+        if length == 0:  # The note has outlived the array, or was made for another encoder.
+            digest = self._encode(clip)
+            length = self._length(digest)
+        return length, digest
 
     def _encode(self, clip: Clip) -> str:
         prepared, digest = _prepare(clip, self._encoder)

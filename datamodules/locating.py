@@ -23,18 +23,19 @@ def locate_audio(
     if not folder.is_dir():
         return {}
     files = {path.relative_to(folder).as_posix(): path for path in files_under(folder, suffixes)}
-    # Absolute paths and unusual suffixes. Unlike Path.is_file, this accepts a name that is too long.
-    found = {
-        name: folder / name
-        for name in file_names
-        if name not in files and os.path.isfile(folder / name) and _has_usable_suffix(name, suffixes)  # noqa: PTH113
-    }
-    # A file that one name spells out is not there for a vaguer name to take.
-    taken = {path.absolute() for path in found.values()}
-    claims = [name for name, path in files.items() if path.absolute() in taken] if taken else []
-    rest = [name for name in file_names if name not in found]
-    matches = match_names([*rest, *claims], files, folder)
-    return found | {name: files[matches[name]] for name in rest if name in matches}
+    # A name may also be an absolute path, or have an unusual suffix.
+    spelled_out = {}
+    for name in file_names:
+        # Unlike Path.is_file, this does not raise for a name that is too long.
+        if name not in files and os.path.isfile(folder / name) and _has_usable_suffix(name, suffixes):  # noqa: PTH113
+            spelled_out[name] = folder / name
+    rest = [name for name in file_names if name not in spelled_out]
+
+    # Those files take part in the matching under their own names, so that no vaguer name can claim them.
+    taken = {path.absolute() for path in spelled_out.values()}
+    names_of_taken = [name for name, path in files.items() if path.absolute() in taken] if taken else []
+    matches = match_names(rest + names_of_taken, files, folder)
+    return spelled_out | {name: files[matches[name]] for name in rest if name in matches}
 
 
 def locate_frames(names: Sequence[str], folder: Path) -> dict[str, Path]:
@@ -42,18 +43,31 @@ def locate_frames(names: Sequence[str], folder: Path) -> dict[str, Path]:
     found = locate_audio(names, folder, suffixes={".npy"})
     if all(name in found for name in names):
         return found
-    stems = {name: name.rpartition(".")[0] or name for name in names}
+    stems = {name: _without_suffix(name) for name in names}
     by_stem = locate_audio(list(stems.values()), folder, suffixes={".npy"})
-    return {name: path for name in names if (path := found.get(name) or by_stem.get(stems[name]))}
+    for name, stem in stems.items():
+        if name not in found and stem in by_stem:
+            found[name] = by_stem[stem]
+    return found
+
+
+def _without_suffix(name: str) -> str:
+    stem, _, _ = name.rpartition(".")
+    return stem if stem else name
 
 
 def read_located(
     table: Path, folders: Sequence[Path], choice: ColumnChoice | None = None, *, frames: bool = False
 ) -> Located:
-    """With the files of the first folder that has any. `choice` is for a table of the user's own."""
-    rows = read_captions(table, choice or ColumnChoice())
+    """A table's clips, with their files in the first of `folders` that has any of them.
+
+    `choice` is given for a table of the user's own, whose columns may have been misread.
+    """
+    rows = read_captions(table, ColumnChoice() if choice is None else choice)
+    locate = locate_frames if frames else locate_audio
     for folder in folders:
-        if files := (locate_frames if frames else locate_audio)([row.file_name for row in rows], folder):
+        files = locate([row.file_name for row in rows], folder)
+        if files:
             return {row: files.get(row.file_name) for row in rows}
     if choice:
         tell(f"{table}: none of its names is a file's. Check the folder{choice.offer('name', instead=True)}")
@@ -67,14 +81,16 @@ def with_folder_splits(clips: Located) -> Located | None:
     """
     if any(clip.split for clip in clips):
         return None
-    present = [clip for clip, path in clips.items() if path]
-    if splits := splits_by_folder([clip.file_name for clip in clips]):
-        marked = dict(zip(clips, splits, strict=True))
-    elif splits := splits_by_folder([os.path.abspath(clips[clip] or "") for clip in present]):  # noqa: PTH100
-        marked = dict(zip(present, splits, strict=True))
-    else:
+    marked = list(clips)
+    splits = splits_by_folder([clip.file_name for clip in marked])
+    if not splits:
+        paths = {clip: os.path.abspath(path) for clip, path in clips.items() if path}  # noqa: PTH100
+        marked = list(paths)
+        splits = splits_by_folder(list(paths.values()))
+    if not splits:
         return None
-    return {replace(clip, split=marked.get(clip, "train")): path for clip, path in clips.items()}
+    split_of = dict(zip(marked, splits, strict=True))
+    return {replace(clip, split=split_of.get(clip, "train")): path for clip, path in clips.items()}
 
 
 def _has_usable_suffix(name: str, suffixes: Collection[str]) -> bool:

@@ -22,27 +22,32 @@ _ALWAYS_FITS_SECONDS = 45
 def available_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
-    limits, process = [psutil.virtual_memory().available], psutil.Process()
-    if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        limits.append(limit - process.memory_info().vms)
-    return min(limits)
+    available = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):  # The limit that `ulimit -v` sets.
+        process = psutil.Process()
+        limit, _ = process.rlimit(psutil.RLIMIT_AS)
+        if limit > 0:
+            available = min(available, limit - process.memory_info().vms)
+    return available
 
 
 def _bytes_kept(encoder: Encoder, prepared: Tensor, device: torch.device) -> int:
     """What the backward pass keeps for one clip, besides the weights."""
-    network, kept = deepcopy(encoder).train(), dict[int, int]()
+    network = deepcopy(encoder).train()
+    size_by_address: dict[int, int] = {}
 
     def note(tensor: Tensor) -> Tensor:
-        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        size_by_address[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
         return tensor
 
+    inputs, lengths = pad_clips([prepared])
     with (
         torch.random.fork_rng(devices=[]),
         torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor),
     ):
-        network(*(each.to(device) for each in pad_clips([prepared])))
+        network(inputs.to(device), lengths.to(device))
     weights = {weight.untyped_storage().data_ptr() for weight in network.parameters()}
-    return sum(size for place, size in kept.items() if place not in weights)
+    return sum(size for address, size in size_by_address.items() if address not in weights)
 
 
 def require_memory(
@@ -52,15 +57,21 @@ def require_memory(
     batch_size: int,
     device: torch.device,
 ) -> None:
-    """A batch is padded to its longest clip."""
+    """A batch is padded to its longest clip, so the longest of all decides."""
     path = clips[int(inputs.lengths.argmax())].source
     assert isinstance(path, Path)
-    if not list(encoder.parameters()) or (seconds := sound_seconds(path)) <= _ALWAYS_FITS_SECONDS:
+    if not list(encoder.parameters()):
         return
+    seconds = sound_seconds(path)
+    if seconds <= _ALWAYS_FITS_SECONDS:
+        return
+
+    # Measure ten seconds of a tone, and scale that up to the batch.
     probe = encoder.prepare(0.1 * torch.arange(10 * encoder.sample_rate).sin())
     rows = min(batch_size, sum(len(clip.captions) for clip in clips))
     needed = _bytes_kept(encoder, probe, device) * inputs.lengths.max() / len(probe) * rows
-    if needed > (free := available_bytes(device)):
+    free = available_bytes(device)
+    if needed > free:
         raise DivcapError(
             f"{path}: lasts {seconds:,.0f} s. Training the encoder on a batch of {rows} padded to that "
             f"needs about {show_bytes(needed)}, and {show_bytes(free)} is free. Cut the clip, lower "

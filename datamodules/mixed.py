@@ -1,9 +1,10 @@
 """Several data sets at once, each with a weight and a style."""
 
 import math
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from datamodules.base import CaptionDataModule
 from datamodules.clips import HELD_OUT_FROM, Clip, Identity, Split
@@ -23,7 +24,19 @@ KINDS: dict[str, type[CaptionDataModule]] = {
     "templates": modules.TemplateDataModule,
 }
 _INHERITED = ("root", "cache_dir", "download", "mirror", "allow_missing", "merge_splits", "validation_clips")
-_OF_THE_WHOLE = ("batch_size", "epoch_unit", "num_workers")
+"""Options that each set takes from the mixture, unless it has its own."""
+_ONLY_FOR_THE_MIXTURE = ("batch_size", "epoch_unit", "num_workers")
+
+
+class _Member(NamedTuple):
+    data: CaptionDataModule
+    style: str
+    weight: float
+
+
+def _join_once(separator: str, texts: Iterable[str]) -> str:
+    """Leaves out repeats and empty texts."""
+    return separator.join(dict.fromkeys(text for text in texts if text))
 
 
 class MixedDataModule(CaptionDataModule):
@@ -40,14 +53,14 @@ class MixedDataModule(CaptionDataModule):
         if not sets:
             raise DivcapError("data.sets is empty")
         self._inherited = {key: kwargs[key] for key in _INHERITED if key in kwargs}
-        self._sets: dict[str, tuple[CaptionDataModule, str, float]] = {}
+        self._sets: dict[str, _Member] = {}
         for number, options in enumerate(sets, 1):
             self._add(f"data.sets, entry {number}", **options)
-        self._parts = parts = [part for part, _, _ in self._sets.values()]
-        self.input_kind = parts[0].input_kind
-        self.label = " + ".join(dict.fromkeys(part.label for part in parts))
-        self.caveat = "; ".join(dict.fromkeys(part.caveat for part in parts if part.caveat))
-        self.terms = "; ".join(dict.fromkeys(part.terms for part in parts if part.terms))
+        self._parts = [member.data for member in self._sets.values()]
+        self.input_kind = self._parts[0].input_kind
+        self.label = _join_once(" + ", (part.label for part in self._parts))
+        self.caveat = _join_once("; ", (part.caveat for part in self._parts))
+        self.terms = _join_once("; ", (part.terms for part in self._parts))
 
     def _add(
         self,
@@ -61,18 +74,23 @@ class MixedDataModule(CaptionDataModule):
     ) -> None:
         if not isinstance(style, str) or not style:
             raise DivcapError(f"{place}: needs a style, which is any name")
-        if isinstance(weight, bool) or not isinstance(weight, int | float) or not 0 < weight < math.inf:
+        is_number = isinstance(weight, int | float) and not isinstance(weight, bool)
+        if not is_number or not math.isfinite(weight) or weight <= 0:
             raise DivcapError(f"{place}: its weight is {weight!r}, and must be a number above 0")
         if data not in list(KINDS):
             raise DivcapError(f"{place}: there is no data {data!r}; choose from {', '.join(KINDS)}")
-        if (name := str(name or style)) in self._sets:
+        name = str(name) if name else style
+        if name in self._sets:
             raise DivcapError(f"{place}: an earlier set is called {name!r} too; give one a name")
-        if shared := own.keys() & set(_OF_THE_WHOLE):
-            raise DivcapError(f"{place}: {shared.pop()} is the same for all sets, so set it beside `sets`")
+        for option in _ONLY_FOR_THE_MIXTURE:
+            if option in own:
+                raise DivcapError(f"{place}: {option} is the same for all sets, so set it beside `sets`")
         try:
-            self._sets[name] = KINDS[data](**self._inherited | own), style, float(weight)
+            part = KINDS[data](**self._inherited | own)
         except TypeError as error:
-            raise DivcapError(f"{place}: {str(error).partition('() ')[2] or error}") from error
+            cause = re.sub(r"^\S+\(\) ", "", str(error))  # Without the function's name.
+            raise DivcapError(f"{place}: {cause}") from error
+        self._sets[name] = _Member(part, style, float(weight))
 
     @property
     def input_kinds(self) -> set[str]:
@@ -80,19 +98,23 @@ class MixedDataModule(CaptionDataModule):
 
     @property
     def styles(self) -> list[str]:
-        return list(dict.fromkeys(style for _, style, _ in self._sets.values()))
+        return list(dict.fromkeys(member.style for member in self._sets.values()))
 
     def fetch(self) -> None:
         for part in self._parts:
             part.fetch()
 
     def class_parents(self) -> dict[str, str]:
-        return next(filter(None, (part.class_parents() for part in self._parts)), {})
+        for part in self._parts:
+            parents = part.class_parents()
+            if parents:
+                return parents
+        return {}
 
     def never_test_on(self, sounds: Collection[Identity]) -> None:
         for part in self._parts:
             part.never_test_on(sounds)
-        super().never_test_on(())
+        super().never_test_on(())  # The sets leave the sounds out. This only forgets the joined lists.
 
     def _clips_of(self, part: CaptionDataModule, split: Split) -> list[Clip]:
         """A set's clips, less those that another set holds out."""

@@ -29,6 +29,8 @@ class Needs:
 def plain_needs(data: TrainingData, kind: str, training: Sequence[Clip]) -> Needs:
     """For batches with no model: the training captions' words, and sound as samples at 44.1 kHz."""
     vocabulary = Vocabulary.from_captions(caption for clip in training for caption in clip.captions)
-    if (name := _PLAIN_ENCODERS.get(kind)) is None:
+    if kind not in _PLAIN_ENCODERS:
         return Needs(vocabulary, Encoder())
-    return Needs(vocabulary, ENCODERS.build({"name": name, **ENCODERS.find(name).initial(data)[0]}))
+    name = _PLAIN_ENCODERS[kind]
+    options, _ = ENCODERS.find(name).initial(data)
+    return Needs(vocabulary, ENCODERS.build({"name": name, **options}))

@@ -16,25 +16,31 @@ class Lexicon:
     def __init__(self, ontology: Ontology) -> None:
         written = written_phrases()
         self.phrases: dict[str, list[str]] = {}
+        """The ways to say each class, each as "subject/verb"."""
         self._patterns: dict[str, list[re.Pattern[str]]] = {}
+        """A caption names a class if all of the class's patterns are in it."""
         for name in ontology.names.values():
             if name in _UNSAID:
                 continue
-            genre = [f"{name.lower().removesuffix(' music')} music/play"], ""
-            entry = written.get(name.partition(",")[0], genre)
-            self.phrases[name] = entry[0]
-            if entry[1]:
-                self._patterns[name] = [re.compile(f" (?:{part})") for part in entry[1].split("&")]
+            short_name = name.partition(",")[0]
+            if short_name not in written:  # Only genres of music have no entry.
+                genre = name.lower().removesuffix(" music")
+                self.phrases[name] = [f"{genre} music/play"]
+                continue
+            self.phrases[name], pattern = written[short_name]
+            if pattern:
+                self._patterns[name] = [re.compile(f" (?:{part})") for part in pattern.split("&")]
 
     def classes_in(self, texts: Sequence[str]) -> list[list[str]]:
-        """For each lower-case line. A pattern searches all of them at once, which is far quicker."""
-        joined, starts = (
-            " " + "\n ".join(texts),
-            list(accumulate((len(text) + 2 for text in texts), initial=0)),
-        )
+        """The classes that each lower-case text names."""
+        # Searching all the texts at once is far quicker than searching each.
+        lines = [f" {text}\n" for text in texts]
+        joined = "".join(lines).removesuffix("\n")
+        line_starts = list(accumulate(map(len, lines), initial=0))
         found: list[list[str]] = [[] for _ in texts]
-        for name, (first, *others) in self._patterns.items():
-            for line in {bisect(starts, match.start()) - 1 for match in first.finditer(joined)}:
-                if all(pattern.search(f" {texts[line]}") for pattern in others):
+        for name, patterns in self._patterns.items():
+            matches = patterns[0].finditer(joined)
+            for line in {bisect(line_starts, match.start()) - 1 for match in matches}:
+                if all(pattern.search(f" {texts[line]}") for pattern in patterns[1:]):
                     found[line].append(name)
         return found

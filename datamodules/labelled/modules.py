@@ -1,4 +1,7 @@
-"""Data modules whose clips are AudioSet labels. A label that is given again is that much more prominent."""
+"""Data modules whose clips are AudioSet labels.
+
+A label may be listed several times for one clip. The more often it is, the louder it is taken to be.
+"""
 
 import csv
 from collections import Counter
@@ -46,7 +49,9 @@ class LabelledDataModule(CaptionDataModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self._left_out, self._plain, self._by_caption = set(leave_out or ()), drop_details, also_by_caption
+        self._left_out = set() if leave_out is None else set(leave_out)
+        self._drop_details = drop_details
+        self._also_by_caption = also_by_caption
 
     def fetch(self) -> None:
         if self.download:
@@ -70,20 +75,27 @@ class LabelledDataModule(CaptionDataModule):
 
     def read_split(self, split: Split) -> list[Clip]:
         """Labels are incomplete, so each class that a caption names is added to them."""
-        lexicon, clips = self.lexicon, self.labelled(split)
-        named = iter(
-            lexicon.classes_in([" ".join(split_words(text)) for clip in clips for text in clip.captions])
-        )
+        lexicon = self.lexicon
+        clips = self.labelled(split)
+        texts = [" ".join(split_words(caption)) for clip in clips for caption in clip.captions]
+        named_in_each_caption = iter(lexicon.classes_in(texts))
         result = []
         for clip in clips:
             assert isinstance(clip.source, tuple)
-            labels = (*clip.source * 2, *(name for _ in clip.captions for name in next(named)))
-            if labels and not (split == "train" and clip.file_name in self._left_out):
-                result.append(Clip(clip.file_name, clip.captions, labels))
+            labels = list(clip.source) * 2  # A rater's label counts for two captions.
+            for _ in clip.captions:
+                labels += next(named_in_each_caption)
+            is_left_out = split == "train" and clip.file_name in self._left_out
+            if labels and not is_left_out:
+                result.append(Clip(clip.file_name, clip.captions, tuple(labels)))
         if split != "train":
             return result
-        result = grounded(list(map(without_details, result)) if self._plain else result, lexicon)
-        return result + by_caption(result, lexicon) if self._by_caption else result
+        if self._drop_details:
+            result = [without_details(clip) for clip in result]
+        result = grounded(result, lexicon)
+        if self._also_by_caption:
+            result += by_caption(result, lexicon)
+        return result
 
 
 def _audiocaps_labels(path: Path, ontology: Ontology) -> dict[str, tuple[str, ...]]:
@@ -139,7 +151,7 @@ class TemplateDataModule(LabelledDataModule):
     Args:
         rounds: A round has four captions for each class.
         template_seed: Seeds the choice of wordings and of pairs.
-        rarer_than: Leave a class to people's wording if this many of AudioCaps' training clips have it.
+        rarer_than: Write no captions for a class that at least this many of AudioCaps' training clips have.
     """
 
     label = "templates (model-written)"
@@ -148,7 +160,9 @@ class TemplateDataModule(LabelledDataModule):
         self, *, rounds: int = 3, template_seed: int = 0, rarer_than: int | None = None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self._rounds, self._seed, self._rarer_than = rounds, template_seed, rarer_than
+        self._rounds = rounds
+        self._seed = template_seed
+        self._rarer_than = rarer_than
 
     def fetch(self) -> None:
         super().fetch()
@@ -158,7 +172,8 @@ class TemplateDataModule(LabelledDataModule):
     def read_split(self, split: Split) -> list[Clip]:
         if split != "train":
             return []
-        ontology, common = self.ontology, set()
+        ontology = self.ontology
+        common = set()
         if self._rarer_than:
             labels = _audiocaps_labels(labels_table(self.root, "train"), ontology).values()
             counts = Counter(name for each in labels for name in each)
@@ -167,7 +182,9 @@ class TemplateDataModule(LabelledDataModule):
 
 
 class LabelTableDataModule(LabelledDataModule):
-    """Your own captions, with labels and no audio. Clips with no split are held out one in ten, twice.
+    """Your own captions, with labels and no audio.
+
+    Of the clips with no split, a tenth are held out for testing and another tenth for validation.
 
     Args:
         table: The captions.
@@ -176,29 +193,32 @@ class LabelTableDataModule(LabelledDataModule):
 
     def __init__(self, *, table: str, labels: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.table, self.labels = Path(table).expanduser(), Path(labels).expanduser()
+        self.table = Path(table).expanduser()
+        self.labels = Path(labels).expanduser()
         self.label = f"{self.table.name} (labels stand in for the audio)"
 
     def labelled(self, split: Split) -> list[Clip]:
-        rows, labels = read_captions(self.table), read_tags(self.labels)
-        if unknown := sorted(
-            {name for each in labels.values() for name in each} - {*self.ontology.names.values()}
-        ):
+        rows = read_captions(self.table)
+        labels = read_tags(self.labels)
+        used = {name for names in labels.values() for name in names}
+        unknown = sorted(used.difference(self.ontology.names.values()))
+        if unknown:
             raise DivcapError(f"{self.labels}: these are not AudioSet's classes: {name_some(unknown)}")
-        self.report_missing(
-            [row.file_name for row in rows if row.file_name not in labels], len(rows), self.labels
-        )
+        unlabelled = [row.file_name for row in rows if row.file_name not in labels]
+        self.report_missing(unlabelled, len(rows), self.labels)
+
         shuffled = sorted((row.file_name for row in rows if not row.split), key=derive_seed)
-        drawn = {
-            name: {1: "test", 2: "validation"}.get(place % 10, "train") for place, name in enumerate(shuffled)
-        }
+        drawn = dict.fromkeys(shuffled, "train")
+        drawn |= dict.fromkeys(shuffled[1::10], "test")
+        drawn |= dict.fromkeys(shuffled[2::10], "validation")
 
         def clips_in(*splits: Split) -> list[Clip]:
-            return [
-                Clip(row.file_name, row.captions, labels[row.file_name])
-                for row in rows
-                if (row.split or drawn[row.file_name]) in splits and row.file_name in labels
-            ]
+            clips = []
+            for row in rows:
+                own_split = row.split if row.split else drawn[row.file_name]
+                if own_split in splits and row.file_name in labels:
+                    clips.append(Clip(row.file_name, row.captions, labels[row.file_name]))
+            return clips
 
         held_out = set(identities(clips_in(*HELD_OUT_FROM[split]), self.cache_dir))
         return self.without(clips_in(split), held_out, split, "a held-out split has their sound")

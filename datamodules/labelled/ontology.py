@@ -18,10 +18,14 @@ class Ontology:
     names: dict[str, str]
     """Each class's display name, by its id."""
     parents: dict[str, str]
-    """For the classes that have just one. A hiss may be a cat's or a kettle's."""
+    """The parent of each class that has just one. A hiss has none here: it may be a cat's or a kettle's."""
 
     def ancestors(self, name: str) -> list[str]:
-        return [parent, *self.ancestors(parent)] if (parent := self.parents.get(name)) else []
+        found = []
+        while name in self.parents:
+            name = self.parents[name]
+            found.append(name)
+        return found
 
 
 def read_ontology(folder: Path) -> Ontology:
@@ -29,16 +33,24 @@ def read_ontology(folder: Path) -> Ontology:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             names = {row["mid"]: row["display_name"] for row in csv.DictReader(file)}
-        path, parents = folder / catalog.AUDIOSET["ontology"].name, defaultdict(list)
+        path = folder / catalog.AUDIOSET["ontology"].name
+        parent_ids = defaultdict(list)
         for entry in json.loads(path.read_bytes()):
             for child in entry["child_ids"]:
-                parents[child].append(entry["id"])
+                parent_ids[child].append(entry["id"])
     except (ValueError, KeyError, TypeError) as error:
         raise DivcapError(f"{path}: not AudioSet's file ({error!r}); delete it to fetch it again") from error
 
     def classes_above(mid: str) -> set[str]:
         """Headings such as "Music genre" are not classes, and are passed through."""
-        return {name for up in parents[mid] for name in ([names[up]] if up in names else classes_above(up))}
+        found = set()
+        for parent in parent_ids[mid]:
+            found |= {names[parent]} if parent in names else classes_above(parent)
+        return found
 
-    single = {name: found.pop() for mid, name in names.items() if len(found := classes_above(mid)) == 1}
-    return Ontology(names, {name: parent for name, parent in single.items() if name not in _NOT_INHERITED})
+    parents = {}
+    for mid, name in names.items():
+        above = classes_above(mid)
+        if len(above) == 1 and name not in _NOT_INHERITED:
+            parents[name] = above.pop()
+    return Ontology(names, parents)

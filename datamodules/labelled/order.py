@@ -1,7 +1,7 @@
 """Makes a training caption state an order only where its labels do, so that a model never guesses one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from datamodules.clips import Clip
 from datamodules.labelled.lexicon import Lexicon
@@ -23,24 +23,51 @@ def _without_order(text: str) -> str | None:
 def grounded(clips: Sequence[Clip], lexicon: Lexicon) -> list[Clip]:
     """A caption that puts one class before another becomes a clip of its own, whose labels say so. Other
     captions lose their words of order, or are left out."""
-    plain = [[" ".join(split_words(caption)) for caption in clip.captions] for clip in clips]
-    marks = {text: mark for texts in plain for text in texts if (mark := _NEXT.search(text))}
-    halves = [half for text, mark in marks.items() for half in (text[: mark.start()], text[mark.end() :])]
-    named = dict(zip(halves, map(set, lexicon.classes_in(halves)), strict=True))
+    texts_of_clips = [_tidied_captions(clip) for clip in clips]
+    halves = []
+    for texts in texts_of_clips:
+        for text in texts:
+            link = _NEXT.search(text)
+            if link:
+                halves += [text[: link.start()], text[link.end() :]]
+    classes_of_half = dict(zip(halves, map(set, lexicon.classes_in(halves)), strict=True))
+
     result = []
-    for clip, texts in zip(clips, plain, strict=True):
+    for clip, texts in zip(clips, texts_of_clips, strict=True):
         assert isinstance(clip.source, tuple)
         unordered = []
         for number, text in enumerate(texts):
-            if mark := marks.get(text):
-                head, tail = text[: mark.start()], text[mark.end() :]
-                first, later = named[head] - named[tail], named[tail] - named[head]
-                rest = _without_order(tail)
-                if first and later and rest and _without_order(head):
-                    labels = Labels(clip.source, early=first, late=later)
-                    result.append(Clip(f"{clip.file_name}#{number}", (head + mark[0] + rest,), labels))
-                    continue
-            unordered.append(_without_order(text))
-        if captions := tuple(filter(None, unordered)):
+            ordered = _with_order(text, clip.source, classes_of_half)
+            if ordered is None:
+                unordered.append(_without_order(text))
+            else:
+                caption, labels = ordered
+                result.append(Clip(f"{clip.file_name}#{number}", (caption,), labels))
+        captions = tuple(caption for caption in unordered if caption)
+        if captions:
             result.append(Clip(clip.file_name, captions, clip.source))
     return result
+
+
+def _tidied_captions(clip: Clip) -> list[str]:
+    return [" ".join(split_words(caption)) for caption in clip.captions]
+
+
+def _with_order(
+    text: str, labels: tuple[str, ...], classes_of_half: Mapping[str, set[str]]
+) -> tuple[str, Labels] | None:
+    """The caption with only its first link of order, and labels that say which classes come before and after.
+
+    None unless each half names a class that the other does not.
+    """
+    link = _NEXT.search(text)
+    if link is None:
+        return None
+    head = text[: link.start()]
+    tail = text[link.end() :]
+    early = classes_of_half[head] - classes_of_half[tail]
+    late = classes_of_half[tail] - classes_of_half[head]
+    plain_tail = _without_order(tail)
+    if not early or not late or not plain_tail or not _without_order(head):
+        return None
+    return head + link[0] + plain_tail, Labels(labels, early=early, late=late)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 CAPTIONS_PER_CLIP = 5
-_WORDS = range(8, 15)
+_WORDS_A_CAPTION = range(8, 15)
 
 
 @dataclass(frozen=True)
@@ -113,17 +113,19 @@ _SENTENCES = {
 
 def describe_scene(random: Random, kinds: Sequence[str]) -> list[str]:
     """Five captions that each name every event, with no two built on the same sentence."""
+    manner_share = 0.5 if len(kinds) == 2 else 0.2  # Three events leave little room for "loudly".
     captions: dict[str, str] = {}
     while len(captions) < CAPTIONS_PER_CLIP:
-        sentence = _prefer_first(random, [s for s in _SENTENCES[len(kinds)] if s not in captions])
-        phrases = {
-            f"{form}{position}": _phrase(random, kind, form, manner_share=0.5 if len(kinds) == 2 else 0.2)
-            for position, kind in enumerate(kinds)
-            for form in "cpn"
-            if f"{{{form}{position}}}" in sentence
-        }
+        unused = [sentence for sentence in _SENTENCES[len(kinds)] if sentence not in captions]
+        sentence = _prefer_first(random, unused)
+        phrases = {}
+        for position, kind in enumerate(kinds):
+            for form in "cpn":
+                slot = f"{form}{position}"
+                if "{" + slot + "}" in sentence:
+                    phrases[slot] = _phrase(random, kind, form, manner_share)
         caption = sentence.format(**phrases)
-        if len(caption.split()) in _WORDS:
+        if len(caption.split()) in _WORDS_A_CAPTION:
             captions[sentence] = f"{caption.capitalize()}."
     return list(captions.values())
 
@@ -134,10 +136,12 @@ def _phrase(random: Random, kind: str, form: str, manner_share: float) -> str:
         return _prefer_first(random, wording.nouns.split("|"))
     subject = _prefer_first(random, wording.subjects.split("|"))
     finite, participle = _prefer_first(random, wording.verbs.split("|")).split("/")
-    verb = finite if form == "c" else f"{'are' if kind == 'birds' else 'is'} {participle}"
+    to_be = "are" if kind == "birds" else "is"
+    verb = finite if form == "c" else f"{to_be} {participle}"
     manner = _prefer_first(random, wording.manners.split("|")) if random.random() < manner_share else ""
     return f"{subject} {verb} {manner}".rstrip()
 
 
 def _prefer_first(random: Random, options: Sequence[str]) -> str:
-    return random.choices(options, [1 / (rank + 2) for rank in range(len(options))])[0]
+    weights = [1 / (rank + 2) for rank in range(len(options))]
+    return random.choices(options, weights)[0]

@@ -20,9 +20,10 @@ def _tone(hertz: np.ndarray, harmonics: Sequence[float]) -> np.ndarray:
 
 def _noise(rng: Generator, length: int, low: float, high: float) -> np.ndarray:
     """Noise of unit power, with soft edges at `low` and `high` hertz."""
-    size = 1 << (length - 1).bit_length()
+    size = 1 << (length - 1).bit_length()  # The next power of two.
     hertz = np.linspace(1, RATE / 2, size // 2 + 1, dtype=np.float32)
     shape = 1 / (1 + np.square(np.square(low / hertz)) + np.square(np.square(hertz / high)))
+    # Each two random numbers are read as one complex number.
     spectrum = (rng.random(2 * len(hertz), dtype=np.float32) - 0.5).view(np.complex64) * shape
     noise = np.fft.irfft(spectrum)[:length]
     return noise / noise.std()
@@ -38,7 +39,9 @@ def _struck(length: int, modes: Sequence[tuple[float, float, float]]) -> np.ndar
 
 def _repeat(rng: Generator, length: int, every: float, jitter: float, *sounds: np.ndarray) -> np.ndarray:
     """The sounds in turn, one about `every` seconds, each at a slightly different level."""
-    track, start, count = np.zeros(length, np.float32), 0, 0
+    track = np.zeros(length, np.float32)
+    start = 0
+    count = 0
     while start < length:
         part = sounds[count % len(sounds)][: length - start]
         track[start : start + len(part)] += rng.uniform(1 - 2 * jitter, 1) * part
@@ -48,6 +51,7 @@ def _repeat(rng: Generator, length: int, every: float, jitter: float, *sounds: n
 
 
 def _gate(length: int, edge: float) -> np.ndarray:
+    """A gain that fades in and out over `edge` seconds."""
     t = _time(length)
     return np.minimum(np.minimum(t, t[::-1]) / edge, 1)
 
@@ -58,7 +62,8 @@ def _siren(rng: Generator, length: int) -> np.ndarray:
 
 
 def _knocking(rng: Generator, length: int) -> np.ndarray:
-    pitch, size = rng.uniform(130, 220), RATE // 6
+    pitch = rng.uniform(130, 220)
+    size = RATE // 6
     knock = _struck(size, [(pitch, 1, 0.025), (2.3 * pitch, 0.7, 0.015), (4.1 * pitch, 0.4, 0.008)])
     knock += 0.25 * _noise(rng, size, 200, 1500) * np.exp(-_time(size) / 0.005)
     return _repeat(rng, length, rng.uniform(0.15, 0.22), 0.1, knock)
@@ -76,9 +81,8 @@ def _engine(rng: Generator, length: int) -> np.ndarray:
     t = _time(length)
     pitch = rng.uniform(48, 75) * (1 + rng.uniform(0, 0.08) * np.sin(2 * np.pi * rng.uniform(0.5, 1.5) * t))
     firing = 1 + 0.6 * _tone(pitch / 4, [1])
-    return firing * (
-        _tone(pitch, [1, 0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.15]) + 0.25 * _noise(rng, length, 60, 500)
-    )
+    hum = _tone(pitch, [1, 0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.15])
+    return firing * (hum + 0.25 * _noise(rng, length, 60, 500))
 
 
 def _birds(rng: Generator, length: int) -> np.ndarray:
@@ -86,15 +90,17 @@ def _birds(rng: Generator, length: int) -> np.ndarray:
     for _ in range(3):
         size = int(RATE * rng.uniform(0.05, 0.09))
         along = np.linspace(0, 1, size, dtype=np.float32)
-        glide = rng.uniform(700, 1400) * np.cos(
-            np.pi * (rng.uniform(0.8, 1.6) * along + int(rng.integers(2)))
-        )
+        depth = rng.uniform(700, 1400)
+        half_turns = rng.uniform(0.8, 1.6)
+        start = int(rng.integers(2))  # From the top or from the bottom.
+        glide = depth * np.cos(np.pi * (half_turns * along + start))
         chirps.append(_tone(rng.uniform(4000, 5200) + glide, [1, 0.08]) * np.sin(np.pi * along))
     return _repeat(rng, length, rng.uniform(0.1, 0.16), 0.25, *chirps)
 
 
 def _bell(rng: Generator, length: int) -> np.ndarray:
-    pitch, decay = rng.uniform(520, 760), rng.uniform(0.3, 0.5)
+    pitch = rng.uniform(520, 760)
+    decay = rng.uniform(0.3, 0.5)
     partials = [(1, 1), (2.01, 0.6), (2.76, 0.7), (4.07, 0.4), (5.4, 0.35), (8.93, 0.2)]
     strike = _struck(length, [(ratio * pitch, level, decay / ratio**0.5) for ratio, level in partials])
     return _repeat(rng, length, rng.uniform(0.55, 0.9), 0.03, strike)
@@ -110,24 +116,24 @@ def _alarm(rng: Generator, length: int) -> np.ndarray:
 def _wind(rng: Generator, length: int) -> np.ndarray:
     centre = rng.uniform(380, 560)
     gust = 0.5 + 0.5 * np.sin(2 * np.pi * rng.uniform(0.6, 1.3) * _time(length) + rng.uniform(0, 6.3))
-    lull, howl = (
-        _noise(rng, length, 0.5 * centre, 1.2 * centre),
-        _noise(rng, length, 1.3 * centre, 2 * centre),
-    )
+    lull = _noise(rng, length, 0.5 * centre, 1.2 * centre)
+    howl = _noise(rng, length, 1.3 * centre, 2 * centre)
     return (0.5 * (1 - gust) * lull + gust * howl) * _gate(length, 0.12)
 
 
 def _clock(rng: Generator, length: int) -> np.ndarray:
-    pitch, size = rng.uniform(2800, 3800), RATE // 25
+    pitch = rng.uniform(2800, 3800)
+    size = RATE // 25
     click = 0.5 * _noise(rng, size, 3000, 12000) * np.exp(-_time(size) / 0.002)
-    tick, tock = (
-        click + _struck(size, [(f, 1, 0.005), (1.9 * f, 0.6, 0.003)]) for f in (pitch, 0.75 * pitch)
-    )
+    low_pitch = 0.75 * pitch
+    tick = click + _struck(size, [(pitch, 1, 0.005), (1.9 * pitch, 0.6, 0.003)])
+    tock = click + _struck(size, [(low_pitch, 1, 0.005), (1.9 * low_pitch, 0.6, 0.003)])
     return _repeat(rng, length, rng.uniform(0.2, 0.28), 0, tick, tock)
 
 
 def _horn(rng: Generator, length: int) -> np.ndarray:
-    pitch, every = rng.uniform(330, 420), rng.uniform(0.4, 0.6)
+    pitch = rng.uniform(330, 420)
+    every = rng.uniform(0.4, 0.6)
     size = int(RATE * every * 0.8)
     brass = [0.7, 1, 0.8, 0.6, 0.6, 0.5, 0.4, 0.3, 0.2]
     honk = _tone(np.full(size, pitch), brass) + _tone(np.full(size, 1.25 * pitch), brass)

@@ -34,7 +34,7 @@ def write_scenes(folder: Path, *, clips: Mapping[str, int], seed: int = 0) -> No
     if _is_whole(folder, clips, readme):
         return
     with locked(folder):
-        if _is_whole(folder, clips, readme):
+        if _is_whole(folder, clips, readme):  # Another process has written them meanwhile.
             return
         # The folder is replaced, so it must never be someone's real data.
         if folder.exists() and any(folder.iterdir()) and not _readme_in(folder).startswith(_TITLE):
@@ -55,19 +55,22 @@ def _readme_in(folder: Path) -> str:
 
 
 def _is_whole(folder: Path, clips: Mapping[str, int], readme: str) -> bool:
-    return _readme_in(folder) == readme and all(
-        (folder / f"clotho_captions_{split}.csv").is_file()
-        and (folder / f"events_{split}.csv").is_file()
-        and all((folder / split / _file_name(split, index)).is_file() for index in range(count))
-        for split, count in clips.items()
-    )
+    if _readme_in(folder) != readme:
+        return False
+    expected = []
+    for split, count in clips.items():
+        expected += [folder / f"clotho_captions_{split}.csv", folder / f"events_{split}.csv"]
+        expected += [folder / split / _file_name(split, index) for index in range(count)]
+    return all(path.is_file() for path in expected)
 
 
 def _write_split(folder: Path, split: str, count: int, seed: int) -> None:
     (folder / split).mkdir()
-    captions, events = [], []
+    captions = []
+    events = []
     for index in range(count):
-        name, scene_seed = _file_name(split, index), derive_seed(seed, "scene", split, index)
+        name = _file_name(split, index)
+        scene_seed = derive_seed(seed, "scene", split, index)
         random = Random(scene_seed)
         kinds = random.sample(KINDS, random.choice([2, 3]))
         samples = render_scene(np.random.default_rng(scene_seed), kinds, random.uniform(*_SECONDS))

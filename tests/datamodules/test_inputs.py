@@ -78,10 +78,9 @@ def test_damaged_files_are_counted_and_named(clips, encoder, make):
         make(clips, encoder)
 
 
-def test_inputs_past_the_memory_limit_are_read_again(clips, encoder, monkeypatch):
+def test_inputs_past_the_memory_limit_are_read_again(clips, encoder):
     kept = PreparedInputs(clips, encoder)
-    monkeypatch.setattr("datamodules.inputs._KEPT_BYTES", 0)
-    read_again, before = PreparedInputs(clips, encoder), kept[1].clone()
+    read_again, before = PreparedInputs(clips, encoder, kept_bytes=0), kept[1].clone()
     assert torch.equal(read_again[1], before)
     write_noise(clips[1].source, 9, 40_000)
     assert torch.equal(kept[1], before) and not torch.equal(read_again[1], before)
@@ -116,3 +115,25 @@ def test_precomputed_frames_are_read_from_their_files_when_asked_for(tmp_path):
     (tmp_path / "a.npy").unlink()
     with pytest.raises(DivcapError, match=r"a\.npy: not a readable"):
         inputs[0]
+
+
+def test_noted_lengths_of_frames_equal_those_that_are_read_and_follow_a_change(tmp_path):
+    def facts(width=4, **options):
+        inputs = PreparedInputs([Clip("a", ("rain",), path)], PrecomputedEncoder(width=width), **options)
+        return inputs.lengths.tolist(), inputs.digests
+
+    path = tmp_path / "a.npy"
+    for length in (3, 5):
+        np.save(path, np.ones((length, 4)))
+        assert facts(cache_dir=tmp_path) == facts(cache_dir=tmp_path) == facts()
+    with pytest.raises(DivcapError, match="has 4 channels"):
+        facts(width=8, cache_dir=tmp_path)
+
+
+def test_notes_survive_a_line_that_was_cut_by_a_kill(clips, tmp_path):
+    first = identities(clips, tmp_path)
+    (journal,) = tmp_path.glob("notes/*.jsonl")
+    journal.write_bytes(journal.read_bytes()[:-20])
+    assert identities(clips, tmp_path) == first
+    mended = journal.read_bytes()
+    assert identities(clips, tmp_path) == first and journal.read_bytes() == mended
