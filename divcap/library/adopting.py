@@ -6,10 +6,7 @@ written there, and every other cell is kept as the user's.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path, PurePosixPath
-
-import numpy as np
 
 from divcap.errors import DivcapError
 from divcap.library.categories import category_names, model_cat_id
@@ -31,6 +28,15 @@ from divcap.library.rows import (
 from divcap.text.captions import CLIP_SECONDS, FileDescription
 
 _SILENCE = "Silence"
+_CAPTIONS_OF_SILENCE = (
+    "silence",
+    "there is only silence",
+    "the recording is silent",
+    "it is completely silent",
+    "nothing can be heard",
+    "there is no sound",
+)
+"""Catalogs without records said these of merely quiet files too, which are now heard."""
 _SECONDS_APART = 0.1
 """Catalogs without records gave the length that a header states, which a codec's padding changes."""
 _ROWS_THAT_SHOW_A_PATTERN = 20
@@ -83,9 +89,9 @@ def adopt_rows(
             CATEGORY: [category],
             SUBCATEGORY: [subcategory],
         }
-        if row[HEARD] == _SILENCE:  # Catalogs without records said this of merely quiet files too.
+        if row[HEARD] == _SILENCE:
             written[HEARD].append(_SILENCE)
-            written[CAPTION] += _captions_of_silence(model)
+            written[CAPTION] += _CAPTIONS_OF_SILENCE
         for column, values in written.items():
             if tidy(row[column]) in values:
                 row.claim(column)
@@ -93,14 +99,6 @@ def adopt_rows(
         is_long = description.seconds is not None and description.seconds > CLIP_SECONDS
         if (is_long or "window" in model.options) and (row.correction or row.is_edited(HEARD)):
             _claim_what_a_window_says(row, file, model)
-
-
-@lru_cache(maxsize=1)
-def _captions_of_silence(model: CatalogModel) -> list[str]:
-    if model.input_kind != "audio":
-        return []
-    options = {name: value for name, value in model.options.items() if name not in ("window", "track")}
-    return model.captioner.caption(np.zeros(16_000), sample_rate=16_000, **options)
 
 
 def _claim_what_a_window_says(row: CatalogRow, file: IndexedFile, model: CatalogModel) -> None:

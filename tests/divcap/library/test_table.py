@@ -129,7 +129,6 @@ def test_a_caption_that_an_older_rule_chose_is_no_edit(tones):
     without_records(tones)
     window = TimedCaptions(30, 31, ["water flows"], [{"label": "Water", "score": 0.9}])
     tones.listener.caption_windows = lambda path: [window]
-    tones.listener.caption = lambda samples, sample_rate: ["nothing can be heard"]
     tones.update()
     assert [row["file_name"] for row in tones.rows() if row["caption_source"] == "user"] == ["longer.wav"]
     assert (tones.column("heard")["long.wav"], tones.column("caption")["b0.wav"]) == (
