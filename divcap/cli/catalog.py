@@ -34,17 +34,17 @@ def make_catalog(
 
 def _summary(update: CatalogUpdate) -> str:
     counts = {
-        "listened to": update.listened,
         "moved or renamed": update.moved,
         "missing": update.missing,
-        "could not be read": len(update.scan.unreadable_names),
         "captioned by you": update.corrected,
-        "took one of your captions": update.spread,
+        "with a caption spread from yours": update.spread,
     }
-    files = len(update.table.rows)
-    text = f"The catalog has {files:,} {'file' if files == 1 else 'files'}"
-    parts = [f"{count:,} {what}" for what, count in counts.items() if count]
-    text += f": {', '.join(parts)}." if parts else ", and nothing is new."
+    details = [f"{count:,} {what}" for what, count in counts.items() if count]
+    text = f"Listened to {update.listened:,} {'file' if update.listened == 1 else 'files'}"
+    if update.scan.unreadable_names:
+        text += f"; {len(update.scan.unreadable_names):,} could not be read"
+    text += f". The catalog has {len(update.table.rows):,}"
+    text += f": {', '.join(details)}." if details else "."
     skipped = len(update.scan.not_sound)
     if skipped:
         text += f" Skipped {skipped:,} that {'is' if skipped == 1 else 'are'} not sound."

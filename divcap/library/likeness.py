@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -53,11 +52,8 @@ class SoundSpace:
             index.cache_neighbours(digest, neighbours)
         self.graph = _weighted_graph(self.vectors, neighbours)
         """Row i holds the closeness of sound i to each of its neighbours."""
-
-    @cached_property
-    def blended(self) -> np.ndarray:
+        self.blended = unit_length(self.vectors + self.graph @ self.vectors)
         """Each vector blended with its neighbours', which says more of its kind and less of the one take."""
-        return unit_length(self.vectors + self.graph @ self.vectors)
 
     def likeness_to_member(self, fingerprint: str) -> np.ndarray:
         place = self.places[fingerprint]
@@ -78,7 +74,8 @@ class SoundSpace:
 
 def _signed_roots(embeddings: np.ndarray) -> np.ndarray:
     values = embeddings.astype(np.float32)
-    return np.copysign(np.sqrt(np.abs(values)), values)
+    roots = np.sqrt(np.abs(values))
+    return np.copysign(roots, values, out=roots)
 
 
 def _nearest_neighbours(vectors: np.ndarray) -> np.ndarray:

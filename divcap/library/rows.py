@@ -9,6 +9,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Mapping
+from functools import lru_cache
 
 from divcap.errors import DivcapError
 from divcap.tables.delimited import quote_formula, unquote_formula
@@ -49,6 +50,7 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
+@lru_cache(maxsize=2**16)
 def _checksum(text: str) -> str:
     return f"{zlib.crc32(tidy(text).encode()):08x}"
 

@@ -35,6 +35,7 @@ class SentenceEncoder:
             SENTENCE_MODEL.install()
         self._tokenizer = SENTENCE_MODEL.load("AutoTokenizer")
         self._network = SENTENCE_MODEL.network()
+        self.encode(["a first text, which takes far longer than later ones"])
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """For each text, the mean of its tokens' states, at unit length."""

@@ -16,7 +16,7 @@ from divcap.text.captions import DOUBTFUL, FileDescription
 
 _ONE_SIDED_SHARE = 0.1
 """What an edge counts for when only one of its two sounds has the other among its neighbours."""
-_LEAST_HOLD = 0.03
+_LEAST_HOLD = 0.05
 _HOLD_OF_A_SURE_CAPTION = 0.3
 """A sound's hold on its own caption is weighed against its edges, each of which is at most 1."""
 _SHARE_NEEDED = 0.3

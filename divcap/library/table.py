@@ -73,7 +73,9 @@ class CatalogTable:
         for column in self._added_columns:
             if column in EDITABLE_COLUMNS:
                 row.claim(column)  # A column that was deleted has not been edited to blank.
-        if row.name.strip() or row.fingerprint:
+        # A name alone, such as "Outdoors" or "Total", is a note unless it has a suffix.
+        names_a_file = "." in row.name or bool(row.name.strip() and row[CAPTION].strip())
+        if names_a_file or row.fingerprint:
             self.rows.append(row)
         return row
 

@@ -125,7 +125,6 @@ class _LibraryRoutes:
         if not _is_a_correction(given):
             raise DivcapError("a correction is a JSON object with the texts file_name, caption and shown")
         answer = await self._on_worker(self._correct, given)
-        self._worker.submit(self._library.prepare_to_search)  # While the user reads the answer.
         return JSONResponse(answer, status_code=409 if "error" in answer else 200, headers=HEADERS)
 
     def _correct(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -137,7 +136,7 @@ class _LibraryRoutes:
             )
         except EditedMeanwhileError as error:
             answer["error"] = str(error)
-        snapshot = self._library.snapshot()
+        snapshot = self._library.prepare_to_search()  # So that the next search is quick again.
         places = [snapshot.places_by_name.get(name) for name in given.get("listed", [])]
         rows = [snapshot.rows[place] for place in places if place is not None]
         answer["results"] = [asdict(snapshot.result_for(row)) for row in rows]

@@ -70,6 +70,7 @@ def test_edits_columns_order_and_notes_are_kept_and_the_sounds_are_not_touched(t
     ]
     rows.reverse()
     rows.insert(3, dict.fromkeys(rows[0], "") | {"notes": "outdoors"})
+    rows.insert(5, dict.fromkeys(rows[0], "") | {"file_name": "Indoors"})
     rows[-1] |= {"Category": "", "SubCategory": ""}
     tones.save(rows)
     tones.update(force=True)
