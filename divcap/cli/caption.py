@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from divcap import __version__
 from divcap.cli.caption_formats import CATALOG, FORMATS, SUBTITLES, Entry, pieces
 from divcap.cli.captioning import CaptionJob, caption_tags, warn_if_empty
-from divcap.cli.coverage import Coverage
+from divcap.cli.coverage import CoveredRecordings
 from divcap.cli.progress import DRAFT, Progress, resumable, unfinished_folder
 from divcap.cli.recordings import RecordingFinder, Tally
 from divcap.errors import DivcapError, name_some
@@ -174,7 +174,7 @@ def _caption_tags(captioner: "Captioner", options: argparse.Namespace, output: O
         _print(text, options.format)
     else:
         output.write_bytes("".join(text).encode("utf-8", _ANY_NAME))
-        Coverage(output.path, named=[]).note([])
+        CoveredRecordings(output.path, named=[]).note([])
 
 
 def _plan(captioner: "Captioner", options: argparse.Namespace) -> CaptionJob:
@@ -209,9 +209,9 @@ def _print(text: Iterable[str], form: str) -> None:
 
 def _save(job: CaptionJob, options: argparse.Namespace, output: Output) -> None:
     """Write the output so that an interrupted run can carry on, and so that no failure costs the old one."""
-    coverage = Coverage(output.path, options.inputs)
-    coverage.check_failures(job.tally)
-    coverage.check_missing(recording.path for recording in job.recordings)
+    covered = CoveredRecordings(output.path, options.inputs)
+    covered.check_failures(job.tally)
+    covered.check_missing(recording.path for recording in job.recordings)
     target = output.path.resolve()
     settings = (__version__, job.captioner.identity(), job.options, job.window, job.by_event, options.device)
     with resumable(target, repr(settings)) as progress:
@@ -224,7 +224,7 @@ def _save(job: CaptionJob, options: argparse.Namespace, output: Output) -> None:
             with output.drafting(unfinished_folder(target) / DRAFT) as draft:
                 with draft.open("w", encoding="utf-8", errors=_ANY_NAME, newline="") as file:
                     file.writelines(_text_of(job, all_entries, options.format))
-                coverage.check_failures(job.tally)  # A drive can go while the work goes on.
-            coverage.note(job.tally.done)
+                covered.check_failures(job.tally)  # A drive can go while the work goes on.
+            covered.note(job.tally.done)
     if not captioned_something:
         raise DivcapError(f"{output.path}: not written, because nothing could be captioned")

@@ -22,7 +22,9 @@ Stamp = tuple[int, int]
 """A file's size and time of change, which it keeps when it is moved or renamed."""
 
 
-class Coverage:
+class CoveredRecordings:
+    """The recordings that an existing output has captions for."""
+
     def __init__(self, output: Path, named: Sequence[Path]) -> None:
         """`named` are the files and folders that the command was given."""
         self._output = output
