@@ -18,7 +18,12 @@ DEFAULT_PARTS: dict[str, Any] = {
     "encoder": {"name": "cnn10", "weights": "panns"},
     "decoder": {"name": "transformer"},
 }
-DEFAULT_ARCHITECTURE = DEFAULT_PARTS | {"noise_width": 64, "max_tokens": 30, "tie_embeddings": False}
+DEFAULT_ARCHITECTURE: dict[str, Any] = {
+    **DEFAULT_PARTS,
+    "noise_width": 64,
+    "max_tokens": 30,
+    "tie_embeddings": False,
+}
 PRETRAINED_ENCODER = "the encoder's defaults"
 _OPTIONS_OF_TRAINING = ("dropout", "attention_dropout", "spec_augment")
 """The options of a part that leave the meaning of its weights as it is."""

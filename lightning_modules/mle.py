@@ -197,7 +197,7 @@ class MLECaptionModule(TrainingModule):
         vocabulary = writable_vocabulary(vocabulary, self.architecture["decoder"], _texts(data), data.label)
         max_tokens = self.max_tokens_for(data)
         tokens, frequencies = self._read_captions(data, vocabulary, max_tokens)
-        architecture = self.architecture | {"max_tokens": max_tokens}
+        architecture: dict[str, Any] = self.architecture | {"max_tokens": max_tokens}
         model = CaptionModel.initial(data, vocabulary, frequencies, **architecture, styles=data.styles)
         if model.generator.pieces:
             self._fit_to_pieces(model, tokens, data)

@@ -61,16 +61,20 @@ class Decoding:
         """How many draws of z each clip needs."""
         return self.captions
 
+    def all_presets(self) -> Mapping[str, Mapping[str, Any]]:
+        return self.presets  # type: ignore[attr-defined]  # mypy does not know that the InitVar is kept.
+
     def changed(self, given: Mapping[str, Any]) -> "Decoding":
         """Each `given` option is honoured or refused."""
+        presets = self.all_presets()
         if given.get("method", self.method) != self.method:
-            given = {**self.presets.get(str(given["method"]), {}), **given}
+            given = {**presets.get(str(given["method"]), {}), **given}
         options = merged_options(asdict(self), given)
         method = _find_method(options["method"])
         for name in options:
             if name not in _names(method):
                 raise DivcapError(f"the method {options['method']} has no option {name!r}: {_owners(name)}")
-        return method(**options, presets=self.presets)
+        return method(**options, presets=presets)
 
 
 @dataclass(frozen=True, kw_only=True)

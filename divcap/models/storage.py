@@ -67,7 +67,7 @@ def describe(model: CaptionModel) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "architecture": model.architecture,
         "semantic_evaluator": None if model.semantic is None else model.semantic.options,
         "decoding": asdict(model.decoding),
-        "decoding_presets": model.decoding.presets,
+        "decoding_presets": model.decoding.all_presets(),
         "training": model.training_facts,
         "ngram_clips": model.frequencies.clips,
         "tokenizer": "pieces" if model.generator.pieces else "words",
