@@ -11,13 +11,14 @@ from lightning.pytorch import Callback, Trainer
 
 from callbacks.collapse_record import COLLAPSE, WARNING
 from callbacks.collapse_signs import (
-    CRITIC_BATCHES,
+    LONG_WINDOW,
     AdversarialSettings,
     Means,
     Sign,
     broken_samples,
     describe_signs,
     fallen_validation,
+    gamed_reward,
     low_entropy,
     one_sided_critic,
 )
@@ -31,7 +32,7 @@ from lightning_modules.gan import GANCaptionModule
 _FEWEST_CLIPS = 32
 """Fewer samples than this say too little, so with small batches several are averaged."""
 _RECENT_SHARE = 0.25
-"""The recent batches are this share of all so far, and at most `CRITIC_BATCHES`."""
+"""The recent batches are this share of all so far, and at most `LONG_WINDOW`."""
 _SAMPLE_VALUES = ("entropy", "length", "repeated_bigram", "dangling_end")
 
 Step = dict[str, float]
@@ -52,7 +53,7 @@ class CollapseWatch(Callback):
 
     def _forget(self) -> None:
         self._first_steps: list[Step] = []
-        self._last_steps: deque[Step] = deque(maxlen=CRITIC_BATCHES)
+        self._last_steps: deque[Step] = deque(maxlen=LONG_WINDOW)
         self._later_steps = 0
         """How many steps have followed the first ones."""
         self._first_scores: list[float] = []
@@ -73,7 +74,7 @@ class CollapseWatch(Callback):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._first_steps = state_dict["first_steps"]
-        self._last_steps = deque(state_dict["last_steps"], maxlen=CRITIC_BATCHES)
+        self._last_steps = deque(state_dict["last_steps"], maxlen=LONG_WINDOW)
         self._later_steps = state_dict["later_steps"]
         self._first_scores = state_dict["first_scores"]
         sign = state_dict["validation_sign"]
@@ -111,13 +112,15 @@ class CollapseWatch(Callback):
         if len(scores) > len(self._first_scores):
             self._first_scores = scores
             return
-        start, recent = _means(self._first_steps), _means(self._recent_steps())
+        start = _means(self._first_steps)
+        recent = _means(self._recent_steps())
         self._validation_sign = fallen_validation(
             self._first_scores, scores, start, recent, _settings(pl_module)
         )
         self._judge(trainer, pl_module)
 
     def _recent_steps(self) -> list[Step]:
+        """They are few in a short stage, which can collapse within two or three batches."""
         wanted = _RECENT_SHARE * self._later_steps
         recent: list[Step] = []
         for step in reversed(self._last_steps):
@@ -128,24 +131,32 @@ class CollapseWatch(Callback):
 
     def _signs(self, module: GANCaptionModule) -> list[Sign]:
         settings = _settings(module)
-        found = []
+        start = _means(self._first_steps)
         recent_steps = self._recent_steps()
-        start, recent = _means(self._first_steps), _means(recent_steps)
-        if _count_clips(recent_steps) >= _FEWEST_CLIPS and all(key in recent for key in _SAMPLE_VALUES):
-            found.append(low_entropy(start, recent, settings))
-            found.append(broken_samples(start, recent, settings))
+        has_long_window = len(self._last_steps) == LONG_WINDOW
+        long_window = _means(self._last_steps)
+        found = []
+        logs_its_samples = all(key in start for key in _SAMPLE_VALUES)  # A subclass's step may not.
+        if logs_its_samples and _count_clips(recent_steps) >= _FEWEST_CLIPS:
+            recent = _means(recent_steps)
+            broken = broken_samples(start, recent, settings)
+            found += [low_entropy(start, recent, settings), broken]
+            if has_long_window and broken is None:
+                found.append(gamed_reward(start, long_window, settings))
         found.append(self._validation_sign)
-        if len(self._last_steps) == CRITIC_BATCHES:
-            last = _means(self._last_steps)
-            for name in module.rewards.critics:
-                if settings.reward_weights.get(name) and f"accuracy/{name}" in last:
-                    found.append(one_sided_critic(name, last[f"accuracy/{name}"], settings))
+        for name in module.rewards.critics:
+            accuracy = long_window.get(f"accuracy/{name}")
+            # A critic of weight 0 may win as it likes, since the generator does not learn from it.
+            if has_long_window and accuracy is not None and settings.reward_weights.get(name):
+                found.append(one_sided_critic(name, accuracy, settings))
         return [sign for sign in found if sign is not None]
 
     def _judge(self, trainer: Trainer, module: GANCaptionModule) -> None:
+        """Record the signs that hold now, and announce the new ones."""
         signs = self._signs(module)
-        for fact, spoils_model in ((COLLAPSE, True), (WARNING, False)):
-            holding = [sign for sign in signs if sign.spoils_model == spoils_model]
+        collapses = [sign for sign in signs if sign.spoils_model]
+        warnings = [sign for sign in signs if not sign.spoils_model]
+        for fact, holding in ((COLLAPSE, collapses), (WARNING, warnings)):
             if holding:
                 module.model.training_facts[fact] = describe_signs(holding)
             else:
@@ -192,7 +203,10 @@ def _count_clips(steps: Sequence[Step]) -> float:
 def _means(steps: Sequence[Step]) -> Means:
     if not steps:
         return {}
-    return {key: fmean([step[key] for step in steps if key in step]) for key in steps[-1]}
+    means = {}
+    for key in steps[-1]:
+        means[key] = fmean([step[key] for step in steps if key in step])
+    return means
 
 
 def _announce(trainer: Trainer, fact: str, text: str) -> None:

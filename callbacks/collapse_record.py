@@ -9,7 +9,7 @@ from divcap.errors import DivcapError
 COLLAPSE = "collapse"
 """The training fact of a model whose captions were spoiled."""
 WARNING = "warning"
-"""The training fact of a model that is usable, though one of its critics taught it nothing."""
+"""The training fact of a model that is usable, though a reward was gamed or a critic taught it nothing."""
 
 
 class Collapsed(DivcapError):

@@ -6,16 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+LONG_WINDOW = 50
+"""A slow drift is judged over this many batches, because one batch's values are noisy."""
+
 # Entropy is near zero when it is under both limits. The second spares a model that began that sure.
 _LOWEST_ENTROPY = 0.1
 _LOWEST_ENTROPY_SHARE = 0.1
-# Samples are broken when this share of those that were sound at the start have a flaw.
-_NEWLY_FLAWED_SHARE = 0.75
+
+# Of the samples that would have been sound at the start, the share that now has a flaw.
+_FLAWED_WHEN_GAMED = 1 / 3
+_FLAWED_WHEN_BROKEN = 0.75
 _SHORTEST_LENGTH_SHARE = 0.35
-# A critic is judged over this many batches, because one batch's accuracy is noisy.
-CRITIC_BATCHES = 50
+
 _HIGHEST_ACCURACY = 0.98
 _LOWEST_ACCURACY = 0.52
+
 # Validation has fallen when it is under this share of its start, by too much to be the chance of a few clips.
 _LOWEST_VALIDATION_SHARE = 0.5
 _STANDARD_ERRORS = 3.0
@@ -34,6 +39,7 @@ class Sign:
     advice: str
     """The likely cause, and the setting to try."""
     spoils_model: bool = True
+    """Such a sign is a collapse. The others are warnings."""
 
 
 @dataclass(frozen=True)
@@ -57,19 +63,22 @@ def low_entropy(start: Means, recent: Means, settings: AdversarialSettings) -> S
 
 
 def broken_samples(start: Means, recent: Means, settings: AdversarialSettings) -> Sign | None:
-    """If a reward rose while the samples broke, that reward is being gamed."""
-    faults = []
-    for key, flaw in _FLAWS.items():
-        newly_flawed = recent[key] - start[key]
-        # A model that began with most of its samples flawed had little to lose.
-        if start[key] < _NEWLY_FLAWED_SHARE and newly_flawed >= _NEWLY_FLAWED_SHARE * (1 - start[key]):
-            faults.append(f"{recent[key]:.0%} {flaw} ({start[key]:.0%} at the start)")
+    faults = _risen_flaws(start, recent, _FLAWED_WHEN_BROKEN)
     if recent["length"] < _SHORTEST_LENGTH_SHARE * start["length"]:
         faults.append(f"their mean length fell from {start['length']:.1f} words to {recent['length']:.1f}")
     if not faults:
         return None
     seen = f"The sampled captions are broken: {', and '.join(faults)}."
     return Sign("samples", seen, _advice_on_worse_captions(start, recent, settings))
+
+
+def gamed_reward(start: Means, long_window: Means, settings: AdversarialSettings) -> Sign | None:
+    """The early form of broken samples: flaws have spread, and the reward has risen with them."""
+    faults = _risen_flaws(start, long_window, _FLAWED_WHEN_GAMED)
+    if not faults or _most_risen_reward(start, long_window, settings) is None:
+        return None
+    seen = f"The sampled captions are getting worse: {', and '.join(faults)}."
+    return Sign("gamed", seen, _advice_on_worse_captions(start, long_window, settings), spoils_model=False)
 
 
 def fallen_validation(
@@ -82,7 +91,8 @@ def fallen_validation(
     """The scores are each validation clip's mean CIDEr-D, at the first validation and at this one."""
     if len(scores) < _FEWEST_VALIDATION_CLIPS or len(scores) != len(first_scores):
         return None
-    before, now = np.mean(first_scores), np.mean(scores)
+    before = np.mean(first_scores)
+    now = np.mean(scores)
     standard_error = np.subtract(first_scores, scores).std(ddof=1) / math.sqrt(len(scores))
     if now >= _LOWEST_VALIDATION_SHARE * before or before - now <= _STANDARD_ERRORS * standard_error:
         return None
@@ -91,8 +101,8 @@ def fallen_validation(
 
 
 def one_sided_critic(name: str, accuracy: float, settings: AdversarialSettings) -> Sign | None:
-    """`accuracy` is the mean over the last `CRITIC_BATCHES` batches."""
-    measured = f"its accuracy was {accuracy:.1%} over the last {CRITIC_BATCHES} batches"
+    """`accuracy` is the mean over the last `LONG_WINDOW` batches."""
+    measured = f"its accuracy was {accuracy:.1%} over the last {LONG_WINDOW} batches"
     if accuracy >= _HIGHEST_ACCURACY:
         seen = f"The {name} critic always wins: {measured}, so it gives every sample the same low reward."
         advice = (
@@ -114,8 +124,35 @@ def one_sided_critic(name: str, accuracy: float, settings: AdversarialSettings) 
 
 def describe_signs(signs: Sequence[Sign]) -> str:
     """What was seen, and then each different piece of advice."""
-    advice = dict.fromkeys(sign.advice for sign in signs)
-    return " ".join([*(sign.seen for sign in signs), *advice])
+    sentences = [sign.seen for sign in signs]
+    for sign in signs:
+        if sign.advice not in sentences:
+            sentences.append(sign.advice)
+    return " ".join(sentences)
+
+
+def _risen_flaws(start: Means, now: Means, least_share: float) -> list[str]:
+    """A phrase for each flaw that has spread to that share of the samples that did not have it."""
+    phrases = []
+    for key, flaw in _FLAWS.items():
+        if start[key] >= _FLAWED_WHEN_BROKEN:  # A model that began broken had little to lose.
+            continue
+        newly_flawed = (now[key] - start[key]) / (1 - start[key])
+        if newly_flawed >= least_share:
+            phrases.append(f"{now[key]:.0%} {flaw} ({start[key]:.0%} at the start)")
+    return phrases
+
+
+def _most_risen_reward(start: Means, now: Means, settings: AdversarialSettings) -> str | None:
+    """The reward that has added most to the total, or None if the total has not risen."""
+    gains = {}
+    for name, weight in settings.reward_weights.items():
+        key = f"reward/{name}/sample"
+        if key in start and key in now:
+            gains[name] = weight * (now[key] - start[key])
+    if sum(gains.values()) <= 0:
+        return None
+    return max(gains, key=lambda name: gains[name])
 
 
 def _advice_to_slow_down(settings: AdversarialSettings) -> str:
@@ -125,18 +162,14 @@ def _advice_to_slow_down(settings: AdversarialSettings) -> str:
     )
 
 
-def _advice_on_worse_captions(start: Means, recent: Means, settings: AdversarialSettings) -> str:
-    gains = {}
-    for name, weight in settings.reward_weights.items():
-        key = f"reward/{name}/sample"
-        if key in start and key in recent:
-            gains[name] = weight * (recent[key] - start[key])
-    if sum(gains.values()) <= 0:
+def _advice_on_worse_captions(start: Means, now: Means, settings: AdversarialSettings) -> str:
+    """If the reward rose while the captions grew worse, it is being gamed."""
+    gamed = _most_risen_reward(start, now, settings)
+    if gamed is None:
         return _advice_to_slow_down(settings)
-    gamed = max(gains, key=gains.__getitem__)
     key = f"reward/{gamed}/sample"
     return (
-        f"The {gamed} reward went from {start[key]:.3g} to {recent[key]:.3g} meanwhile, so it is probably "
-        f"being gamed: lower --gan.model.reward_weights.{gamed}, or add a reward that such captions lose, "
-        "as in --gan.model.reward_weights.fluency=1."
+        f"The {gamed} reward went from {start[key]:.3g} to {now[key]:.3g} meanwhile, so it is probably "
+        f"being gamed: move --gan.model.reward_weights.{gamed} towards 0, or add a reward that such captions "
+        "lose, as in --gan.model.reward_weights.fluency=1."
     )

@@ -133,6 +133,18 @@ def test_a_critic_that_always_wins_is_a_warning_and_no_collapse(pretrained, caps
     assert record.collapse is None and "always wins" in record.warning
 
 
+@register_reward("brevity_alone")
+def brevity_alone(captions, references):
+    return [-len(caption.split()) for caption in captions]
+
+
+def test_a_reward_that_is_won_by_saying_nothing_is_named(pretrained):
+    rewards = "--gan.model.reward_weights={brevity_alone: 1, naturalness: null, semantic: null, cider: null}"
+    pace = ("--gan.trainer.max_epochs=8", "--gan.model.learning_rate=0.03")
+    fit(make_stage("gan", pretrained, *UNVALIDATED, rewards, *pace))
+    assert "--gan.model.reward_weights.brevity_alone towards 0" in read_collapse(pretrained / "gan").collapse
+
+
 def test_a_healthy_run_records_nothing(tiny_run):
     assert read_collapse(tiny_run / "gan") == CollapseRecord()
 

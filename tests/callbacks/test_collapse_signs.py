@@ -5,6 +5,7 @@ from callbacks.collapse_signs import (
     AdversarialSettings,
     broken_samples,
     fallen_validation,
+    gamed_reward,
     low_entropy,
     one_sided_critic,
 )
@@ -36,7 +37,7 @@ def test_a_generator_that_grows_surer_or_was_always_sure_has_not_collapsed(start
 @pytest.mark.parametrize("change", [{"repeated_bigram": 0.95}, {"dangling_end": 0.9}, {"length": 2.0}])
 def test_broken_samples_blame_the_weighted_reward_that_rose_or_else_the_rate(change):
     gamed = broken_samples(START, START | change | {"reward/semantic/sample": 0.6}, SETTINGS)
-    assert "lower --gan.model.reward_weights.semantic" in gamed.advice
+    assert "move --gan.model.reward_weights.semantic" in gamed.advice
     unweighted = broken_samples(START, START | change | {"reward/cider/sample": 0.6}, SETTINGS)
     assert "--gan.model.learning_rate" in unweighted.advice
 
@@ -44,6 +45,16 @@ def test_broken_samples_blame_the_weighted_reward_that_rose_or_else_the_rate(cha
 def test_samples_that_are_a_little_worse_or_were_always_broken_are_no_sign():
     assert broken_samples(START, START | {"repeated_bigram": 0.4, "length": 7.0}, SETTINGS) is None
     assert broken_samples(START | {"dangling_end": 0.9}, START | {"dangling_end": 1.0}, SETTINGS) is None
+
+
+def test_flaws_that_spread_while_the_reward_rises_are_a_warning():
+    def sign(repeated, reward):
+        now = START | {"repeated_bigram": repeated, "reward/semantic/sample": reward}
+        return gamed_reward(START, now, SETTINGS)
+
+    assert "The semantic reward went from 0.3 to 0.6" in sign(0.5, 0.6).advice
+    assert not sign(0.5, 0.6).spoils_model
+    assert sign(0.3, 0.6) is None and sign(0.5, 0.2) is None
 
 
 def test_validation_must_fall_far_and_by_more_than_chance():

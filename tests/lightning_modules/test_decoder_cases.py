@@ -54,12 +54,12 @@ def test_one_word_that_cannot_be_spelled_is_named_and_left_out(table, capsys):
     assert "whistle" in words and "fjørd" not in words
     assert "the decoder has no pieces for 'fjørd'. Training skips" in capsys.readouterr().err
 
-    replace_in(table, "sounds", "jjqq")
+    replace_in(table, ",a ", ",jjqq ")
     with pytest.raises(DivcapError, match=r"no pieces for 'jjqq'.*It was trained with restrict_output"):
         train("--model.init_from=run/mle/model", folder="tuned")
 
 
 def test_captions_in_another_script_are_refused(table):
-    replace_in(table, "sounds", "звучит")
+    replace_in(table, ",a ", ",звучит ")
     with pytest.raises(DivcapError, match="needs a tokenizer for the captions' language"):
         train(decoder_of("decoder-one-odd-letter"))
