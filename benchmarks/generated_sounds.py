@@ -1,4 +1,4 @@
-"""Sounds that a tagger is easily wrong about, made from a seed: room tone, hum, noise, speech and crowds.
+"""Sounds that a tagger is easily wrong about, made from a seed: room tone, hum, hiss, speech, crowds, tunes.
 
 Speech and crowds need the `espeak-ng` program.
 """
@@ -94,3 +94,26 @@ def crowd(seconds: float, seed: int) -> np.ndarray:
     echo[0] = np.linalg.norm(echo)
     size = count + RATE
     return at_level(np.fft.irfft(np.fft.rfft(voices, size) * np.fft.rfft(echo, size), size)[:count], -26)
+
+
+def tune(seconds: float, seed: int) -> np.ndarray:
+    """Random chords of one key, each of which fades into the next."""
+    random = np.random.default_rng(seed)
+    samples = np.zeros(round((seconds + 2) * RATE))
+    start = 0.0
+    while start < seconds:
+        length = random.choice([0.25, 0.5, 0.5, 1])
+        root = 261.6 * 2 ** (random.choice([-5, -3, 0, 2, 4, 5, 7, 9, 11, 12]) / 12)
+        time = np.arange(round(1.8 * length * RATE)) / RATE
+        for hertz in (root / 2, root, 1.5 * root):
+            for harmonic in (1, 2, 3):
+                partial = np.sin(2 * np.pi * hertz * harmonic * time) * np.exp(-2 * time) / harmonic
+                lay(samples, start, partial)
+        start += length
+    return at_peak(samples[: round(seconds * RATE)], -8)
+
+
+def lay(take: np.ndarray, seconds: float, samples: np.ndarray) -> None:
+    """Adds the samples to the take, from that time."""
+    start = round(seconds * RATE)
+    take[start : start + len(samples)] += samples

@@ -12,6 +12,7 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -37,14 +38,26 @@ CLASS_WORDS = {
     "Rooster": r"roosters?|chickens?|crow(s|ing)",
     "Sea waves": r"waves?|ocean|sea|surf",
 }
-_PAIRS, _SHUFFLES, _RESAMPLES = 200, 20, 2000
+_RATE = 16_000
+_PAIRS = 200
+_SHUFFLES = 20
+_SHUFFLES_FOR_CIDER = 3
+_RESAMPLES = 2000
 Figures = dict[str, object]
 
 
 def interval(values: Sequence[float] | np.ndarray) -> list[float]:
     """The mean, and its 95% bootstrap interval over the recordings."""
     draws = np.random.default_rng(0).choice(np.asarray(values, float), (_RESAMPLES, len(values))).mean(axis=1)
-    return [round(float(each), 3) for each in (np.mean(values), *np.percentile(draws, [2.5, 97.5]))]
+    low, high = np.percentile(draws, [2.5, 97.5])
+    return [round(float(each), 3) for each in (np.mean(values), low, high)]
+
+
+def print_figures(figures: dict[str, Figures]) -> None:
+    for name, row in figures.items():
+        print(name)
+        for key, value in row.items():
+            print(f"  {key}: {json.dumps(value)}")
 
 
 def _shuffles(count: int) -> list[np.ndarray]:
@@ -61,18 +74,18 @@ def score_captioned(
     references = [clip.captions for clip in clips]
     names = {Path(clip.file_name).stem for clip in clips}
     others = [clip.captions for clip in corpus if Path(clip.file_name).stem not in names]
-    orders = [np.arange(len(clips)), *_shuffles(len(clips))]
-    firsts = [[sets[place][0] for place in order] for order in orders]
-    flat = [caption for each in firsts for caption in each]
-    similarity = score_similarity(flat, references * len(orders))[1].reshape(len(orders), -1)
-    cider = np.array(
-        [
-            score_clips([[each] for each in first] + [[""]] * len(others), references + others)["cider_d"][
-                : len(clips)
-            ]
-            for first in firsts[:4]
-        ]
-    )
+    # Row 0 has each recording's own first caption, and every other row a shuffle of them.
+    firsts = [[captions[0] for captions in sets]]
+    for order in _shuffles(len(clips)):
+        firsts.append([sets[place][0] for place in order])
+    _, similarities = score_similarity(list(chain.from_iterable(firsts)), references * len(firsts))
+    similarity = similarities.reshape(len(firsts), -1)
+
+    def cider_of(captions: list[str]) -> np.ndarray:
+        with_blanks = [[caption] for caption in captions] + [[""]] * len(others)
+        return score_clips(with_blanks, references + others)["cider_d"][: len(clips)]
+
+    cider = np.array([cider_of(captions) for captions in firsts[: 1 + _SHUFFLES_FOR_CIDER]])
     figures: Figures = {
         "recordings": len(clips),
         "words": round(float(np.mean([len(caption.split()) for caption in firsts[0]])), 1),
@@ -92,86 +105,110 @@ def place_of(label: str, caption: str) -> int | None:
 
 
 def stated_order(caption: str, first: str, second: str) -> bool | None:
-    """Whether a caption that puts the two classes in an order has it right."""
-    places = place_of(first, caption), place_of(second, caption)
-    if places[0] is None or places[1] is None:
+    """Whether a caption that puts the two classes in an order has it right. None if it states no order."""
+    first_place = place_of(first, caption)
+    second_place = place_of(second, caption)
+    if first_place is None or second_place is None:
         return None
-    start, end = sorted((places[0], places[1]))
-    marks = ORDER_WORDS.intersection(split_words(caption[start:end]))
-    return (places[0] < places[1]) != bool(marks & {"after", "follows", "following"}) if marks else None
+    start, end = sorted((first_place, second_place))
+    order_words = ORDER_WORDS.intersection(split_words(caption[start:end]))
+    if not order_words:
+        return None
+    if order_words & {"after", "follows", "following"}:  # These name the later sound first.
+        return second_place < first_place
+    return first_place < second_place
 
 
-def score_esc10(captioner: Captioner, folder: Path, shown: dict[str, object]) -> dict[str, Figures]:
-    with (folder / "clips.csv").open(encoding="utf-8", newline="") as file:
-        labels = {folder / "audio" / row["file_name"]: row["label"] for row in csv.DictReader(file)}
-    sets, classes = captioner.caption_many(labels), list(labels.values())
+def score_esc10(captioner: Captioner, labels: dict[Path, str], shown: dict[str, object]) -> Figures:
+    sets = captioner.caption_many(labels)
+    classes = list(labels.values())
+    shown["ESC-10"] = {f"{path.name} {labels[path]}": each for path, each in zip(labels, sets, strict=True)}
 
-    def named(order: Sequence[int] | np.ndarray) -> list[bool]:
-        return [
-            place_of(label, sets[place][0]) is not None for label, place in zip(classes, order, strict=True)
-        ]
+    def names_the_class(order: Sequence[int] | np.ndarray) -> list[bool]:
+        firsts = [sets[place][0] for place in order]
+        return [place_of(label, first) is not None for label, first in zip(classes, firsts, strict=True)]
 
-    hits, random = np.array(named(range(len(sets)))), Random(0)
-    draws = (random.sample(list(labels), 2) for _ in range(10 * _PAIRS))
-    pairs = [pair for pair in draws if labels[pair[0]] != labels[pair[1]]][:_PAIRS]
-    joined = (np.concatenate([read_sound(path).resampled(16_000) for path in pair]) for pair in pairs)
-    said = [captions[0] for captions in captioner.caption_many(joined, sample_rate=16_000)]
-    verdicts = [
-        stated_order(text, *map(labels.__getitem__, pair)) for text, pair in zip(said, pairs, strict=True)
-    ]
-    stated = [verdict for verdict in verdicts if verdict is not None]
-    shown["ESC-10"] = {
-        f"{path.name} {label}": each for (path, label), each in zip(labels.items(), sets, strict=True)
-    }
-    shown["pairs"] = [[*map(labels.get, pair), text] for pair, text in zip(pairs, said, strict=True)]
+    hits = np.array(names_the_class(range(len(sets))))
+    shuffled_hits = np.mean([names_the_class(order) for order in _shuffles(len(sets))], axis=0)
     return {
-        "ESC-10": {
-            "recordings": len(sets),
-            "class_named": interval(hits),
-            "class_named_shuffled": interval(
-                np.mean([named(order) for order in _shuffles(len(sets))], axis=0)
-            ),
-            "by_class": {name: round(hits[np.equal(classes, name)].mean(), 3).item() for name in CLASS_WORDS},
-            "mbleu_4": round(score_captions(sets, sets, only=["mbleu"])["mbleu_4"], 3),
-        },
-        "ESC-10 pairs": {
-            "pairs": len(pairs),
-            "ordered": len(stated),
-            "order_right": interval(stated) if stated else None,
-        },
+        "recordings": len(sets),
+        "class_named": interval(hits),
+        "class_named_shuffled": interval(shuffled_hits),
+        "by_class": {name: round(hits[np.equal(classes, name)].mean(), 3).item() for name in CLASS_WORDS},
+        "mbleu_4": round(score_captions(sets, sets, only=["mbleu"])["mbleu_4"], 3),
     }
 
 
-def score_model(
-    captioner: Captioner, data: Path, shown: dict[str, object], *, esc10: bool = True
-) -> dict[str, Figures]:
-    def caption(paths: list[Path], style: str) -> list[list[str]]:
-        sets = captioner.caption_many(paths, style=style if style in captioner.styles else None)
-        shown[style] = dict(zip(map(str, paths), sets, strict=True))
-        return list(sets)
+def score_esc10_pairs(captioner: Captioner, labels: dict[Path, str], shown: dict[str, object]) -> Figures:
+    """Two clips of different classes are joined end to end."""
+    random = Random(0)
+    pairs: list[tuple[Path, Path]] = []
+    while len(pairs) < _PAIRS:
+        first, second = random.sample(list(labels), 2)
+        if labels[first] != labels[second]:
+            pairs.append((first, second))
+    joined = (np.concatenate([read_sound(path).resampled(_RATE) for path in pair]) for pair in pairs)
+    described = []
+    for (first, second), captions in zip(
+        pairs, captioner.caption_many(joined, sample_rate=_RATE), strict=True
+    ):
+        described.append((captions[0], labels[first], labels[second]))
+    shown["pairs"] = described
+    verdicts = [stated_order(caption, first, second) for caption, first, second in described]
+    stated = [verdict for verdict in verdicts if verdict is not None]
+    return {"pairs": len(pairs), "ordered": len(stated), "order_right": interval(stated) if stated else None}
 
+
+def _caption_in_style(
+    captioner: Captioner, paths: Sequence[Path], style: str, shown: dict[str, object]
+) -> Sequence[list[str]]:
+    sets = captioner.caption_many(paths, style=style if style in captioner.styles else None)
+    shown[style] = {str(path): captions for path, captions in zip(paths, sets, strict=True)}
+    return sets
+
+
+def score_audiocaps(captioner: Captioner, data: Path, shown: dict[str, object]) -> Figures:
     clips = read_captions(data / "audiocaps-clips" / "captions.csv")
-    corpus = [clip for name in ("val", "test") for clip in read_captions(data / "audiocaps" / f"{name}.csv")]
+    corpus = [*read_captions(data / "audiocaps/val.csv"), *read_captions(data / "audiocaps/test.csv")]
     paths = [data / "audiocaps-clips" / "audio" / clip.file_name for clip in clips]
-    figures = {"AudioCaps": score_captioned(caption(paths, "audiocaps"), clips, corpus)}
+    return score_captioned(_caption_in_style(captioner, paths, "audiocaps", shown), clips, corpus)
 
-    tables = {
-        name: read_captions(data / "clotho" / f"clotho_captions_{name}.csv")
-        for name in ("validation", "evaluation")
+
+def score_clotho(captioner: Captioner, data: Path, shown: dict[str, object]) -> dict[str, Figures]:
+    """On those of its validation and evaluation recordings that DATA has."""
+    corpus: list[CaptionedClip] = []
+    clips: dict[Path, CaptionedClip] = {}
+    for split in ("validation", "evaluation"):
+        for clip in read_captions(data / "clotho" / f"clotho_captions_{split}.csv"):
+            corpus.append(clip)
+            path = data / "clotho" / split / clip.file_name
+            if path.is_file():
+                clips[path] = clip
+    sets = dict(zip(clips, _caption_in_style(captioner, list(clips), "clotho", shown), strict=True))
+    held_out = [path for path in clips if path.parent.name == "evaluation"]
+    held_out_clips = [clips[path] for path in held_out]
+    figures = {
+        "Clotho": score_captioned(list(sets.values()), list(clips.values()), corpus),
+        "Clotho, evaluation only": score_captioned([sets[path] for path in held_out], held_out_clips, corpus),
     }
-    listed = [
-        (data / "clotho" / name / clip.file_name, clip) for name, table in tables.items() for clip in table
-    ]
-    paths, clips = map(list, zip(*(pair for pair in listed if pair[0].is_file()), strict=True))
-    sets, corpus = caption(paths, "clotho"), [clip for _, clip in listed]
-    figures["Clotho"] = score_captioned(sets, clips, corpus)
-    held = sum(path.parent.name == "evaluation" for path in paths)
-    figures["Clotho, evaluation only"] = score_captioned(sets[-held:], clips[-held:], corpus)
-    if (theirs := data / "system-outputs" / "conette_evaluation.csv").is_file():
-        conette = read_predictions(theirs)
-        sets = [conette[clip.file_name] for clip in clips[-held:]]
-        figures["Clotho, evaluation only: CoNeTTE"] = score_captioned(sets, clips[-held:], corpus)
-    return figures | (score_esc10(captioner, data / "esc10", shown) if esc10 else {})
+    conette_file = data / "system-outputs" / "conette_evaluation.csv"
+    if conette_file.is_file():
+        conette = read_predictions(conette_file)
+        its_sets = [conette[clip.file_name] for clip in held_out_clips]
+        figures["Clotho, evaluation only: CoNeTTE"] = score_captioned(its_sets, held_out_clips, corpus)
+    return figures
+
+
+def score_model(captioner: Captioner, data: Path, shown: dict[str, object]) -> dict[str, Figures]:
+    """The figures. The captions are added to `shown`."""
+    with (data / "esc10/clips.csv").open(encoding="utf-8", newline="") as file:
+        labels = {data / "esc10/audio" / row["file_name"]: row["label"] for row in csv.DictReader(file)}
+    return {
+        "AudioCaps": score_audiocaps(captioner, data, shown),
+        **score_clotho(captioner, data, shown),
+        "ESC-10": score_esc10(captioner, labels, shown),
+        "ESC-10 pairs": score_esc10_pairs(captioner, labels, shown),
+    }
 
 
 def main() -> None:
@@ -181,7 +218,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--model", metavar="FOLDER", help="(default: the built-in model)")
     parser.add_argument("--captions", type=Path, metavar="FILE", help="also write every caption, as JSON")
-    options, shown = parser.parse_args(), dict[str, object]()
+    options = parser.parse_args()
+    shown: dict[str, object] = {}
     try:
         figures = score_model(Captioner.load(options.model), options.data, shown)
         if options.captions:
@@ -189,8 +227,7 @@ def main() -> None:
     except (DivcapError, OSError) as error:
         sys.exit(str(error))
     print("A list is a mean and its 95% interval.")
-    for name, row in figures.items():
-        print(name, *(f"{key}: {json.dumps(value)}" for key, value in row.items()), sep="\n  ")
+    print_figures(figures)
 
 
 if __name__ == "__main__":

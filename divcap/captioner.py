@@ -20,11 +20,12 @@ from divcap.audio.reading import (
     read_windows,
     sound_seconds,
 )
+from divcap.audio.tracks import check_track_number
 from divcap.decoding.dials import dial_options
 from divcap.describing import PreparedClip, caption_prepared
 from divcap.errors import DivcapError
 from divcap.kernels.workers import map_ahead
-from divcap.listening.events import events_among
+from divcap.listening.events import as_cues
 from divcap.listening.spans import SpanReader
 from divcap.listening.summary import CaptionedWindow, summarise
 from divcap.messages import tell
@@ -33,6 +34,7 @@ from divcap.models.decoding_options import Decoding
 from divcap.models.encoders.precomputed import read_frames
 from divcap.models.encoders.tags import TagEncoder
 from divcap.models.inputs import Content, content_digest, prepare_content
+from divcap.models.interfaces import PreparedEvent
 from divcap.models.storage import MODEL_FILES, open_model
 from divcap.models.weights import weights_digest
 from divcap.text.captions import CLIP_SECONDS, Captions, FileDescription, TimedCaptions
@@ -158,7 +160,7 @@ class Captioner:
     def identity(self) -> str:
         """Differs between models that would caption differently."""
         model = self._model
-        decoding = (model.decoding, model.decoding.presets)
+        decoding = (model.decoding, model.decoding.all_presets())
         return repr((weights_digest(model), model.architecture, decoding, model.vocabulary.words))
 
     def require(self, kind: str) -> None:
@@ -250,7 +252,8 @@ class Captioner:
         self.require("audio")
         request = self._request(**options)
         spans = SpanReader(Path(path), request.track)
-        yield from events_among((span, self._caption_one(span.sound, request)) for span in spans)
+        events = self._model.encoder.prepare_events(spans)
+        yield from as_cues((self._caption_event(event, request) for event in events), spans.seconds)
         if spans.damage:
             raise spans.damage
 
@@ -267,6 +270,7 @@ class Captioner:
         style: str | None = None,
         track: int | None = None,
     ) -> _Request:
+        check_track_number(track)
         if track is not None and self.input_kind != "audio":
             raise DivcapError(f"this model reads {_KINDS[self.input_kind]}, which have no sound tracks")
         model = self._model
@@ -342,6 +346,13 @@ class Captioner:
 
     def _caption_one(self, content: Content, request: _Request) -> Captions:
         return self._caption([self._prepare(content, request)], request)[0]
+
+    def _caption_event(self, event: PreparedEvent, request: _Request) -> TimedCaptions:
+        clip = _ReadClip(PreparedClip(event.inputs, event.digest, request.style_id))
+        [captions] = self._caption([clip], request)
+        if event.heard is not None:
+            captions = Captions(captions, event.heard, event.confidence)
+        return TimedCaptions(event.start, event.end, captions, captions.heard, captions.confidence)
 
     def _caption_batch(
         self, sample_rate: int | None, request: _Request, sources: list[Source]

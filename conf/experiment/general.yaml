@@ -47,7 +47,7 @@ mle:
       name: classes
       supported_stems: true
       # From `python -m benchmarks.listening DATA --model FOLDER --calibrate`. Training does not use it.
-      calibration: {bias: -0.37, log_weight: 0.99, best_score: 3.57}
+      calibration: {bias: -0.18, log_weight: 1.15, best_score: 3.57}
     decoder: {feed_forward: 512, dropout: 0.0}
     freeze_encoder: false
     tie_embeddings: true

@@ -1,51 +1,68 @@
-"""Which of a recording's captioned spans are events."""
+"""The last steps for any model's captioned events: repeats are joined, and each gets time to be read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
-from divcap.errors import DivcapError
-from divcap.listening.hearing import ROOM_TONE, SILENCE
-from divcap.listening.spans import Span, SpanKind
-from divcap.text.captions import Captions, TimedCaptions
-from divcap.text.subtitles import same_sound
+from divcap.text.captions import TimedCaptions
+from divcap.text.subtitles import same_sounds
 
-_REPEAT_SECONDS = 3.0
-_SURE_OF_BACKGROUND = 0.6
+Event = TypeVar("Event")
 
-
-def _is_room_tone(captions: Captions, span: Span) -> bool:
-    strongest = [each["label"] for each in captions.heard[:2]]
-    doubtful = captions.confidence is not None and captions.confidence < _SURE_OF_BACKGROUND
-    sounds_like_it = not ROOM_TONE.isdisjoint(strongest)
-    return (
-        strongest == [SILENCE]
-        or (span.kind != SpanKind.EVENT and sounds_like_it)
-        or (span.kind == SpanKind.BACKGROUND and doubtful)
-        or span.kind == SpanKind.FAINT
-    )
+LONGEST_REPEAT_GAP = 3.0
+"""In seconds. A sound that comes again after a longer gap is a new event."""
+_READING_SECONDS = 1.0
 
 
-def _is_repeat(last: TimedCaptions, event: TimedCaptions) -> bool:
-    return event.start - last.end <= _REPEAT_SECONDS and same_sound(last.captions[0], event.captions[0])
+def joined(
+    events: Iterable[Event], is_repeat: Callable[[Event, Event], bool], join: Callable[[Event, Event], Event]
+) -> Iterator[Event]:
+    """The events, with each repeat joined to the one before it."""
+    held = None
+    for event in events:
+        if held is None:
+            held = event
+        elif is_repeat(held, event):
+            held = join(held, event)
+        else:
+            yield held
+            held = event
+    if held is not None:
+        yield held
 
 
-def events_among(spans: Iterable[tuple[Span, Captions]]) -> Iterator[TimedCaptions]:
-    """Repeats of a sound are one event, and silence and room tone are none."""
-    last = None
-    try:
-        for span, captions in spans:
-            if _is_room_tone(captions, span):
-                continue
-            event = TimedCaptions(span.start, span.end, captions, captions.heard, captions.confidence)
-            if last and _is_repeat(last, event):
-                surer = max(last, event, key=lambda each: each.confidence or 0)
-                event = replace(surer, start=last.start, end=span.end)
-            elif last:
-                yield last
-            last = event
-    except DivcapError:
-        if last:
-            yield last
-        raise
-    if last:
-        yield last
+def as_cues(events: Iterable[TimedCaptions], seconds: float) -> Iterator[TimedCaptions]:
+    """The events of a recording of that length, ready to be shown."""
+    return _long_enough_to_read(joined(events, _says_the_same, _under_the_surer_captions), seconds)
+
+
+def _says_the_same(earlier: TimedCaptions, later: TimedCaptions) -> bool:
+    is_close = later.start - earlier.end <= LONGEST_REPEAT_GAP
+    return is_close and same_sounds(earlier.captions[0], later.captions[0])
+
+
+def _under_the_surer_captions(earlier: TimedCaptions, later: TimedCaptions) -> TimedCaptions:
+    if (
+        earlier.confidence is not None
+        and later.confidence is not None
+        and later.confidence > earlier.confidence
+    ):
+        return replace(later, start=earlier.start)
+    return replace(earlier, end=later.end)
+
+
+def _long_enough_to_read(events: Iterator[TimedCaptions], seconds: float) -> Iterator[TimedCaptions]:
+    """A short event takes the free time after it, then the free time before it, and then delays the next."""
+    free_from = 0.0
+    event = next(events, None)
+    while event is not None:
+        following = next(events, None)
+        start = max(event.start, free_from)
+        free_until = seconds if following is None else max(start, following.start)
+        end = max(event.end, min(start + _READING_SECONDS, free_until))
+        start = max(free_from, min(start, end - _READING_SECONDS))
+        if following is not None:  # That one must keep its own time to be read.
+            end = max(end, min(start + _READING_SECONDS, following.end - _READING_SECONDS))
+        yield replace(event, start=start, end=end)
+        free_from = end
+        event = following

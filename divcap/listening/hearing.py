@@ -7,14 +7,26 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-SILENCE, CLICK, NOISE = "Silence", "Clicking", "Noise"
-MALE, FEMALE = "Male speech, man speaking", "Female speech, woman speaking"
+# The AudioSet classes that the code needs by name.
+SILENCE = "Silence"
+CLICK = "Clicking"
+NOISE = "Noise"
+MUSIC = "Music"
+SPEECH = "Speech"
+MALE = "Male speech, man speaking"
+FEMALE = "Female speech, woman speaking"
 ROOM_TONE = frozenset(
     {SILENCE, NOISE, "White noise", "Pink noise", "Environmental noise", "Static", "Hum", "Mains hum"}
     | {"Inside, small room", "Inside, large room or hall", "Air conditioning", "Mechanical fan"}
 )
-THROUGHOUT, EARLY, LATE = range(3)
-"""The phases: when in its clip a class is heard."""
+
+# A class's phase says when in its clip it is heard.
+THROUGHOUT = 0
+EARLY = 1
+LATE = 2
+
+CLEAR_SCORE = 0.8
+"""A tagger's usual score for a sound that it hears clearly."""
 
 
 class Origin(IntEnum):
@@ -28,8 +40,8 @@ class Origin(IntEnum):
 
 
 class Labels(tuple[str, ...]):
-    """A clip's class names, where more is known than a plain tuple of them says. Those of a `clear` clip
-    never sink among other classes in training."""
+    """A clip's class names, with what else is known of them: which come `early` or `late`, and whether the
+    clip is `clear`. In training, the labels of a clear clip always get high simulated scores."""
 
     early: Collection[str]
     late: Collection[str]
@@ -43,11 +55,17 @@ class Labels(tuple[str, ...]):
         clear: bool = False,
     ) -> Self:
         labels = super().__new__(cls, names)
-        labels.early, labels.late, labels.clear = early, late, clear
+        labels.early = early
+        labels.late = late
+        labels.clear = clear
         return labels
 
     def phase(self, name: str) -> int:
-        return EARLY if name in self.early else LATE if name in self.late else THROUGHOUT
+        if name in self.early:
+            return EARLY
+        if name in self.late:
+            return LATE
+        return THROUGHOUT
 
 
 class Hearing(NamedTuple):
@@ -56,7 +74,7 @@ class Hearing(NamedTuple):
     classes: Tensor
     """Places in the listener's list of classes."""
     scores: Tensor
-    """From 0 to 1. A sound's come strongest first."""
+    """From 0 to 1. A tagger's come strongest first."""
     phases: Tensor
     origin: Tensor
     """A clip's one `Origin`."""
@@ -64,7 +82,19 @@ class Hearing(NamedTuple):
     @classmethod
     def of(cls, heard: Iterable[tuple[int, float, int]], origin: Origin) -> "Hearing":
         """From each class's place, score and phase."""
-        return cls.from_rows(torch.tensor([(*each, origin) for each in heard]))
+        return cls.from_rows(torch.tensor([(place, score, phase, origin) for place, score, phase in heard]))
+
+    @classmethod
+    def of_clear(cls, places: Iterable[int]) -> "Hearing":
+        """Of a clip in which a tagger clearly hears these classes, and nothing else."""
+        return cls.of([(place, CLEAR_SCORE, THROUGHOUT) for place in places], Origin.TAGGER)
+
+    @classmethod
+    def of_best(cls, scores: Tensor, count: int) -> "Hearing":
+        """From a tagger's score for every class."""
+        best = scores.topk(count)
+        phases = torch.full_like(best.indices, THROUGHOUT)
+        return cls(best.indices, best.values, phases, torch.tensor([Origin.TAGGER]))
 
     @classmethod
     def from_rows(cls, rows: Tensor) -> "Hearing":
@@ -73,4 +103,10 @@ class Hearing(NamedTuple):
 
     def rows(self) -> Tensor:
         """As one tensor with a row for each class, which is how clips are batched."""
-        return torch.stack(torch.broadcast_tensors(*self), dim=-1)
+        return torch.stack(
+            torch.broadcast_tensors(self.classes, self.scores, self.phases, self.origin), dim=-1
+        )
+
+    def scores_of_all(self, count: int) -> Tensor:
+        """Of one clip: a score for each of the `count` classes, which is 0 for those that were not heard."""
+        return torch.zeros(count).index_put_((self.classes,), self.scores)

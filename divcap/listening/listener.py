@@ -3,20 +3,43 @@
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from divcap.errors import DivcapError, name_some
 from divcap.listening import levels, moments
-from divcap.listening.hearing import CLICK, ROOM_TONE, SILENCE, THROUGHOUT, Hearing, Labels, Origin
+from divcap.listening.corrections import Corrector, Tagging
+from divcap.listening.hearing import (
+    CLICK,
+    SILENCE,
+    THROUGHOUT,
+    Hearing,
+    Labels,
+    Origin,
+)
 from divcap.listening.taggers import Tagger
 from divcap.registry import TAGGERS
 
 _UNSURE_SCORE = 0.7
 _QUIETER_GAIN = 0.25
+_SECOND_LOOK_GAIN = 0.5
+_CLICK_OVER_SILENCE = 50
+"""A faint rest counts as silence if the click is this many times as high."""
 _LOADING = threading.Lock()
+
+
+class Listening(NamedTuple):
+    """What a listener made of a sound."""
+
+    hearing: Hearing
+    embedding: Tensor | None = None
+    """The tagger's, if it has one and the sound is not silent."""
+    by_moment: Tensor | None = None
+    """(moments, classes), unless the hearing is silence or a click."""
 
 
 class _LoadedTagger(NamedTuple):
@@ -27,17 +50,6 @@ class _LoadedTagger(NamedTuple):
     """Where the same classes are in the model's list."""
 
 
-class _Tagging(NamedTuple):
-    """What the tagger made of a clip, in the model's classes."""
-
-    by_moment: Tensor
-    """(moments, classes)"""
-    overall: Tensor
-    """(classes,)"""
-    embedding: Tensor | None
-    """The mean over the moments that are not pauses, if the tagger has embeddings."""
-
-
 class Listener:
     """Hears the best `slots` of `classes`. The tagger is loaded when it is first needed, and never stored."""
 
@@ -45,7 +57,7 @@ class Listener:
         self.ids = {name: place for place, name in enumerate(classes)}
         self.slots = slots
         self.sample_rate = TAGGERS.find(tagger.get("name")).sample_rate
-        self._room_tone = {place for name, place in self.ids.items() if name in ROOM_TONE}
+        self._corrector = Corrector(classes, self.sample_rate)
         self._options = dict(tagger)
         self._loaded: _LoadedTagger | None = None
         self._device: torch.device | None = None
@@ -72,34 +84,65 @@ class Listener:
         return _LoadedTagger(tagger, torch.tensor(its_places), torch.tensor(our_places))
 
     @torch.no_grad()
-    def listen(self, samples: Tensor, device: torch.device) -> tuple[Hearing, Tensor | None]:
-        """What is heard, and the tagger's embedding of it. Silence has no embedding."""
-        if levels.is_silent(samples):
-            return self._measured(SILENCE, 1.0), None
-
-        # A lone click would set the level, and is too short for a tagger. So it is muted, and is taken for
-        # the clip's sound only if the rest is silence or room tone.
+    def listen(self, samples: Tensor, device: torch.device) -> Listening:
+        """A lone click would set the level, and is too short for a tagger. So it is muted, and is taken for
+        the clip's sound only if the rest is silence or room tone."""
+        if levels.is_empty(samples, self.sample_rate):
+            return Listening(self._measured(SILENCE, 1.0))
+        tagger = partial(self._tag, device=device)
         rest = levels.without_click(samples, self.sample_rate)
         if rest is None:
-            return self._heard(self._tag(samples, device))
-        rest_is_silent = levels.is_silent(rest)
-        tagging = self._tag(samples if rest_is_silent else rest, device)
-        has_other_sound = not rest_is_silent and int(tagging.overall.argmax()) not in self._room_tone
-        if has_other_sound or CLICK not in self.ids:
+            tagging = self._corrector.tag(samples, tagger)
+            if self._is_recorders_noise(samples, tagging):
+                return Listening(self._measured(SILENCE, 1.0))
             return self._heard(tagging)
-        with_click = tagging if rest_is_silent else self._tag(samples, device)
-        return self._measured(CLICK, float(with_click.overall[self.ids[CLICK]])), with_click.embedding
+
+        is_far_below = levels.peak(samples) > _CLICK_OVER_SILENCE * levels.peak(rest)
+        if not (levels.is_faint(rest) and is_far_below):
+            tagging = self._corrector.tag(rest, tagger)
+            if not self._corrector.is_room_tone(tagging) or CLICK not in self.ids:
+                return self._heard(tagging)
+        with_click = tagger(samples)
+        if CLICK not in self.ids:
+            return self._heard(with_click)
+        click = self._measured(CLICK, float(with_click.overall[self.ids[CLICK]]))
+        return Listening(click, with_click.embedding)
+
+    @torch.no_grad()
+    def listen_between_moments(self, samples: Tensor, count: int, device: torch.device) -> Tensor:
+        """The scores of the `count` moments again, with each half a step later and at a lower level."""
+        shift = len(samples) // (count + 1) // 2
+        later = F.pad(levels.levelled(samples, self.sample_rate)[shift:], (0, shift))
+        return self._tag_at(_SECOND_LOOK_GAIN, later, device).by_moment
+
+    @torch.no_grad()
+    def listen_to_the_loudest(self, samples: Tensor, device: torch.device) -> Tensor | None:
+        """(moments, classes) of the stretches that are far louder than the rest, if there are any. The
+        moments without them have no scores."""
+        loudest = levels.only_the_loudest(samples, self.sample_rate)
+        if loudest is None:
+            return None
+        loudest = levels.levelled(loudest, self.sample_rate)
+        scores = self._tag_at(1, loudest, device).by_moment
+        loudness = moments.loudness_weights(levels.moment_levels(loudest, self.sample_rate, len(scores)))
+        return torch.where(loudness[:, None] == 1, scores, 0)
+
+    def _is_recorders_noise(self, samples: Tensor, tagging: Tagging) -> bool:
+        """A sound is heard at any gain. But faint hum or hiss in which nothing happens counts as silence."""
+        if not levels.is_faint(samples) or not self._corrector.is_room_tone(tagging):
+            return False
+        return self._corrector.steady_texture(samples, tagging) is not None
 
     def _measured(self, name: str, score: float) -> Hearing:
         return Hearing.of([(self.ids[name], score, THROUGHOUT)], Origin.LEVELS)
 
-    def _heard(self, tagging: _Tagging) -> tuple[Hearing, Tensor | None]:
-        scores, classes = tagging.overall.topk(self.slots)
+    def _heard(self, tagging: Tagging) -> Listening:
+        hearing = Hearing.of_best(tagging.overall, self.slots)
         sounding = moments.without_pauses(tagging.by_moment, self.ids[SILENCE])
-        phases = moments.phases(sounding, tagging.overall)[classes]
-        return Hearing(classes, scores, phases, torch.tensor([Origin.TAGGER])), tagging.embedding
+        phases = moments.phases(sounding, tagging.overall)[hearing.classes]
+        return Listening(hearing._replace(phases=phases), tagging.embedding, tagging.by_moment)
 
-    def _tag(self, samples: Tensor, device: torch.device) -> _Tagging:
+    def _tag(self, samples: Tensor, device: torch.device) -> Tagging:
         samples = levels.levelled(samples, self.sample_rate)
         tagging = self._tag_at(1, samples, device)
         if tagging.overall.max() >= _UNSURE_SCORE:
@@ -108,10 +151,10 @@ class Listener:
         quieter = self._tag_at(_QUIETER_GAIN, samples, device)
         root_mean_square = ((tagging.overall.square() + quieter.overall.square()) / 2).sqrt()
         if tagging.embedding is None or quieter.embedding is None:
-            return _Tagging(tagging.by_moment, root_mean_square, None)
-        return _Tagging(tagging.by_moment, root_mean_square, (tagging.embedding + quieter.embedding) / 2)
+            return Tagging(tagging.by_moment, root_mean_square, None)
+        return Tagging(tagging.by_moment, root_mean_square, (tagging.embedding + quieter.embedding) / 2)
 
-    def _tag_at(self, gain: float, levelled: Tensor, device: torch.device) -> _Tagging:
+    def _tag_at(self, gain: float, levelled: Tensor, device: torch.device) -> Tagging:
         tagger, its_places, our_places = self.load_tagger(device)
         its_scores, embeddings = tagger.scores_and_embeddings(gain * levelled)
         scores = its_scores.new_zeros(len(its_scores), len(self.ids))
@@ -119,7 +162,7 @@ class Listener:
         silence = self.ids[SILENCE]
         loudness = levels.moment_levels(levelled, self.sample_rate, len(scores))
         embedding = None if embeddings is None else embeddings[~moments.pauses(scores, silence)].mean(dim=0)
-        return _Tagging(scores, moments.clip_scores(scores, loudness, silence), embedding)
+        return Tagging(scores, moments.clip_scores(scores, loudness, silence), embedding)
 
     def read(self, names: Sequence[str]) -> Hearing:
         """The hearing that labels stand for. A label that is given again is that much more prominent."""

@@ -167,7 +167,7 @@ def _short_stretches(powers: np.ndarray) -> list[_Stretch]:
 def _stretches(levels: np.ndarray, totals: np.ndarray, gain: float) -> Iterator[_Stretch]:
     """The events of each take, and the background between them. The levels have been raised by `gain`."""
     longest_short_take = max(_LONGEST_SPAN, min(2 * _BACKGROUND_LENGTH, len(totals) // 2))
-    for first, last in _runs(totals > _SILENT, _LONGEST_PAUSE):
+    for first, last in runs(totals > _SILENT, _LONGEST_PAUSE):
         events = [(first + start, first + end) for start, end in _events(levels[first:last])]
         is_short = last - first <= longest_short_take
         low_level = np.percentile(totals[first:last], _BACKGROUND_PERCENTILE)
@@ -196,7 +196,7 @@ def _background(totals: np.ndarray, stretch: _Stretch, gain: float) -> Iterator[
         yield stretch._replace(kind=SpanKind.FAINT)
 
 
-def _runs(marked: np.ndarray, longest_gap: int) -> list[tuple[int, int]]:
+def runs(marked: np.ndarray, longest_gap: int) -> list[tuple[int, int]]:
     """The start and end of each run of marked frames, in which each is within `longest_gap` of the last."""
     frames = np.flatnonzero(marked)
     runs = np.split(frames, np.flatnonzero(np.diff(frames) > longest_gap) + 1)
@@ -213,9 +213,9 @@ def _events(levels: np.ndarray) -> list[tuple[int, int]]:
         after = _background_from(levels, min(start, len(levels) - _BACKGROUND_LENGTH))
         rises[second] = (levels[second] - np.maximum(before, after)).max(axis=1)
     sounding = np.zeros(len(levels), bool)
-    for start, end in _runs(rises > _RISE_TO_LAST, _LONGEST_DIP):
+    for start, end in runs(rises > _RISE_TO_LAST, _LONGEST_DIP):
         sounding[start:end] = rises[start:end].max() > _RISE_TO_START
-    return _runs(sounding, _LONGEST_PAUSE)
+    return runs(sounding, _LONGEST_PAUSE)
 
 
 def _background_from(levels: np.ndarray, start: int) -> np.ndarray:

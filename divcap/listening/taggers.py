@@ -8,9 +8,12 @@ from torch.nn import functional as F
 
 from divcap.files.yamnet import fetch_yamnet
 from divcap.listening import yamnet
-from divcap.listening.hearing import FEMALE, MALE
-from divcap.listening.voices import voice_shares
+from divcap.listening.hearing import FEMALE, MALE, SPEECH
+from divcap.listening.voices import voices_in
 from divcap.registry import register_tagger
+
+_IN_A_CROWD = {SPEECH: 0.15, "Chatter": 0.7, "Crowd": 0.35}
+"""The shares of its score for speech that these classes get in a crowd."""
 
 
 class Tagger(nn.Module):
@@ -36,7 +39,8 @@ class Tagger(nn.Module):
 
 @register_tagger("yamnet")
 class YamnetTagger(Tagger):
-    """YAMNet lacks male and female speech, so its speech is shared between them by the voice's pitch."""
+    """YAMNet has no classes for male and female speech, and takes a crowd for one speaker. So its score for
+    speech is shared out by what the voices are like."""
 
     sample_rate = yamnet.RATE
 
@@ -44,7 +48,8 @@ class YamnetTagger(Tagger):
         super().__init__()
         path = fetch_yamnet()
         weights = yamnet.read_weights(path)
-        self.weight, self.bias = (nn.Buffer(weights.pop(f"classifier.{key}")) for key in ("weight", "bias"))
+        self.weight = nn.Buffer(weights.pop("classifier.weight"))
+        self.bias = nn.Buffer(weights.pop("classifier.bias"))
         self.layers = yamnet.Convolutions()
         self.load_state_dict({**weights, "weight": self.weight, "bias": self.bias})
         self.classes = [*yamnet.read_class_names(path), MALE, FEMALE]
@@ -56,9 +61,15 @@ class YamnetTagger(Tagger):
         """The scores are those of YAMNet's own 521 classes, and then of male and of female speech."""
         embeddings = self.layers.embed(yamnet.log_mel(samples).to(self.weight.device))
         scores = F.linear(embeddings, self.weight, self.bias).float().sigmoid().cpu()
-        speech = scores[:, self.classes.index("Speech")]
-        voices = voice_shares(samples, speech, yamnet.PATCH_HOP * yamnet.HOP)
-        return torch.cat([scores, speech[:, None] * voices], dim=1), embeddings.float().cpu()
+        speech = scores[:, self.classes.index(SPEECH)].clone()
+        voices = voices_in(samples, speech, yamnet.PATCH_HOP * yamnet.HOP)
+        if voices.is_crowd:
+            scores[:, self.classes.index(SPEECH)] = 0
+            for name, share in _IN_A_CROWD.items():
+                place = self.classes.index(name)
+                scores[:, place] = torch.maximum(scores[:, place], share * speech)
+        by_pitch = speech[:, None] * torch.tensor([voices.low_share, voices.high_share])
+        return torch.cat([scores, by_pitch], dim=1), embeddings.float().cpu()
 
     def class_vectors(self) -> Tensor:
         return self.weight - self.weight.mean(dim=0)

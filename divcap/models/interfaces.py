@@ -1,6 +1,6 @@
 """What an encoder and a decoder must offer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
+from divcap.listening.spans import Span, SpanKind
 from divcap.text.captions import Heard
 from divcap.text.pieces import Pieces
 from divcap.text.vocabulary import Vocabulary
@@ -39,6 +40,19 @@ class Evidence(NamedTuple):
     """The chance that the first caption names the main sound."""
     focused: Tensor | None = None
     """The prepared clip with its cues brought forward, to caption in its place."""
+
+
+class PreparedEvent(NamedTuple):
+    """An event of a recording, ready to be captioned. The times are in seconds."""
+
+    start: float
+    end: float
+    inputs: Tensor
+    digest: str
+    """It identifies the event's sound, and seeds its random draws."""
+    heard: list[Heard] | None = None
+    """With `confidence`, what the encoder made of the event, where `inputs` say less than that."""
+    confidence: float | None = None
 
 
 class TrainingData(Protocol):
@@ -126,6 +140,13 @@ class Encoder(nn.Module):
     def inherited_clips(self) -> list[Tensor]:
         """Prepared clips that it kept from earlier rounds of fine-tuning, to rehearse."""
         return []
+
+    def prepare_events(self, spans: Iterable[Span]) -> Iterator[PreparedEvent]:
+        """The events among a recording's spans. An encoder that names its sounds can find them better."""
+        for span in spans:
+            if span.kind != SpanKind.FAINT:
+                inputs = self.prepare(torch.tensor(span.sound.resampled(self.sample_rate)))
+                yield PreparedEvent(span.start, span.end, inputs, span.sound.digest())
 
     def heard(self, prepared: Tensor) -> list[Heard]:
         """The classes in a prepared clip, if the encoder names any."""

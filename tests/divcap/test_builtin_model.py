@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from benchmarks.fine_tuning import read_pairs
-from benchmarks.listening import CHANGES, room_tone
+from benchmarks.generated_sounds import at_level, at_peak, mains_hum, room_tone
+from benchmarks.listening import CHANGES, GENERATED
 from benchmarks.real_recordings import stated_order
 from divcap import Captioner
 from divcap.audio.reading import read_sound
@@ -179,3 +180,46 @@ def test_it_is_what_the_general_experiment_makes(model):
     assert stored["calibration"] == experiment["mle"]["model"]["encoder"]["calibration"]
     assert stored["supported_stems"] == supported_stems(stored["classes"])
     assert model.decoding == model.decoding.changed(recipe["test"]["model"]["decoding"])
+
+
+def assert_named(captioner, samples, pattern):
+    captions = captioner.caption(samples.astype(np.float32), sample_rate=RATE)
+    assert re.search(pattern, captions[0]), captions
+    return captions
+
+
+@pytest.mark.parametrize("kind", ["mains hum", "faint noise"])
+@pytest.mark.parametrize("seed", [0, 4])
+@pytest.mark.parametrize("fades", [False, True])
+def test_hum_is_no_music_and_hiss_is_no_water(captioner, kind, seed, fades):
+    make, pattern = GENERATED[kind]
+    samples = make(4, seed)
+    if fades:
+        samples *= np.minimum(1, np.bartlett(len(samples)) * 3)
+    assert not re.search("music|play|water|stream", " ".join(assert_named(captioner, samples, pattern)))
+
+
+def test_a_sound_over_loud_hum_is_heard_without_music(captioner, real_data):
+    bark = at_peak(samples_of(real_data / "esc10/audio/1-100032-A.ogg")[: 4 * RATE], -10)
+    captions = assert_named(captioner, bark + at_level(mains_hum(4, seed=0), -26), "dog|bark")
+    assert "Music" not in [each["label"] for each in captions.heard[:3]]
+
+
+@pytest.mark.parametrize("name", ["20110212_mercado.02.wav", "The Delicious Foodstore.wav"])
+def test_a_crowd_is_not_one_woman(captioner, real_data, name):
+    captions = assert_named(captioner, samples_of(real_data / "clotho/validation" / name), "crowd|people")
+    assert "woman" not in " ".join(captions)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        np.random.default_rng(0).integers(-1, 2, RATE) / 2**15,
+        (np.random.default_rng(0).random(RATE) < 0.002) / 2**15,
+        room_tone(2, -75),
+        np.full(RATE, 0.3),
+    ],
+    ids=["dither", "rounding errors", "a recorder's noise", "an offset"],
+)
+def test_what_holds_no_sound_is_silence(captioner, samples):
+    assert captioner.caption(samples, sample_rate=RATE, n=1).heard == [{"label": "Silence", "score": 1.0}]

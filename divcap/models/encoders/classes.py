@@ -1,7 +1,7 @@
 """The AudioSet classes that a tagger hears, as frames. It trains on labels or sound, and listens to sound."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,39 +9,39 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from divcap.errors import DivcapError
-from divcap.listening.hearing import NOISE, THROUGHOUT, Hearing, Origin
+from divcap.listening.hearing import NOISE, Hearing, Origin
 from divcap.listening.imitation import Imitation
-from divcap.listening.listener import Listener
+from divcap.listening.listener import Listener, Listening
+from divcap.listening.ontology import Ontology
 from divcap.listening.phrases import naming_stems, supported_stems
 from divcap.listening.simulation import simulate_hearings
-from divcap.listening.sounds import FEATURES, Scored, Sounds
-from divcap.models.interfaces import Cue, Encoder, Evidence, Guess, TrainingData
+from divcap.listening.sounds import FEATURES, Sounds, confidence_in
+from divcap.listening.spans import Span
+from divcap.listening.timeline import Timeline
+from divcap.models.interfaces import Cue, Encoder, Evidence, Guess, PreparedEvent, TrainingData
 from divcap.registry import ENCODERS, TAGGERS, register_encoder
 from divcap.text.captions import Heard
 from divcap.text.words import ORDER_WORDS, stem
 
-_FAINTEST = 0.04
-"""Of the best score. Fainter classes are not read."""
-_SURE = 0.8
+_FAINTEST_SHARE = 0.04
+"""A class with under this share of the best score is not read."""
+_SURE = 0.82
 """From this confidence, no caption is another guess."""
-_CLEAR_SCORE = 0.8
 _ORDER_STEMS = frozenset(map(stem, ORDER_WORDS))
 
 
-def _check(stems: object, calibration: object) -> None:
+def _check_options(stems: object, calibration: object) -> None:
     if not isinstance(stems, Mapping):
         raise DivcapError(f"the encoder's supported_stems is {stems!r}; give true, or a mapping")
-    if not isinstance(calibration, Mapping) or not all(
-        name in FEATURES and isinstance(weight, int | float) for name, weight in calibration.items()
-    ):
+    if calibration and not _is_calibration(calibration):
         known = ", ".join(FEATURES)
         raise DivcapError(f"the encoder's calibration is {calibration!r}; give numbers for {known}")
 
 
-def _alone(sound: Scored) -> Tensor:
-    """The rows of a clip in which the tagger clearly hears that sound, and nothing else."""
-    places = (sound.place, *sorted(sound.ancestors))
-    return Hearing.of([(place, _CLEAR_SCORE, THROUGHOUT) for place in places], Origin.TAGGER).rows()
+def _is_calibration(weights: object) -> bool:
+    if not isinstance(weights, Mapping):
+        return False
+    return all(name in FEATURES and isinstance(weight, int | float) for name, weight in weights.items())
 
 
 @register_encoder("classes")
@@ -71,11 +71,16 @@ class ClassEncoder(Encoder):
         slots: int = 16,
     ) -> None:
         super().__init__()
-        _check(supported_stems or {}, calibration or {})
-        self.classes, self.width, self.slots = list(classes), width, min(slots, len(classes))
+        if not supported_stems:
+            supported_stems = {}
+        _check_options(supported_stems, calibration)
+        self.classes = list(classes)
+        self.width = width
+        self.slots = min(slots, len(classes))
+        self.calibration = calibration
         self.cue_stems = [frozenset(cue_stems.get(name, "").split()) for name in classes]
-        self._supported = [frozenset((supported_stems or {}).get(name, "").split()) for name in classes]
-        self._guarded, self.calibration = frozenset[str]().union(*self._supported), calibration
+        self._supported = [frozenset(supported_stems.get(name, "").split()) for name in classes]
+        self._needing_support = frozenset[str]().union(*self._supported)
         self._tagger_options = dict(tagger or {"name": "yamnet"})
         self.listener = Listener(classes, self._tagger_options, self.slots)
         self.sample_rate = self.listener.sample_rate
@@ -97,8 +102,10 @@ class ClassEncoder(Encoder):
         if options.get("supported_stems") is True:
             options["supported_stems"] = supported_stems(tagger.classes)
         encoder = ENCODERS.build({"name": "classes", **options})
-        labelled = (source for source in data.training_sources() if isinstance(source, tuple))
-        counts = Counter(label for source in labelled for label in set(source))
+        counts: Counter[str] = Counter()
+        for source in data.training_sources():
+            if isinstance(source, tuple):  # Labels, and not the path of a sound.
+                counts.update(set(source))
         vectors = tagger.class_vectors()
         tallies = torch.tensor([float(counts[name]) for name in encoder.classes])
         encoder.imitation.fit(encoder.listener.ids, data.class_parents(), tallies, vectors)
@@ -136,8 +143,26 @@ class ClassEncoder(Encoder):
         return self.listener.read(source).rows()
 
     def prepare_and_embed(self, samples: Tensor) -> tuple[Tensor, Tensor | None]:
-        hearing, embedding = self.listener.listen(samples, self.embedding.device)
-        return hearing.rows(), embedding
+        listening = self.listener.listen(samples, self.embedding.device)
+        return listening.hearing.rows(), listening.embedding
+
+    def prepare_events(self, spans: Iterable[Span]) -> Iterator[PreparedEvent]:
+        timeline = Timeline(self.listener, self._ontology(), self.calibration, self._recognised)
+        for event in timeline.events(spans, self.embedding.device):
+            if event.recognised is not None:
+                yield PreparedEvent(event.start, event.end, event.recognised, event.digest)
+                continue
+            inputs = self._without_embedding(event.to_caption.rows())
+            heard = self._named_classes(event.hearing)
+            yield PreparedEvent(event.start, event.end, inputs, event.digest, heard, event.confidence)
+
+    def _recognised(self, listening: Listening) -> Tensor | None:
+        """The prepared clip of a sound that it knows by more than its classes. Only a subclass knows any."""
+        return None
+
+    def _without_embedding(self, hearing: Tensor) -> Tensor:
+        """The prepared clip of a hearing's rows, which is to be described by its classes alone."""
+        return hearing
 
     def front_end_identity(self) -> object:
         tagger_code = self.plugins({"tagger": self._tagger_options})
@@ -147,60 +172,70 @@ class ClassEncoder(Encoder):
         return simulate_hearings(self.imitation, self.listener.ids, self.slots, count)
 
     def heard(self, prepared: Tensor) -> list[Heard]:
-        classes, scores, *_ = Hearing.from_rows(prepared)
-        count = int((scores >= _FAINTEST * scores[0]).sum())
-        best = zip(classes[:count].tolist(), scores.tolist(), strict=False)
-        return [{"label": self.classes[place], "score": round(score, 3)} for place, score in best]
+        return self._named_classes(Hearing.from_rows(prepared))
+
+    def _named_classes(self, hearing: Hearing) -> list[Heard]:
+        is_read = hearing.scores >= _FAINTEST_SHARE * hearing.scores[0]
+        heard = zip(hearing.classes[is_read].tolist(), hearing.scores[is_read].tolist(), strict=True)
+        return [Heard(label=self.classes[place], score=round(score, 3)) for place, score in heard]
+
+    def _ontology(self) -> Ontology:
+        """It is made anew each time, because its tables are weights, which loading replaces."""
+        return Ontology(self.classes, self.cue_stems, self.imitation.ancestors, self.imitation.commonness)
 
     def _as_tagged(self, inputs: Tensor, *, noisy: bool = False) -> Tensor:
-        """Labels become the rows that a tagger might give, and a tagger's rows stay."""
-        rows = F.pad(inputs, (0, 0, 0, max(0, self.slots - inputs.shape[1])))[:, : self.slots]
+        """A batch with `slots` rows for each clip. Labels become the rows that a tagger might give."""
+        missing_rows = max(0, self.slots - inputs.shape[1])
+        rows = F.pad(inputs, (0, 0, 0, missing_rows))[:, : self.slots]
         hearing = Hearing.from_rows(inputs)
-        if not (labelled := hearing.origin != Origin.TAGGER).any():
+        is_labelled = hearing.origin != Origin.TAGGER
+        if not is_labelled.any():
             return rows
-        first = (torch.arange(inputs.shape[1], device=inputs.device) == 0).float()
-        labels = hearing._replace(scores=torch.where(hearing.origin == Origin.LEVELS, first, hearing.scores))
-        return torch.where(labelled[..., None], self.imitation(labels, self.slots, noisy=noisy).rows(), rows)
+        # Silence or a click is one label of full strength, whatever the tagger scored it.
+        first_alone = (torch.arange(inputs.shape[1], device=inputs.device) == 0).float()
+        strengths = torch.where(hearing.origin == Origin.LEVELS, first_alone, hearing.scores)
+        imitated = self.imitation(hearing._replace(scores=strengths), self.slots, noisy=noisy)
+        return torch.where(is_labelled[..., None], imitated.rows(), rows)
 
     def sounds(self, inputs: Tensor) -> list[Sounds]:
-        classes, scores, phases, _ = Hearing.from_rows(self._as_tagged(inputs))
-        usual = self.imitation.commonness
-        commonness = (usual / usual.median().clamp(min=1)).clamp(min=1).log()
-        columns = (classes, scores, phases, self.imitation.ancestors[classes], commonness[classes])
-        return [
-            Sounds(
-                [
-                    Scored(place, score, phase, frozenset(above) - {place}, common)
-                    for rank, (place, score, phase, above, common) in enumerate(zip(*clip, strict=True))
-                    if rank == 0 or score > 0
-                ],
-                self.cue_stems,
-            )
-            for clip in zip(*(column.tolist() for column in columns), strict=True)
-        ]
+        """For each clip of a batch."""
+        ontology = self._ontology()
+        return [ontology.sounds(Hearing.from_rows(rows)) for rows in self._as_tagged(inputs).cpu()]
 
     def evidence(self, inputs: Tensor) -> list[Evidence]:
-        return list(map(self._evidence, self.sounds(inputs), inputs[:, 0].cpu()))
+        clips = zip(self.sounds(inputs), inputs.cpu(), strict=True)
+        return [self._evidence(sounds, Hearing.from_rows(rows)) for sounds, rows in clips]
 
-    def _evidence(self, sounds: Sounds, first_row: Tensor) -> Evidence:
+    def _evidence(self, sounds: Sounds, hearing: Hearing) -> Evidence:
         named = sounds.named
         cues = [Cue(self.cue_stems[each.heard.place], each.weight / named[0].weight) for each in named]
-        evidence = Evidence(cues)
-        if self._guarded:
-            unheard = self._guarded.difference(*(self._supported[place] for place in sounds.supported))
-            unheard |= frozenset() if sounds.has_order() else _ORDER_STEMS
-            indistinct = self.listener.ids.get(NOISE, int(first_row[0]))
-            focused = sounds.focused() or [(indistinct, _CLEAR_SCORE, THROUGHOUT)]
-            evidence = Evidence(cues, unheard, focused=Hearing.of(focused, Origin.TAGGER).rows())
-        if not self.calibration:
-            return evidence
-        _, score, _, origin = first_row.tolist()
-        if origin == Origin.LEVELS:  # Nothing calibrates these, so its own score stands.
-            return evidence._replace(confidence=score)
-        confidence = sounds.confidence(self.calibration)
-        others = sounds.guesses() if confidence < _SURE else []
-        guesses = [Guess(self.cue_stems[each.place], _alone(each)) for each in others]
-        return evidence._replace(guesses=guesses, confidence=confidence)
+        confidence = confidence_in(hearing, sounds, self.calibration)
+        evidence = Evidence(cues, confidence=confidence)
+        if self._needing_support:
+            evidence = evidence._replace(
+                unheard=self._unheard(sounds), focused=self._focused(sounds, hearing)
+            )
+        if confidence is not None and confidence < _SURE and hearing.origin != Origin.LEVELS:
+            evidence = evidence._replace(guesses=self._guesses(sounds))
+        return evidence
+
+    def _unheard(self, sounds: Sounds) -> frozenset[str]:
+        unheard = self._needing_support.difference(*(self._supported[place] for place in sounds.supported))
+        return unheard if sounds.has_order() else unheard | _ORDER_STEMS
+
+    def _focused(self, sounds: Sounds, hearing: Hearing) -> Tensor:
+        """If no class is supported, the generator reads an indistinct noise."""
+        focused = sounds.focused()
+        if focused:
+            return Hearing.of(focused, Origin.TAGGER).rows()
+        return Hearing.of_clear([self.listener.ids.get(NOISE, int(hearing.classes[0]))]).rows()
+
+    def _guesses(self, sounds: Sounds) -> list[Guess]:
+        guesses = []
+        for sound in sounds.guesses():
+            alone = Hearing.of_clear([sound.place, *sorted(sound.ancestors)])
+            guesses.append(Guess(self.cue_stems[sound.place], alone.rows()))
+        return guesses
 
     def augment(self, inputs: Tensor) -> Tensor:
         return self._as_tagged(inputs, noisy=True)
@@ -208,8 +243,10 @@ class ClassEncoder(Encoder):
     def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         classes, scores, phases, _ = Hearing.from_rows(self._as_tagged(inputs))
         shares = (scores + 1e-9) / (scores[:, :1] + 1e-9)
-        strengths = torch.stack(
-            [2 * shares - 1, shares.clamp(min=_FAINTEST).log() / 2 + 1, 4 * scores.sqrt() - 2], dim=-1
-        )
+        # Three views of a class's strength, each roughly centred on 0.
+        share_of_best = 2 * shares - 1
+        log_share_of_best = shares.clamp(min=_FAINTEST_SHARE).log() / 2 + 1
+        own_score = 4 * scores.sqrt() - 2
+        strengths = torch.stack([share_of_best, log_share_of_best, own_score], dim=-1)
         frames = F.embedding(classes, self.embedding) + F.embedding(phases, self.phase_embedding)
-        return frames + self.strength(strengths), shares < _FAINTEST
+        return frames + self.strength(strengths), shares < _FAINTEST_SHARE

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from divcap.errors import DivcapError
 from divcap.listening.hearing import SILENCE, Hearing
+from divcap.listening.listener import Listening
 from divcap.models.encoders.classes import ClassEncoder
 from divcap.models.interfaces import Cue, Encoder, Evidence, Guess, TrainingData
 from divcap.registry import register_encoder
@@ -155,7 +156,6 @@ class TaughtClassEncoder(ClassEncoder):
         return inputs[:, self._embedding_rows :]
 
     def _without_embedding(self, hearing: Tensor) -> Tensor:
-        """The prepared clip of a hearing that is to be described by its classes alone."""
         return F.pad(hearing, (0, 0, self._embedding_rows, 0))
 
     def prepare(self, source: Any) -> Tensor:
@@ -165,11 +165,19 @@ class TaughtClassEncoder(ClassEncoder):
 
     def prepare_and_embed(self, samples: Tensor) -> tuple[Tensor, Tensor | None]:
         hearing, embedding = super().prepare_and_embed(samples)
+        return self._with_embedding(hearing, embedding), embedding
+
+    def _with_embedding(self, hearing: Tensor, embedding: Tensor | None) -> Tensor:
         vector = self._class_scores(hearing) if embedding is None else embedding
         # The square root keeps a few strong channels from deciding the cosine.
         unit = F.normalize(vector.sign() * vector.abs().sqrt(), dim=0)
         rows = F.pad(unit, (0, len(self.centre) - len(unit))).view(-1, _COLUMNS)
-        return torch.cat([rows, hearing]), embedding
+        return torch.cat([rows, hearing])
+
+    def _recognised(self, listening: Listening) -> Tensor | None:
+        prepared = self._with_embedding(listening.hearing.rows(), listening.embedding)
+        likeness = self._likeness(prepared[None].to(self.examples.device))
+        return prepared if (likeness >= self.min_likeness).any() else None
 
     def _class_scores(self, hearing: Tensor) -> Tensor:
         """They stand in for the embedding of a tagger that has none. For silence they are all zero."""

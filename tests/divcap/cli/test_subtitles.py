@@ -2,7 +2,7 @@ import pytest
 
 from divcap.cli.caption_formats import Entry, pieces, timestamp
 from divcap.tables import read_predictions
-from divcap.text.subtitles import same_sound, subtitle
+from divcap.text.subtitles import same_sounds, subtitle
 
 CUES = [(0, 30, ["rain", "", "a\n\ndog"]), (30, 60, [" "]), (3600, 3600.0001, ["<b> --> R&B"])]
 ENTRIES = [Entry("a.wav", "a.wav", lines, (start, end)) for start, end, lines in CUES]
@@ -32,7 +32,7 @@ def test_vtt_keeps_markup_as_text():
         ("a dog barks", "[dog barks]"),
         (
             "a man is speaking while the birds chirp in the background and wind blows",
-            "[man speaking, birds chirp]",
+            "[man speaking, birds chirp, wind blows]",
         ),
         ("the sound of an engine can be heard", "[engine]"),
         ("a", "[a]"),
@@ -43,9 +43,18 @@ def test_a_subtitle_has_no_articles_or_fillers(caption, expected):
     assert subtitle(caption) == expected
 
 
-def test_a_repeat_is_the_same_sound_in_other_words():
-    assert same_sound("a dog barks", "dogs are barking loudly")
-    assert not same_sound("a person coughs", "a person sneezes")
+def test_a_repeat_is_the_same_sounds_in_other_words():
+    assert same_sounds("a dog barks", "dogs are barking loudly")
+    assert not same_sounds("a person coughs", "a person sneezes")
+    assert same_sounds("a man speaks and a dog barks", "dogs are barking as a man talks")
+
+
+@pytest.mark.parametrize(
+    "both", ["a man speaks and a dog barks", "a man speaks as wind blows and a dog barks"]
+)
+def test_a_caption_with_one_more_sound_is_no_repeat(both):
+    fewer = both.rpartition(" and ")[0]
+    assert not same_sounds(fewer, both) and not same_sounds(both, fewer)
 
 
 def test_a_doubtful_clip_is_marked_in_text_that_can_still_be_scored(tmp_path):

@@ -8,10 +8,13 @@ import torch
 import divcap
 from datamodules.clips import Clip
 from datamodules.identity import fingerprint
+from divcap.audio.sound import Sound
 from divcap.files.migrations.runs import upgrade_fingerprint
 from divcap.listening import hearing
 from divcap.listening.hearing import Hearing, Labels, Origin
+from divcap.listening.spans import Span, SpanKind
 from divcap.models.encoders.classes import ClassEncoder
+from divcap.models.encoders.taught import TaughtClassEncoder
 from divcap.models.interfaces import Cue, pad_clips
 from divcap.models.storage import load_model, save_model
 from tests.support.tiny_models import tiny_model
@@ -105,7 +108,7 @@ def test_what_was_heard_is_never_varied_and_the_tagger_is_never_stored(encoder):
 
 
 def test_a_click_is_heard_as_one_class_that_was_measured(encoder):
-    click, _ = encoder.listener.listen(torch.zeros(50).index_fill(0, torch.tensor(7), 0.5), "cpu")
+    click = encoder.listener.listen(torch.zeros(50).index_fill(0, torch.tensor(7), 0.5), "cpu").hearing
     assert click.classes.tolist() == [BySign.classes.index("Clicking")] and click.origin == Origin.LEVELS
     assert all(map(torch.equal, Hearing.from_rows(click.rows()), click))
 
@@ -145,3 +148,27 @@ def test_labels_reach_a_worker_and_match_a_run_that_spelled_them_out(tmp_path):
 def test_a_wrong_option_is_refused(options):
     with pytest.raises(divcap.DivcapError, match=next(iter(options))):
         ClassEncoder(classes=BySign.classes, cue_stems={}, tagger={"name": "by_sign"}, **options)
+
+
+def test_a_sound_that_was_taught_is_an_event_whatever_the_tagger_makes_of_it(encoder):
+    dog, rain = (torch.cat([sign * torch.ones(200), -sign * torch.ones(10)]) for sign in (1, -1))
+    options = {
+        "classes": BySign.classes,
+        "cue_stems": {"Dog": "dog"},
+        "tagger": {"name": "by_sign"},
+        "width": 8,
+    }
+    options["calibration"] = {"bias": -3}  # So every other sound is doubtful.
+    data = SimpleNamespace(prepared_training_clips=lambda taught: [(taught.prepare(dog), ["rex barks"])])
+    options, weights = TaughtClassEncoder.fine_tuned_from(encoder, options, data)
+    taught = TaughtClassEncoder(**options)
+    taught.load_state_dict(weights)
+
+    def events(kind):
+        spans = [Span(at, at + 2, kind, Sound(each.numpy(), 100)) for at, each in ((0, dog), (9, rain))]
+        return list(taught.prepare_events(spans))
+
+    [known] = events(SpanKind.BACKGROUND)
+    assert torch.equal(known.inputs, taught.prepare(dog))
+    _, other = events(SpanKind.EVENT)
+    assert other.confidence < 0.5 and taught.heard(other.inputs) == other.heard

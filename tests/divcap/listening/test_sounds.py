@@ -2,7 +2,7 @@ import pytest
 
 from divcap.listening.hearing import EARLY, FEMALE, LATE, MALE, THROUGHOUT
 from divcap.listening.phrases import naming_stems, supported_stems
-from divcap.listening.sounds import Scored, Sounds
+from divcap.listening.sounds import ScoredClass, Sounds
 
 NAMES = ["Music", "Piano", "Engine", "Chainsaw", "Speech", "Dog", "Bark", "Rain", "Printer"]
 PARENTS = {"Piano": "Music", "Chainsaw": "Engine", "Bark": "Dog"}
@@ -12,7 +12,7 @@ STEMS = [frozenset(naming_stems(NAMES)[name].split()) for name in NAMES]
 def sounds(phases=(), **scores):
     return Sounds(
         [
-            Scored(
+            ScoredClass(
                 NAMES.index(name),
                 score,
                 dict(phases).get(name, THROUGHOUT),
@@ -46,7 +46,9 @@ def test_each_clear_sound_is_named_once_by_its_most_exact_class(scores, named):
 def test_a_weak_class_gains_nothing_from_a_stranger_that_shares_its_word():
     stems = [frozenset(each) for each in (["bird", "chicken"], ["rooster"], ["bird"])]
     heard = [(0.9, ()), (0.8, (0,)), (0.15, ())]
-    classes = [Scored(n, score, THROUGHOUT, frozenset(above), 0) for n, (score, above) in enumerate(heard)]
+    classes = [
+        ScoredClass(n, score, THROUGHOUT, frozenset(above), 0) for n, (score, above) in enumerate(heard)
+    ]
     assert [each.heard.place for each in Sounds(classes, stems).named] == [1]
 
 

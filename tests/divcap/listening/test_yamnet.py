@@ -7,7 +7,7 @@ from divcap.cli.main import main
 from divcap.errors import DivcapError
 from divcap.files import yamnet as yamnet_file
 from divcap.listening.taggers import YamnetTagger
-from divcap.listening.voices import voice_shares
+from divcap.listening.voices import Voices, voices_in
 from divcap.models.encoders.yamnet import Yamnet
 from divcap.models.interfaces import pad_clips
 from divcap.models.storage import load_model
@@ -68,5 +68,5 @@ def test_with_no_source_the_message_says_which_file_to_put_where(tmp_path, monke
 def test_a_voice_is_low_or_high_by_its_pitch(hertz, expected):
     time = torch.arange(32_000) / 16_000
     voice = sum((2 * torch.pi * hertz * k * time).sin() / k for k in range(1, 12)) + torch.tensor(noise(2))
-    assert voice_shares(voice, torch.ones(4), 7680).tolist() == expected
-    assert voice_shares(voice, torch.zeros(4), 7680).tolist() == [0, 0]
+    assert voices_in(voice, torch.ones(4), 7680)[:2] == tuple(expected)
+    assert voices_in(voice, torch.zeros(4), 7680) == Voices()
