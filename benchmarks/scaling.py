@@ -43,16 +43,28 @@ def _settle(folder: Path) -> None:
     larger set would wait for the disk."""
     if hasattr(os, "sync"):
         os.sync()
-    for path in 3 * list(folder.iterdir()):
-        path.read_bytes()
+    for _ in range(3):
+        for path in folder.iterdir():
+            path.read_bytes()
 
 
 def _watch_own_memory(readings: list[int]) -> None:
     """Bytes that no file backs, which leaves out mapped frames and libraries. Only Linux tells."""
     status = Path("/proc/self/status")
     while status.exists():
-        readings.append(1024 * int(status.read_text().partition("RssAnon:")[2].split()[0]))
+        kibibytes = status.read_text().partition("RssAnon:")[2].split()[0]
+        readings.append(1024 * int(kibibytes))
         time.sleep(0.1)
+
+
+def _peak_resident_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak  # Linux counts in kibibytes.
+
+
+def _next_five(captions: list[str], clip: int) -> list[str]:
+    """Other clips' captions, which stand in for a model's."""
+    return [captions[(clip + slot) % len(captions)] for slot in range(1, 6)]
 
 
 def measure(table: list[str], clips: int) -> dict[str, float]:
@@ -76,9 +88,7 @@ def measure(table: list[str], clips: int) -> dict[str, float]:
             timed_fit(stage_on(folder, critic, *common, "--trainer.max_steps=5"))
         gan = timed_fit(stage_on(folder, "gan", *common, "--trainer.max_steps=30"))
         words = len(load_model(folder / "run/mle/model").vocabulary.words)
-    sets = [
-        [captions[(clip + slot) % len(captions)] for slot in range(1, 6)] for clip in range(len(captions))
-    ]
+    sets = [_next_five(captions, clip) for clip in range(len(captions))]
     start = time.perf_counter()
     score_captions(sets, [[caption] for caption in captions])
     return {
@@ -91,9 +101,7 @@ def measure(table: list[str], clips: int) -> dict[str, float]:
         "adversarial step (ms)": 1000 * gan.step_seconds,
         "scoring five captions a clip (s)": time.perf_counter() - start,
         "peak own memory (GB)": max(own_memory, default=np.nan) / 1e9,
-        "with mapped files (GB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        * (1 if sys.platform == "darwin" else 1024)
-        / 1e9,
+        "with mapped files (GB)": _peak_resident_bytes() / 1e9,
     }
 
 

@@ -1,5 +1,6 @@
 """Which recording each of a table's clips was cut from, where a column says."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def source_recordings(
     heading = next((row.source_heading for row in rows if row.source_heading), None)
     if heading is None and choice.source is not None:
         raise DivcapError(f"{table}: has no column {choice.source!r} to name the clips' source recordings")
-    recordings = {row: row.source for row in rows if plain_heading(row.source) not in _UNKNOWN}
+    recordings = {row: _tidied(row.source) for row in rows if plain_heading(row.source) not in _UNKNOWN}
     values = list(recordings.values())
     if heading is None or len(set(values)) == len(values):
         return {}
@@ -39,6 +40,11 @@ def source_recordings(
         "the clips of one recording belong in one split"
     )
     return recordings
+
+
+def _tidied(source: str) -> str:
+    """pandas writes the id 100032 as 100032.0 in a column that has an empty cell."""
+    return unicodedata.normalize("NFKC", source).removesuffix(".0")
 
 
 def _name_recordings(values: list[str]) -> bool:
