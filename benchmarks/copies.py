@@ -82,9 +82,10 @@ def _write_clips(recordings: list[np.ndarray], count: int, folder: Path) -> Path
             start = random.integers(len(recordings[index]) - _CUT_SAMPLES)
             cut = recordings[index][start : start + _CUT_SAMPLES]
             samples += cut / (5 * np.abs(cut).max() + 1e-4)
-        versions = {f"{number}.wav": samples}
+        versions: dict[str, np.ndarray] = {f"{number}.wav": samples}
         if number < count - different:
-            versions[f"{number}-copy.wav"] = np.pad(samples / 4, (random.integers(1_000), 0))
+            delay = int(random.integers(1_000))
+            versions[f"{number}-copy.wav"] = np.pad(samples / 4, (delay, 0))
         for name, version in versions.items():
             soundfile.write(folder / name, version, _CUT_RATE)
             rows.append((name, "a sound"))

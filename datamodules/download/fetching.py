@@ -14,6 +14,7 @@ from divcap.files.downloading import partial_path, require_space
 from divcap.files.locking import locked
 from divcap.files.sources import Source, absent, advising, fetch, fetch_absent, locate, verify_copy
 from divcap.files.yamnet import fetch_yamnet
+from divcap.tables import read_tags
 from divcap.tables.predictions import write_csv
 
 _TAGS_HEADER = ("file_name", "tag_1", "tag_2", "tag_3", "tag_4", "tag_5")
@@ -57,9 +58,23 @@ def fetch_tags(root: Path, *, mirror: str | None = None) -> None:
     missing = [split for split in SPLITS if not tags_table(root, split).is_file()]
     with advising(folder, lambda: [catalog.TAGS[split] for split in missing]):
         for split in missing:
-            with fetch(catalog.TAGS[split], folder, mirror).open("rb") as file:
-                rows = [[name, *tags] for name, tags in _DataOnly(file).load().items()]
-            write_csv(tags_table(root, split), _TAGS_HEADER, rows)
+            published = _published_tags(split, folder, mirror)
+            write_csv(tags_table(root, split), _TAGS_HEADER, [[name, *published[name]] for name in published])
+
+
+def require_whole_tags(root: Path) -> None:
+    """divcap writes these tables, so they have no checksum. They are compared with the pickles beside them."""
+    for split in SPLITS:
+        table = tags_table(root, split)
+        if not table.is_file() or not table.with_name(catalog.TAGS[split].name).is_file():
+            continue
+        if read_tags(table) != _published_tags(split, table.parent, mirror=None):
+            raise DivcapError(f"{table}: damaged or edited: it differs from the published tags. Delete it")
+
+
+def _published_tags(split: str, folder: Path, mirror: str | None) -> dict[str, tuple[str, ...]]:
+    with fetch(catalog.TAGS[split], folder, mirror).open("rb") as file:
+        return {name: tuple(tags) for name, tags in _DataOnly(file).load().items()}
 
 
 def fetch_weights(root: Path, name: str, *, mirror: str | None = None) -> Path:

@@ -43,7 +43,7 @@ def read_ontology(folder: Path) -> Ontology:
 
     def classes_above(mid: str) -> set[str]:
         """Headings such as "Music genre" are not classes, and are passed through."""
-        found = set()
+        found: set[str] = set()
         for parent in parent_ids[mid]:
             found |= {names[parent]} if parent in names else classes_above(parent)
         return found

@@ -10,10 +10,11 @@ from statistics import fmean
 from typing import Any
 
 from datamodules.clips import Identity
-from datamodules.download.catalog import SPLITS
+from datamodules.download.catalog import CLOTHO_CAPTIONS, SPLITS
 from datamodules.download.layout import clotho_audio, clotho_table
+from datamodules.download.official import read_official_captions
 from datamodules.identity import group_copies, is_silent, sound_identity
-from datamodules.locating import Located, read_located, with_folder_splits
+from datamodules.locating import Located, locate_audio, read_located, with_folder_splits
 from datamodules.recordings import source_recordings
 from divcap.audio.reading import read_sound
 from divcap.bars import progress_bar
@@ -127,8 +128,10 @@ def _clotho_clips(root: Path) -> Located:
             table = root / table.name
             folder = root / split
         if table.exists() or folder.is_dir():
-            for row, path in read_located(table, [folder]).items():
-                clips[replace(row, split=split)] = path
+            rows = read_official_captions(table, CLOTHO_CAPTIONS[split])
+            files = locate_audio([row.file_name for row in rows], folder)
+            for row in rows:
+                clips[replace(row, split=split)] = files.get(row.file_name)
     if not clips:
         raise DivcapError(f"{root}: holds no clotho_captions_<split>.csv; `divcap data` fetches Clotho")
     return clips

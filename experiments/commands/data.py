@@ -12,10 +12,13 @@ from divcap.files.sources import Source
 
 def main(arguments: list[str]) -> int:
     options = _parse(arguments)
+    from datamodules.download.fetching import require_whole_tags
     from datamodules.download.official import require_official
 
     steps = _downloads(options)
     steps.append(partial(require_official, _small_files(options)))
+    if options.tags:
+        steps.append(partial(require_whole_tags, options.data_root))
     # Every step is tried, so that someone with no network gets the whole list of files at once.
     failures = []
     for step in steps:
