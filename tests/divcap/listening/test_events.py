@@ -42,7 +42,8 @@ def test_each_sound_over_speech_has_a_cue_of_its_own(captioner, clip, bark):
     cues = cues_of(captioner, take)
     assert [bool(re.search("speak|talk", cue.text)) for cue in cues] == [True, False, True, False, True]
     assert cues[1].start == pytest.approx(6, abs=0.7) and cues[1].end < 7.5
-    assert re.search("rooster|chicken", cues[3].text) and cues[3].start == pytest.approx(13, abs=1)
+    assert re.search("dog|bark|animal", cues[1].text)
+    assert cues[3].start == pytest.approx(13, abs=1)
 
 
 def test_an_unbroken_tune_is_one_cue(captioner):
