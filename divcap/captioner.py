@@ -22,7 +22,7 @@ from divcap.audio.reading import (
 )
 from divcap.audio.tracks import check_track_number
 from divcap.decoding.dials import dial_options
-from divcap.describing import PreparedClip, caption_prepared
+from divcap.describing import KnownGuesses, PreparedClip, caption_prepared
 from divcap.errors import DivcapError
 from divcap.kernels.workers import map_ahead
 from divcap.listening.events import as_cues
@@ -119,6 +119,7 @@ class Captioner:
         except (RuntimeError, AssertionError, ImportError) as error:
             raise DivcapError(f"cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
         self._untold_caveat = model.training_facts.get("caveat")
+        self._known_guesses: KnownGuesses = {}
 
     @classmethod
     def load(
@@ -340,9 +341,8 @@ class Captioner:
     def _caption(self, clips: Sequence[_ReadClip], request: _Request) -> list[Captions]:
         if not clips:
             return []
-        return caption_prepared(
-            self._model, [clip.prepared for clip in clips], request.decoding, request.seed
-        )
+        prepared = [clip.prepared for clip in clips]
+        return caption_prepared(self._model, prepared, request.decoding, request.seed, self._known_guesses)
 
     def _caption_one(self, content: Content, request: _Request) -> Captions:
         return self._caption([self._prepare(content, request)], request)[0]

@@ -20,6 +20,9 @@ from divcap.text.words import stem
 
 _GUESS_DECODING = Greedy(captions=1, distinct=True, steering=3.0)
 
+KnownGuesses = dict[tuple[bytes, int], str]
+"""The caption of each guess, by its prepared clip and its style. The same few hundred guesses recur."""
+
 
 class PreparedClip(NamedTuple):
     inputs: Tensor
@@ -31,9 +34,18 @@ class PreparedClip(NamedTuple):
 
 @torch.no_grad()
 def caption_prepared(
-    model: CaptionModel, clips: Sequence[PreparedClip], options: Decoding, seed: int
+    model: CaptionModel,
+    clips: Sequence[PreparedClip],
+    options: Decoding,
+    seed: int,
+    known_guesses: KnownGuesses | None = None,
 ) -> list[Captions]:
-    """Each clip's captions, with the classes that the encoder heard and its confidence, if it gives them."""
+    """Each clip's captions, with the classes that the encoder heard and its confidence, if it gives them.
+
+    A caller whose model does not change can pass one `known_guesses` to every call, which fills it.
+    """
+    if known_guesses is None:
+        known_guesses = {}
     evidence: list[Evidence] = []
     for clip in clips:
         evidence += model.encoder.evidence(clip.inputs[None].to(_device_of(model))) or []
@@ -50,7 +62,7 @@ def caption_prepared(
 
     if evidence and isinstance(options, Select):
         most_guesses = min(options.most_guesses, options.captions - 1)
-        sets = _with_guesses(model, sets, evidence, style_ids, most_guesses)
+        sets = _with_guesses(model, sets, evidence, style_ids, most_guesses, known_guesses)
     results = []
     for number, clip in enumerate(clips):
         confidence = evidence[number].confidence if evidence else None
@@ -85,25 +97,28 @@ def _with_guesses(
     evidence: Sequence[Evidence],
     style_ids: Sequence[int],
     most: int,
+    known: KnownGuesses,
 ) -> list[list[str]]:
     """Where the encoder is unsure, up to `most` captions after the first describe what else it may be."""
-    owners: list[int] = []
-    prepared: list[Tensor] = []
+    keys_by_clip: list[list[tuple[bytes, int]]] = [[] for _ in sets]
+    unknown: dict[tuple[bytes, int], Tensor] = {}
     for clip, captions in enumerate(sets):
         already_said = {stem(word) for word in captions[0].split()}
         new_guesses = [guess for guess in evidence[clip].guesses if not guess.stems & already_said]
         for guess in new_guesses[:most]:
-            owners.append(clip)
-            prepared.append(guess.prepared)
-    if not prepared:
-        return sets
+            key = (guess.prepared.numpy(force=True).tobytes(), style_ids[clip])
+            keys_by_clip[clip].append(key)
+            if key not in known:
+                unknown[key] = guess.prepared
+    if unknown:
+        written = _guess_captions(model, list(unknown.values()), [style_id for _, style_id in unknown])
+        known.update(zip(unknown, written, strict=True))
 
-    guessed: list[list[str]] = [[] for _ in sets]
-    written = _guess_captions(model, prepared, [style_ids[clip] for clip in owners])
-    for clip, caption in zip(owners, written, strict=True):
-        if caption:
-            guessed[clip].append(caption)
-    return [_after_the_first(guesses, captions) for guesses, captions in zip(guessed, sets, strict=True)]
+    results = []
+    for keys, captions in zip(keys_by_clip, sets, strict=True):
+        guesses = [known[key] for key in keys if known[key]]
+        results.append(_after_the_first(guesses, captions))
+    return results
 
 
 def _guess_captions(model: CaptionModel, prepared: Sequence[Tensor], style_ids: Sequence[int]) -> list[str]:

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from divcap.files.yamnet import fetch_yamnet
 from divcap.listening import yamnet
+from divcap.listening.fused import FusedConvolutions
 from divcap.listening.hearing import FEMALE, MALE, SPEECH
 from divcap.listening.voices import voices_in
 from divcap.registry import register_tagger
@@ -50,7 +51,7 @@ class YamnetTagger(Tagger):
         weights = yamnet.read_weights(path)
         self.weight = nn.Buffer(weights.pop("classifier.weight"))
         self.bias = nn.Buffer(weights.pop("classifier.bias"))
-        self.layers = yamnet.Convolutions()
+        self.layers = FusedConvolutions()
         self.load_state_dict({**weights, "weight": self.weight, "bias": self.bias})
         self.classes = [*yamnet.read_class_names(path), MALE, FEMALE]
 

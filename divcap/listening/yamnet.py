@@ -18,7 +18,7 @@ PATCH, PATCH_HOP = 96, 48
 _FFT, _MELS = 512, 64
 _BLOCKS = ((64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), *[(512, 1)] * 5, (1024, 2), (1024, 1))
 """Each separable convolution's channels and stride."""
-_LARGEST_ACTIVATION = 6.0
+LARGEST_ACTIVATION = 6.0
 _PATCHES_AT_ONCE = {"cpu": 16, "cuda": 1024}
 """On a CPU, more only push the first layers' maps out of the cache."""
 
@@ -58,7 +58,7 @@ class _Convolution(nn.Module):
             maps = F.conv2d(F.pad(maps, (0, 1, 0, 1)), self.weight, self.bias, 2, groups=self.groups)
         else:
             maps = F.conv2d(maps, self.weight, self.bias, padding=1, groups=self.groups)
-        return F.hardtanh_(maps, 0, _LARGEST_ACTIVATION)
+        return F.hardtanh_(maps, 0, LARGEST_ACTIVATION)
 
 
 class Convolutions(nn.Sequential):
