@@ -12,32 +12,32 @@ from experiments.runs import Run, open_run
 def grounding(run: Run) -> dict[str, float]:
     """A clip's captions do not depend on its name, so moving them to the next clip is shuffling the audio."""
     data = run.data()
-    clips, events = data.clips("test"), read_events(data.folder, data.split_name("test"))
-    captions = [run.predictions[clip.file_name] for clip in clips]
-    present = [
-        kind in events[clip.file_name]
-        for clip, own in zip(clips, captions, strict=True)
-        for caption in own
-        for kind in named_kinds(caption)
-    ]
+    clips = data.clips("test")
+    events = read_events(data.folder, data.split_name("test"))
+    sets = [run.predictions[clip.file_name] for clip in clips]
+    is_present = []
+    for clip, captions in zip(clips, sets, strict=True):
+        for caption in captions:
+            is_present += [kind in events[clip.file_name] for kind in named_kinds(caption)]
     references = [clip.captions for clip in clips]
-    true, shuffled = (
-        score_captions(each, references, only=["cider_d"])["cider_d"]
-        for each in (captions, captions[1:] + captions[:1])
-    )
+    shuffled = sets[1:] + sets[:1]
     return {
-        "named sounds present": sum(present) / max(1, len(present)),
-        "cider_d": true,
-        "with the audio shuffled": shuffled,
+        "named sounds present": sum(is_present) / max(1, len(is_present)),
+        "cider_d": score_captions(sets, references, only=["cider_d"])["cider_d"],
+        "with the audio shuffled": score_captions(shuffled, references, only=["cider_d"])["cider_d"],
     }
 
 
-if __name__ == "__main__":
+def main() -> None:
     try:
         run = open_run(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/demo"))
-        for each in filter(None, (run.baseline, run)):
-            print(
-                f"{each.name}: " + ", ".join(f"{key} {value:.3f}" for key, value in grounding(each).items())
-            )
+        runs = [run] if run.baseline is None else [run.baseline, run]
+        for each in runs:
+            figures = ", ".join(f"{key} {value:.3f}" for key, value in grounding(each).items())
+            print(f"{each.name}: {figures}")
     except DivcapError as error:
         sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -76,7 +76,8 @@ def main() -> int:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 pool.apply(save_untrained_model, (model, options.width))
         for minutes in MINUTES:
-            write_noise(recording := Path(scratch, "noise.wav"), minutes)
+            recording = Path(scratch, "noise.wav")
+            write_noise(recording, minutes)
             peaks[minutes], seconds, windows = measure(recording, model)
             print(
                 f"{minutes:2} min: {windows:3} windows, {peaks[minutes]:,.0f} MiB, {seconds:.1f} s",
@@ -84,7 +85,7 @@ def main() -> int:
             )
     ratio = peaks[60] / peaks[6]
     print(f"One hour takes {ratio:.2f} times the memory of six minutes (limit {LIMIT}).")
-    return int(ratio > LIMIT)
+    return 1 if ratio > LIMIT else 0
 
 
 if __name__ == "__main__":

@@ -19,12 +19,12 @@ _NAMES = {
     "horn": "horn horns",
 }
 """The words that name each kind and no other. Every phrase of the scenes' captions has one."""
-_KIND_OF_WORD = {word: kind for kind, names in _NAMES.items() for word in names.split()}
 
 
 def named_kinds(caption: str) -> set[str]:
-    """Whether a template or a model wrote the caption."""
-    return {_KIND_OF_WORD[word] for word in split_words(caption) if word in _KIND_OF_WORD}
+    """The kinds of sound that a caption names. It serves for a template's captions and for a model's."""
+    words = set(split_words(caption))
+    return {kind for kind, names in _NAMES.items() if not words.isdisjoint(names.split())}
 
 
 def read_events(folder: Path, split: str) -> dict[str, list[str]]:

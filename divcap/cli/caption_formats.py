@@ -4,17 +4,21 @@ import html
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from divcap.tables.delimited import csv_line
 from divcap.text.captions import DOUBTFUL, Heard
 
 FORMATS = {".txt": "text", ".json": "json", ".csv": "csv", ".srt": "srt", ".vtt": "vtt"}
 """By the output file's suffix."""
-SUBTITLES, CATALOG = ("srt", "vtt"), "catalog"
+SUBTITLES = ("srt", "vtt")
+CATALOG = "catalog"
 
 
 @dataclass(frozen=True)
 class Entry:
+    """The captions of a clip, a window or an event. Only the last two have `times`."""
+
     file: str
     table_name: str
     """The file's name as a table of references would give it."""
@@ -36,33 +40,50 @@ def pieces(entries: Iterable[Entry], form: str, *, timed: bool) -> Iterator[str]
 
 
 def timestamp(seconds: float, decimal_mark: str = ".") -> str:
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{whole // 3600:02d}:{whole // 60 % 60:02d}:{whole % 60:02d}{decimal_mark}{milliseconds:03d}"
+    whole_seconds, milliseconds = divmod(round(seconds * 1000), 1000)
+    minutes, second = divmod(whole_seconds, 60)
+    hour, minute = divmod(minutes, 60)
+    return f"{hour:02d}:{minute:02d}:{second:02d}{decimal_mark}{milliseconds:03d}"
 
 
 def _text(entries: Iterable[Entry]) -> Iterator[str]:
     for entry in entries:
-        times = f"  {timestamp(entry.times[0])} - {timestamp(entry.times[1])}" if entry.times else ""
-        doubt = f"  (doubtful: confidence {entry.confidence:.2f})" if entry.doubtful else ""
-        yield f"{entry.file}{times}{doubt}\n" + "".join(f"  {caption}\n" for caption in entry.captions)
+        heading = entry.file
+        if entry.times:
+            start, end = entry.times
+            heading += f"  {timestamp(start)} - {timestamp(end)}"
+        if entry.doubtful:
+            heading += f"  (doubtful: confidence {entry.confidence:.2f})"
+        yield f"{heading}\n" + "".join(f"  {caption}\n" for caption in entry.captions)
 
 
 def _json(entries: Iterable[Entry]) -> Iterator[str]:
-    opening = "[\n"
+    is_first = True
     for entry in entries:
-        times = {"start": round(entry.times[0], 3), "end": round(entry.times[1], 3)} if entry.times else {}
-        value = {"file": entry.file, **times, "captions": entry.captions}
-        value |= {} if entry.confidence is None else {"confidence": entry.confidence}
-        value |= {"heard": entry.heard} if entry.heard else {}
-        yield f"{opening}  {json.dumps(value, ensure_ascii=False)}"
-        opening = ",\n"
-    yield "[]\n" if opening == "[\n" else "\n]\n"
+        before = "[" if is_first else ","
+        yield f"{before}\n  {json.dumps(_json_object(entry), ensure_ascii=False)}"
+        is_first = False
+    yield "[]\n" if is_first else "\n]\n"
+
+
+def _json_object(entry: Entry) -> dict[str, Any]:
+    value: dict[str, Any] = {"file": entry.file}
+    if entry.times:
+        start, end = entry.times
+        value |= {"start": round(start, 3), "end": round(end, 3)}
+    value["captions"] = entry.captions
+    if entry.confidence is not None:
+        value["confidence"] = entry.confidence
+    if entry.heard:
+        value["heard"] = entry.heard
+    return value
 
 
 def _csv(entries: Iterable[Entry], timed: bool) -> Iterator[str]:
-    yield csv_line(["file_name", "caption_predicted", *(["start", "end"] if timed else [])])
+    time_columns = ["start", "end"] if timed else []
+    yield csv_line(["file_name", "caption_predicted", *time_columns])
     for entry in entries:
-        times = [f"{time:.3f}" for time in entry.times] if entry.times else ["", ""] if timed else []
+        times = [f"{time:.3f}" for time in entry.times] if entry.times else [""] * len(time_columns)
         for caption in entry.captions:
             yield csv_line([entry.table_name, caption, *times])
 
@@ -83,5 +104,6 @@ def _cues(entries: Iterable[Entry], decimal_mark: str) -> Iterator[tuple[str, st
     for entry in entries:
         lines = [" ".join(caption.split()) for caption in entry.captions if caption.strip()]
         if lines and entry.times:
-            start, end = entry.times[0], max(entry.times[1], entry.times[0] + 0.001)
+            start, end = entry.times
+            end = max(end, start + 0.001)
             yield f"{timestamp(start, decimal_mark)} --> {timestamp(end, decimal_mark)}", "\n".join(lines)

@@ -1,1 +1,1 @@
-"""Searching for captions, through the decoder interface alone. Start at `methods.py`."""
+"""Searching for captions, through the decoder interface alone. Start at `generate` in `methods.py`."""

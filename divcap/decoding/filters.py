@@ -24,7 +24,7 @@ class Prefixes(NamedTuple):
     words: Tensor
     """(rows, steps so far)"""
     clips: Tensor
-    """(rows,)"""
+    """(rows,): the clip that each row belongs to."""
 
     @classmethod
     def empty(cls, clips: int, rows: int, device: torch.device) -> "Prefixes":
@@ -32,6 +32,7 @@ class Prefixes(NamedTuple):
         return cls(owners.new_empty(rows, 0), owners)
 
     def extended(self, parents: Tensor, latest: Tensor) -> "Prefixes":
+        """New rows, each of which is one of these, its parent, with one more word."""
         return Prefixes(torch.cat([self.words[parents], latest[:, None]], dim=1), self.clips[parents])
 
 
@@ -50,9 +51,11 @@ class NoRepeatedTrigram(LogitFilter):
     bans = True
 
     def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
-        if (words := prefixes.words).shape[1] >= 3:
-            followed = (words[:, :-2] == words[:, -2:-1]) & (words[:, 1:-1] == words[:, -1:])
-            logits.scatter_add_(1, words[:, 2:], torch.where(followed, -torch.inf, 0.0))
+        words = prefixes.words
+        if words.shape[1] < 3:
+            return
+        follows_last_two = (words[:, :-2] == words[:, -2:-1]) & (words[:, 1:-1] == words[:, -1:])
+        logits.scatter_add_(1, words[:, 2:], torch.where(follows_last_two, -torch.inf, 0.0))
 
 
 class NoRepeatedStem(LogitFilter):
@@ -101,30 +104,37 @@ class Steering(LogitFilter):
     def __init__(
         self, clips: Sequence[Sequence[Cue]], vocabulary: Vocabulary, force: float, device: torch.device
     ) -> None:
-        words = np.full((len(clips), max(1, *map(len, clips)), _MOST_WORDS_FOR_A_CUE), EOS)
-        strengths = np.zeros(words.shape[:2], np.float32)
-        names = np.zeros((len(clips), len(vocabulary), words.shape[1]), bool)
+        most_cues = max(1, max(len(cues) for cues in clips))
+        words = np.full((len(clips), most_cues, _MOST_WORDS_FOR_A_CUE), EOS)
+        strengths = np.zeros((len(clips), most_cues), np.float32)
+        names = np.zeros((len(clips), len(vocabulary), most_cues), bool)
         for clip, cues in enumerate(clips):
             for place, cue in enumerate(cues):
-                ids = sorted(vocabulary.ids_of(cue.stems))
-                if ids := ids[:_MOST_WORDS_FOR_A_CUE]:
-                    words[clip, place, : len(ids)], strengths[clip, place] = ids, cue.strength
+                ids = sorted(vocabulary.ids_of(cue.stems))[:_MOST_WORDS_FOR_A_CUE]
+                if ids:
+                    words[clip, place, : len(ids)] = ids
+                    strengths[clip, place] = cue.strength
                     names[clip, ids, place] = True
         self.force = force
         self.words = torch.from_numpy(words).to(device)  # (clips, cues, words), padded with <eos>.
         self.strengths = torch.from_numpy(strengths).to(device)  # (clips, cues)
-        self.names = torch.from_numpy(names).to(device)  # (clips, vocabulary, cues)
+        self.names = torch.from_numpy(names).to(
+            device
+        )  # (clips, vocabulary, cues): does the word name the cue?
 
     def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
-        named = self.names[prefixes.clips[:, None], prefixes.words].any(dim=1)
-        words, forces = self.words[prefixes.clips], self.force * self.strengths[prefixes.clips] * ~named
-        logits.scatter_add_(1, words.flatten(1), (forces[..., None] * (words != EOS)).flatten(1))
+        is_named = self.names[prefixes.clips[:, None], prefixes.words].any(dim=1)
+        forces = torch.where(is_named, 0.0, self.force * self.strengths[prefixes.clips])
+        words = self.words[prefixes.clips]
+        boosts = torch.where(words == EOS, 0.0, forces[..., None])
+        logits.scatter_add_(1, words.flatten(1), boosts.flatten(1))
         logits[:, EOS] -= forces.amax(dim=1)
 
 
 def filters_for(
     model: Writer, options: Decoding, evidence: Sequence[Evidence], device: torch.device
 ) -> list[LogitFilter]:
+    """The filters of words that the options and the clips' evidence ask for."""
     filters: list[LogitFilter] = []
     if options.block_repeats:
         filters.append(NoRepeatedTrigram())

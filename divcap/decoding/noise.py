@@ -8,13 +8,17 @@ from torch import Tensor
 from divcap.seeding import derive_seed
 
 _SHARE_BETWEEN_MODES = 0.96
-"""Narrow modes keep apart, so that each can learn its own way to describe a sound."""
+"""Of the variance of z. The rest is within each mode. Narrow modes keep apart, so that each can learn
+its own way to describe a sound."""
 
 
 @cache
 def _centres(modes: int, width: int) -> list[list[int]]:
     """Signs from a hash, and not from torch's generator, so that stored models outlive a change to it."""
-    return [[derive_seed("mode", mode, place) % 2 * 2 - 1 for place in range(width)] for mode in range(modes)]
+    centres = []
+    for mode in range(modes):
+        centres.append([1 if derive_seed("mode", mode, place) % 2 else -1 for place in range(width)])
+    return centres
 
 
 def around_modes(noise: Tensor, modes: int) -> Tensor:
@@ -22,5 +26,6 @@ def around_modes(noise: Tensor, modes: int) -> Tensor:
     variance. Independent draws often ask for the same caption twice; draws from different modes do not."""
     if not modes:
         return noise
-    centres = torch.tensor(_centres(modes, noise.shape[-1]))[torch.arange(noise.shape[1]) % modes, None]
+    mode_of_slot = torch.arange(noise.shape[1]) % modes
+    centres = torch.tensor(_centres(modes, noise.shape[-1]))[mode_of_slot, None]
     return _SHARE_BETWEEN_MODES**0.5 * centres + (1 - _SHARE_BETWEEN_MODES) ** 0.5 * noise

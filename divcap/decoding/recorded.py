@@ -16,13 +16,14 @@ from divcap.models.interfaces import Memory
 class _Recording:
     """One function on inputs of fixed shapes. It reads whatever the weights hold when it is replayed."""
 
-    def __init__(self, function: Callable[..., Tensor], inputs: Sequence[Tensor], like: "_Recording | None"):
+    def __init__(
+        self, function: Callable[..., Tensor], inputs: Sequence[Tensor], earlier: "_Recording | None"
+    ):
         self._inputs = [each.clone() for each in inputs]
         self._graph = torch.cuda.CUDAGraph()
         # Recordings share memory, since each result is copied out at once. NCCL's threads must not stop them.
-        recorder = torch.cuda.graph(
-            self._graph, pool=like._graph.pool() if like else None, capture_error_mode="thread_local"
-        )
+        pool = None if earlier is None else earlier._graph.pool()
+        recorder = torch.cuda.graph(self._graph, pool=pool, capture_error_mode="thread_local")
         function(*self._inputs)  # Libraries set themselves up on first use, which cannot be recorded.
         torch.clear_autocast_cache()  # A cast that is skipped now would never be replayed.
         with recorder:
@@ -63,8 +64,10 @@ class RecordedRollouts:
             memory.offsets,
             uniforms.to(device),
         )
-        weights = (weight.data_ptr() for weight in generator.parameters())
-        key = (temperature, *((each.shape, each.dtype) for each in inputs), *weights)
+        # A recording reads the weights at fixed addresses, so it is of no use once they have moved.
+        addresses = tuple(weight.data_ptr() for weight in generator.parameters())
+        forms = tuple((each.shape, each.dtype) for each in inputs)
+        key = (temperature, forms, addresses)
         with torch.cuda.device(device):
             if key not in self._recordings:
                 earlier = next(iter(self._recordings.values()), None)

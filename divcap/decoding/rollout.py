@@ -11,6 +11,10 @@ from divcap.models.generator import Generator, trim
 from divcap.models.interfaces import Memory
 from divcap.text.vocabulary import EOS
 
+_WORTH_DROPPING = 0.85
+"""Dropping finished rows copies the cache, which pays only once no more than this share are still running."""
+_SHORT_LISTS = (16, 256)
+
 Choose = Callable[[Tensor, Tensor, int], Tensor]
 """(logits, the rows they belong to, step) -> the next token of each."""
 
@@ -38,13 +42,15 @@ def roll_out(
                 each.apply(logits, Prefixes(tokens[rows, :step], rows // captions))
             latest = choose(logits, rows, step).masked_fill(latest == EOS, EOS)
             tokens[rows, step] = latest
-            if device.type == "cpu":
-                live = latest.nonzero().squeeze(1)
-                if not len(live):
-                    break
-                # Dropping rows copies the cache, so wait until it saves more than it costs.
-                if drop_finished and len(live) <= 0.85 * len(rows):
-                    cache, rows, latest = generator.decoder.select(cache, live), rows[live], latest[live]
+            if device.type != "cpu":
+                continue
+            live = (latest != EOS).nonzero().squeeze(1)
+            if len(live) == 0:
+                break
+            if drop_finished and len(live) <= _WORTH_DROPPING * len(rows):
+                cache = generator.decoder.select(cache, live)
+                rows = rows[live]
+                latest = latest[live]
     return tokens.view(clips, captions, -1)
 
 
@@ -56,19 +62,24 @@ def draw_words(
     top_p: float = 1.0,
     min_p: float = 0.0,
 ) -> Tensor:
-    probabilities = (logits if temperature == 1 else logits / temperature).softmax(dim=-1)
+    """One word for each row of the logits, chosen by that row's number in `uniforms`."""
+    if temperature != 1:
+        logits = logits / temperature
+    probabilities = logits.softmax(dim=-1)
     if min_p:
-        probabilities *= probabilities >= min_p * probabilities.amax(dim=1, keepdim=True)
+        probabilities.masked_fill_(probabilities < min_p * probabilities.amax(dim=1, keepdim=True), 0)
         probabilities /= probabilities.sum(dim=1, keepdim=True)
     if not top_k and top_p == 1:
         return sample_words(probabilities, uniforms)
-    limit = min(top_k or logits.shape[1], logits.shape[1])
+    limit = min(top_k, logits.shape[1]) if top_k else logits.shape[1]
     # A nucleus is usually a few words, and a CPU sorts slowly, so it tries short lists first.
-    for count in (16, 256, limit) if logits.is_cpu else (limit,):
+    lengths = (*_SHORT_LISTS, limit) if logits.is_cpu else (limit,)
+    for count in lengths:
         kept, words = top_words(probabilities, min(count, limit))
         if count >= limit or bool((kept.sum(dim=1) > top_p + 1e-4).all()):
             break
-    kept = kept * (kept.cumsum(dim=1) - kept < top_p)
+    mass_before = kept.cumsum(dim=1) - kept
+    kept = kept.masked_fill(mass_before >= top_p, 0)
     return words.gather(1, sample_words(kept, uniforms)[:, None]).squeeze(1)
 
 
@@ -103,7 +114,7 @@ def roll_out_pairs(generator: Generator, memory: Memory, uniforms: Tensor, tempe
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
         # Only a CPU drops rows, so elsewhere the samples are every other row, and nothing waits for the host.
-        sampled = rows % 2 == 0 if logits.is_cpu else slice(0, None, 2)
+        sampled = (rows % 2 == 0) if logits.is_cpu else slice(0, None, 2)
         words = likeliest_words(logits)
         words[sampled] = draw_words(logits[sampled], draws[rows[sampled] // 2, step], temperature)
         return words
@@ -112,6 +123,7 @@ def roll_out_pairs(generator: Generator, memory: Memory, uniforms: Tensor, tempe
 
 
 def part_pairs(pairs: Tensor) -> tuple[Tensor, Tensor]:
+    """The samples and the greedy captions in what `roll_out_pairs` gave."""
     return trim(pairs[:, 0::2]), trim(pairs[:, 1::2])
 
 
@@ -128,7 +140,7 @@ def diverse_beams(
     """Diverse beam search (Vijayakumar et al., 2018) with one beam per group: at each step, a caption
     loses `penalty` for each earlier caption that chose the same word."""
     clips, captions = memory.offsets.shape[:2]
-    running = torch.ones(clips, captions, device=memory.frames.device)
+    has_ended = torch.zeros(clips, captions, dtype=torch.bool, device=memory.frames.device)
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:
         by_slot = logits.view(clips, captions, -1)
@@ -136,8 +148,10 @@ def diverse_beams(
         chosen = []
         for slot in range(captions):
             words = likeliest_words(by_slot[:, slot] - penalties)
-            penalties.scatter_add_(1, words[:, None], penalty * running[:, slot, None])
-            running[:, slot] *= words != EOS
+            penalties.scatter_add_(
+                1, words[:, None], torch.where(has_ended[:, slot, None], 0.0, float(penalty))
+            )
+            has_ended[:, slot] |= words == EOS
             chosen.append(words)
         return torch.stack(chosen, dim=1).flatten()
 

@@ -1,1 +1,8 @@
-"""From a sound, or from labels that stand in for one, to a `Hearing`. Start at `listener.py`."""
+"""What is heard in a sound, or in labels that stand in for one, and what to say about it.
+
+- One clip: `listener.py` gives its `Hearing`, and `sounds.py` decides which sounds a caption names.
+- A recording's events: `spans.py` cuts it by level, `timeline.py` hears the spans, and `events.py` finishes
+  the cues.
+- A long recording as a whole: `summary.py`.
+- Training without audio: `imitation.py`.
+"""

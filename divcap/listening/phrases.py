@@ -7,12 +7,21 @@ from pathlib import Path
 from divcap.listening.hearing import FEMALE, MALE, SILENCE
 from divcap.text.words import stem
 
-_VAGUE_PEOPLE, _VAGUE_THINGS = {"someone", "person", "people"}, {"something", "animal", "sound", "objects"}
-_VAGUE_SUBJECTS = _VAGUE_PEOPLE | _VAGUE_THINGS | {"liquid", "water"}
+_VAGUE_SUBJECTS = {
+    "someone",
+    "person",
+    "people",
+    "something",
+    "animal",
+    "sound",
+    "objects",
+    "liquid",
+    "water",
+}
 _VAGUE_VERBS = {"make", "move", "play", "have", "use", "work", "take", "pass", "run", "call"}
-_ANYONES = "noise object group air wet turn hit rush start clear pull strike shake blow cut"
-"""These name a class, and have too many other uses to be kept for it."""
-_ALSO = {
+_EVERYDAY_WORDS = "noise object group air wet turn hit rush start clear pull strike shake blow cut"
+"""These name a class, but have too many other uses to be banned when it is not heard."""
+_MORE_WORDS = {
     "Speech": "speech spoken voice conversation converse chat chatter say announcement announcer mumble",
     MALE: "male men guy his",
     FEMALE: "female women lady her",
@@ -43,38 +52,61 @@ _ALSO = {
 @cache
 def written_phrases() -> dict[str, tuple[list[str], str]]:
     """By a class's name up to its first comma: its phrases, as subject/verb, and its pattern."""
-    lines = Path(__file__).with_name("phrases.txt").read_text(encoding="utf-8").splitlines()
-    rows = (f"{line} ".split(" | ") for line in lines if not line.startswith("#"))
-    return {name: (phrases.split("; "), pattern.strip()) for name, phrases, pattern in rows}
+    table = {}
+    for line in Path(__file__).with_name("phrases.txt").read_text(encoding="utf-8").splitlines():
+        if not line.startswith("#"):
+            name, phrases, pattern = f"{line} ".split(" | ")  # A line with no pattern ends in a bar.
+            table[name] = (phrases.split("; "), pattern.strip())
+    return table
 
 
 def _phrases(name: str) -> list[str]:
-    return written_phrases().get(name.partition(",")[0], ([], ""))[0]
+    short_name = name.partition(",")[0]
+    if short_name not in written_phrases():
+        return []
+    phrases, _ = written_phrases()[short_name]
+    return phrases
+
+
+def _stems(text: str) -> set[str]:
+    return {stem(word) for word in text.replace("/", " ").split()}
+
+
+def _stems_that_name(name: str) -> set[str]:
+    """Those of what makes the sound or, if that is vague, of what it does."""
+    words = set()
+    for phrase in _phrases(name):
+        subject, _, predicate = phrase.partition("/")
+        if predicate:
+            noun = subject.split()[-1]
+            words.add(predicate.split()[0] if noun in _VAGUE_SUBJECTS else noun)
+    return {stem(word) for word in words - _VAGUE_VERBS}
+
+
+def _as_option(stems: dict[str, set[str]]) -> dict[str, str]:
+    """As a model stores them: in order, with spaces between, and without the classes that have none."""
+    return {name: " ".join(sorted(own)) for name, own in stems.items() if own}
 
 
 def naming_stems(classes: Iterable[str]) -> dict[str, str]:
-    """For each class that has any, the stems that name it, with spaces between: those of what makes the
-    sound or, if that is vague, of what it does."""
-    stems = {}
-    for name in classes:
-        parts = (each.partition("/") for each in _phrases(name))
-        pairs = [(subject.split()[-1], verb.split()[0]) for subject, _, verb in parts if verb]
-        words = {verb if subject in _VAGUE_SUBJECTS else subject for subject, verb in pairs} - _VAGUE_VERBS
-        if words:
-            stems[name] = " ".join(sorted(set(map(stem, words))))
-    return stems
+    """The stems that name each class."""
+    return _as_option({name: _stems_that_name(name) for name in classes})
 
 
 def supported_stems(classes: Iterable[str]) -> dict[str, str]:
-    """Of the stems that name some class, those that each class lets a caption use. What "something" can do,
-    such as to hum or to rattle, may be said of any sound."""
-    phrases = {name: _phrases(name) for name in classes}
-    anything = (each for some in phrases.values() for each in some if each.startswith("something/"))
-    free = {stem(each.partition("/")[2].split()[0]) for each in anything} | set(map(stem, _ANYONES.split()))
-    naming = {*" ".join(naming_stems(phrases).values()).split(), *map(stem, " ".join(_ALSO.values()).split())}
-    said = {
-        name: " ".join([*some, _ALSO.get(name, "")]).replace("/", " ").split()
-        for name, some in phrases.items()
-    }
-    allowed = {name: set(map(stem, words)) & naming - free for name, words in said.items()}
-    return {name: " ".join(sorted(stems)) for name, stems in allowed.items() if stems}
+    """Of the stems that name some class, those that each class lets a caption use."""
+    classes = list(classes)
+    naming = _stems(" ".join(_MORE_WORDS.values()))
+    always_allowed = _stems(_EVERYDAY_WORDS)
+    for name in classes:
+        naming |= _stems_that_name(name)
+        for phrase in _phrases(name):
+            # What "something" can do, such as to hum or to rattle, may be said of any sound.
+            if phrase.startswith("something/"):
+                always_allowed.add(stem(phrase.removeprefix("something/").split()[0]))
+    needing_support = naming - always_allowed
+    supported = {}
+    for name in classes:
+        said = _stems(" ".join(_phrases(name))) | _stems(_MORE_WORDS.get(name, ""))
+        supported[name] = said & needing_support
+    return _as_option(supported)

@@ -109,7 +109,8 @@ class ClassEncoder(Encoder):
         vectors = tagger.class_vectors()
         tallies = torch.tensor([float(counts[name]) for name in encoder.classes])
         encoder.imitation.fit(encoder.listener.ids, data.class_parents(), tallies, vectors)
-        if vectors is not None:  # Classes that sound alike start alike, which helps the rare ones.
+        if vectors is not None:
+            # Classes that sound alike start alike, which helps the rare ones.
             components = torch.linalg.svd(F.normalize(vectors, dim=1), full_matrices=False)
             start = F.normalize((components.U * components.S)[:, : encoder.width], dim=1)
             encoder.embedding.data[: len(start), : start.shape[1]] = 0.4 * encoder.width**0.5 * start
