@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from callbacks.collapse_record import CollapseRecord, read_collapse
-from experiments.report.rows import TableRow
-from experiments.runs import Run
+from experiments.report.rows import TableRow, training_record
+
+_FEWEST_CLIPS_TO_TELL = 6
+"""With fewer, even a lead on every clip happens by chance more than one time in twenty."""
 
 
 def alerts(rows: Sequence[TableRow]) -> list[str]:
@@ -12,12 +13,6 @@ def alerts(rows: Sequence[TableRow]) -> list[str]:
     for row in rows:
         found += _training_alerts(row)
     return found + _deafness_alerts(rows) + _changed_references_alerts(rows)
-
-
-def training_record(run: Run) -> CollapseRecord:
-    """What went wrong in the adversarial stage that made the run's model, if there was one."""
-    stage = run.stage_folders().get("gan")
-    return CollapseRecord() if stage is None else read_collapse(stage)
 
 
 def _training_alerts(row: TableRow) -> list[str]:
@@ -36,14 +31,17 @@ def _training_alerts(row: TableRow) -> list[str]:
 def _deafness_alerts(rows: Sequence[TableRow]) -> list[str]:
     names = []
     for row in rows:
-        deaf_seeds = sum(seed.is_deaf for seed in row.seeds.values())
-        if deaf_seeds:
-            names.append(_named(row, deaf_seeds))
+        seeds = sum(seed.ties_with_shuffled for seed in row.seeds.values())
+        if seeds:
+            names.append(_named(row, seeds))
     if not names:
         return []
+    clips = max(len(row.captions) for row in rows)
+    if clips < _FEWEST_CLIPS_TO_TELL:
+        return [f"{clips} clips are too few to show whether the model uses the audio in {', '.join(names)}."]
     return [
-        f"The model does not use the audio in {', '.join(names)}, as far as these clips can show: "
-        "its captions score no higher than when they are shuffled among the clips, beyond the noise."
+        f"The model does not use the audio in {', '.join(names)}: on these {clips:,} clips, its captions "
+        "cannot be told from the same captions shuffled among the clips."
     ]
 
 

@@ -33,12 +33,13 @@ class ScorePlot:
     figure: Figure
     caption: str
     left_out: str = ""
-    """Says which of the table's rows the figure lacks, if it lacks any."""
+    """Sentences for the caption, which say what the figure does not show."""
 
 
 def plotted_scores(table: ScoreTable) -> dict[str, dict[str, float]]:
-    """In the table's order. A paper's scores are for other clips, so they are not plotted."""
-    scores = {row.name: row.means for row in table.rows if not row.is_given}
+    """By short name, in the table's order. A paper's scores are for other clips, so they are left out."""
+    short_names = table.short_names
+    scores = {short_names.get(row.name, row.name): row.means for row in table.rows if not row.is_given}
     if REFERENCES in table.scores and not _references_would_flatten(table):
         scores[REFERENCES] = table.scores[REFERENCES]
     return scores
@@ -55,16 +56,20 @@ def _references_would_flatten(table: ScoreTable) -> bool:
 def trade_offs(table: ScoreTable, *, key: bool) -> dict[str, ScorePlot]:
     """By the score on the horizontal axis. `key` adds the meaning of any numbers that label the points."""
     scores = plotted_scores(table)
+    short_names = table.short_names
+    deviations = {short_names.get(row.name, row.name): row.deviations for row in table.rows}
     plots = {}
     for x, caption in _TRADE_OFFS.items():
         if not any(can_plot(row.means, x) for row in table.rows if not row.is_given):
             continue
         notes = []
+        if short_names:
+            notes.append(f"Points that name no decoding use {table.shared_decoding}.")
         if _references_would_flatten(table):
             notes.append(f"The references lie above the plot, at {table.scores[REFERENCES][ACCURACY]:.3f}.")
         if lacking := [name for name, each in scores.items() if not can_plot(each, x)]:
             notes.append(f"Not shown, for lack of a score: {', '.join(lacking)}.")
-        figure = trade_off_figure(scores, x, deviations=table.deviations, key=key)
+        figure = trade_off_figure(scores, x, deviations=deviations, key=key)
         plots[x] = ScorePlot(figure, caption, " ".join(notes))
     return plots
 

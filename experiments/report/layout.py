@@ -15,7 +15,6 @@ from experiments.runs import GAIN, Run, open_run
 PAPER_COLUMNS = ("coverage", "retrieval_at_10", "cider_d_mean", "mbleu_4")
 """As many as fit across a page, when each has its deviation."""
 TERMINAL_COLUMNS = ("coverage", "retrieval_at_10", "cider_d_mean", SHUFFLED, "mbleu_4", "vocab_size", GAIN)
-PAGE_COLUMNS = (*TERMINAL_COLUMNS, "cider_d", "bleu_4", "div_2", "self_bleu", "novel_share", "broken_share")
 _OF_FULL_METRICS = ("spider", "fense", "flawed_share", "caption_quality_mean")
 _SPELT_OUT = {"lambda=": "λ=", "sigma=": "σ="}
 
@@ -89,10 +88,13 @@ def default_columns(rows: Sequence[TableRow], usual: Sequence[str]) -> list[str]
 
 
 def default_baseline(rows: Sequence[TableRow]) -> TableRow | None:
-    """Several results are compared with the plainest of them, and a lone result with where it began."""
+    """Several results are compared with the plainest of them, and a lone result with where it began.
+
+    A result that collapsed does not count.
+    """
     if len(rows) < 2:
         return None
-    results = [row for row in rows if row.is_result]
+    results = [row for row in rows if row.is_result and not row.has_collapsed]
     if not results:
         return rows[0]
     if len(results) == 1:

@@ -18,6 +18,8 @@ from experiments.report.drawing import figure_bytes
 PLAYED_SECONDS = 30
 _RATE = 32_000
 _WINDOW = 1024
+_FEWEST_SAMPLES = 2 * _WINDOW
+_SHORTEST_HOP = 64
 _MELS = 96
 _SPECTROGRAM_COLUMNS = 600
 _DECIBELS = 80
@@ -43,8 +45,8 @@ def embed_recording(path: Path) -> Recording:
     with closing(read_windows(path, PLAYED_SECONDS)) as windows:
         _, first = next(windows)
     samples = Sound(first.samples[: PLAYED_SECONDS * first.rate], first.rate).resampled(_RATE)
-    samples = np.pad(samples, (0, max(0, 2 * _WINDOW - len(samples))))
-    samples = samples / max(1, np.abs(samples).max())
+    samples = np.pad(samples, (0, max(0, _FEWEST_SAMPLES - len(samples))))
+    samples = samples / max(1, np.abs(samples).max())  # A float file can peak above what MP3 holds.
     audio = io.BytesIO()
     soundfile.write(audio, samples, _RATE, format="MP3")
     return Recording(
@@ -56,7 +58,7 @@ def embed_recording(path: Path) -> Recording:
 
 def spectrogram_figure(samples: np.ndarray) -> Figure:
     """Mel bands against time, over the 80 dB below the loudest."""
-    hop = int(np.clip(math.ceil(len(samples) / _SPECTROGRAM_COLUMNS), 64, _WINDOW))
+    hop = int(np.clip(math.ceil(len(samples) / _SPECTROGRAM_COLUMNS), _SHORTEST_HOP, _WINDOW))
     power = librosa.feature.melspectrogram(y=samples, sr=_RATE, n_fft=_WINDOW, hop_length=hop, n_mels=_MELS)
     decibels = librosa.power_to_db(power, ref=max(power.max(), 0.01), top_db=None)  # Silence stays dark.
     figure = Figure(figsize=(3.3, 1.4))

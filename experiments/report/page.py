@@ -8,14 +8,15 @@ from typing import Any
 import jinja2
 
 from divcap import __version__
+from divcap.errors import DivcapError
 from divcap.files.outputs import Output
 from divcap.metrics import score_humans
-from divcap.metrics.display import format_score
+from divcap.metrics.display import format_score, shown_keys
 from experiments.report.alerts import alerts
 from experiments.report.examples import ExampleChooser
 from experiments.report.figures import plotted_scores, trade_offs, training_panels
 from experiments.report.gain import gain_notes
-from experiments.report.layout import PAGE_COLUMNS, TableLayout
+from experiments.report.layout import TableLayout
 from experiments.report.media import PLAYED_SECONDS, picture
 from experiments.report.plots import curve_figure, needs_numbers
 from experiments.report.repeats import Repeats, most_repeated
@@ -44,6 +45,8 @@ def report_parts(sections: Sequence[Section], layout: TableLayout) -> list[Part]
     for section, table in zip(sections, section_tables(sections, layout), strict=True):
         if not table.rows:
             continue
+        if REFERENCES in table.scores:
+            raise DivcapError(f"a system is named {REFERENCES!r}, as the references' own row is. Rename it")
         rows = [row for row in table.rows if not row.is_given]
         references = [clip.captions for clip in section.clips]
         if any(len(captions) > 1 for captions in references):
@@ -59,7 +62,6 @@ def render_page(parts: Sequence[Part]) -> str:
     return template.render(
         sections=[_contents(section, table) for section, table in parts],
         references=REFERENCES,
-        page_columns=PAGE_COLUMNS,
         format_score=format_score,
         difference_text=difference_text,
         score_heading=score_heading,
@@ -74,6 +76,7 @@ def _contents(section: Section, table: ScoreTable) -> dict[str, Any]:
     chooser = ExampleChooser(section.clips, captions)
     contents = {
         "table": table,
+        "more_columns": _more_columns(table),
         "data_label": section.references_name or section.runs[0].data_label,
         "split": None if section.references_name else section.runs[0].results.get("split"),
         "clip_count": len(next(iter(captions.values()))),
@@ -91,6 +94,13 @@ def _contents(section: Section, table: ScoreTable) -> dict[str, Any]:
         contents["differences_title"] = differences_title(table)
         contents["differences_notes"] = differences_notes(table, table.compared_columns())
     return contents | _plots(table)
+
+
+def _more_columns(table: ScoreTable) -> list[str]:
+    """The main scores that the table has no room for. There are none if the user chose its columns."""
+    if table.chosen_columns:
+        return []
+    return [key for key in shown_keys(table.scores.values()) if key not in table.columns()]
 
 
 def _warnings(section: Section, table: ScoreTable) -> list[str]:
@@ -133,7 +143,7 @@ def _table_notes(section: Section, table: ScoreTable) -> list[str]:
         )
     elif section.runs:
         notes.append("Each system is one seed.")
-    columns = table.columns(PAGE_COLUMNS)
+    columns = table.columns()
     if SHUFFLED in columns:
         notes.append(SHUFFLED_NOTE)
 

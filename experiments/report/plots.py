@@ -34,6 +34,8 @@ _LINE_TO_LABEL = "#777777"
 _MOST_NAMES = 8
 _LONGEST_NAME = 55
 _MOST_MARKED_BATCHES = 30
+_BAR_OPACITY = 0.45
+"""Faint enough that a label which has to cross an error bar can still be read."""
 
 Curve = Sequence[tuple[float, float]]
 
@@ -89,7 +91,9 @@ def trade_off_figure(
     for point in points:
         spread = (deviations or {}).get(point.name, {})
         bars: dict[str, Any] = {"xerr": spread.get(x), "yerr": spread.get(y), "elinewidth": 1, "capsize": 3}
-        axes.errorbar(point.x, point.y, **bars, **point.style, markersize=8, zorder=3)
+        _, caps, strokes = axes.errorbar(point.x, point.y, **bars, **point.style, markersize=8, zorder=3)
+        for part in (*caps, *strokes):
+            part.set_alpha(_BAR_OPACITY)
     frame_scores(axes, x, y)
 
     numbered = needs_numbers(list(systems))
@@ -200,7 +204,7 @@ def _place_labels(
         plot_kwargs={"linestyle": ":"},
         margin=0.01,
         min_distance=0.02,
-        max_distance=0.35,
+        max_distance=0.45,
         nbr_candidates=600,
         avoid_label_lines_overlap=True,
         va="bottom",

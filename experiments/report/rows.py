@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from callbacks.collapse_record import CollapseRecord, read_collapse
 from datamodules.clips import Clip
 from divcap.metrics.scores import score_captions
 from divcap.metrics.shuffling import shuffle_among_clips
@@ -31,7 +32,7 @@ _BEFORE_THE_RESULT = (Role.STARTING_MODEL, Role.BASELINE, Role.CONTROL)
 class SeedScores:
     scores: Scores
     clip_values: Mapping[str, np.ndarray] = field(default_factory=dict)
-    is_deaf: bool = False
+    ties_with_shuffled: bool = False
     """Whether the captions score no higher on their own clips than shuffled, beyond the noise."""
     references_changed: bool = False
     """Whether the captions no longer earn the stored score on the references as they are now."""
@@ -62,6 +63,11 @@ class TableRow:
         if self.runs:
             return self.runs[0].tested_role not in _BEFORE_THE_RESULT
         return self.is_file
+
+    @property
+    def has_collapsed(self) -> bool:
+        """In any seed."""
+        return any(training_record(run).collapse for run in self.runs)
 
     @cached_property
     def means(self) -> dict[str, float]:
@@ -111,6 +117,12 @@ class TableRow:
         return {number: seed.scores[key] for number, seed in self.seeds.items()}
 
 
+def training_record(run: Run) -> CollapseRecord:
+    """What went wrong in the adversarial stage that made the run's model, if there was one."""
+    stage = run.stage_folders().get("gan")
+    return CollapseRecord() if stage is None else read_collapse(stage)
+
+
 def given_row(name: str, scores: Scores) -> TableRow:
     """Scores from elsewhere. They are shown, and compared with nothing."""
     return TableRow(name, {None: SeedScores(scores)})
@@ -149,4 +161,4 @@ def _measure(captions: CaptionsByClip, clips: Sequence[Clip], keys: Collection[s
     shuffled = clip_values(shuffle_among_clips(predictions), references, [cider])[cider]
     scores[SHUFFLED] = float(shuffled.mean())
     lead = paired_difference({0: values[cider]}, {0: shuffled})
-    return SeedScores(scores, values, is_deaf=lead.within_noise or lead.difference < 0)
+    return SeedScores(scores, values, ties_with_shuffled=lead.within_noise or lead.difference < 0)

@@ -1,7 +1,7 @@
 """From the folders and files that a table or a report is given to groups of systems that can be compared."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from divcap.messages import tell
 from divcap.tables.columns import USUAL_COLUMNS, ColumnChoice
 from divcap.tables.predictions import system_names
 from experiments.records import Role, read_record
-from experiments.report.alerts import training_record
 from experiments.report.prediction_files import ReferenceTable, on_test_clips
 from experiments.report.rows import CaptionsByClip, TableRow, score_file, score_run
 from experiments.runs import PREDICTED, Run, open_run, runs_under
@@ -61,10 +60,8 @@ class Section:
         else:
             seeds = {run.seed: score_run(run, self.clips, keys) for run in system.runs}
             captions = system.runs[0].predictions
-        name = system.name
-        if any(training_record(run).collapse for run in system.runs):
-            name += " (collapsed)"
-        return TableRow(name, seeds, system.runs, captions, system.parameters)
+        row = TableRow(system.name, seeds, system.runs, captions, system.parameters)
+        return replace(row, name=f"{row.name} (collapsed)") if row.has_collapsed else row
 
 
 def tested_on(run: Run) -> str:
@@ -99,8 +96,6 @@ def read_sections(
     sections = sections_of(_runs_with_baselines([path for path in paths if path.is_dir()]))
     file_paths = [path for path in paths if not path.is_dir()]
     files = dict(zip(system_names(file_paths), file_paths, strict=True))
-    if REFERENCES in files:
-        raise DivcapError(f"{files[REFERENCES]}: has the name of the references' own row. Rename it")
     if references is not None:
         return [_on_references(references, sections, files, columns)]
 

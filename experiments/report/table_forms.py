@@ -51,10 +51,10 @@ def terminal_text(tables: Sequence[ScoreTable]) -> str:
 
 def paper_grids(table: ScoreTable) -> list[TitledGrid]:
     """The scores, and then any differences, for `markdown_table` or `latex_table` of `divcap.text.grids`."""
-    decoding, short_names = _without_shared_decoding(table)
+    short_names = table.short_names
     sentences = [scores_title(table)]
-    if decoding:
-        sentences.append(f"Rows that name no decoding use {decoding}")
+    if short_names:
+        sentences.append(f"Rows that name no decoding use {table.shared_decoding}")
     sentences += alerts(table.rows)
     grids = [(_as_caption(sentences), _scores_grid(table, _PAPER, short_names))]
 
@@ -116,7 +116,7 @@ def differences_notes(table: ScoreTable, columns: Sequence[str]) -> list[str]:
             seeds_only.append(key)
     if seeds_only:
         notes.append(
-            f"The interval covers only seeds for {', '.join(seeds_only)}, with no value for each clip."
+            f"For {', '.join(seeds_only)} there is no value for each clip, so the interval covers only seeds."
         )
     has_file = any(row.is_file for row in table.rows)
     if has_file and max(table.seed_counts) > 1:
@@ -192,19 +192,6 @@ def _scores_notes(table: ScoreTable) -> list[str]:
     if not table.chosen_columns or GAIN in table.chosen_columns:
         notes += gain_notes({row.name: row.runs for row in table.rows if row.runs})
     return notes
-
-
-def _without_shared_decoding(table: ScoreTable) -> tuple[str, dict[str, str]]:
-    """The decoding that all the results share, if they do, and the rows' names without it."""
-    decodings = {row.runs[0].system.partition("; ")[2] for row in table.rows if row.runs and row.is_result}
-    if len(decodings) != 1:
-        return "", {}
-    decoding = decodings.pop()
-    short_names = {}
-    for row in table.rows:
-        if row.runs and not row.is_named_by_user and row.runs[0].system.endswith(f"; {decoding}"):
-            short_names[row.name] = row.name.replace(f"; {decoding}", "", 1)
-    return (decoding, short_names) if short_names else ("", {})
 
 
 def _as_caption(sentences: Sequence[str]) -> str:

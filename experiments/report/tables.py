@@ -9,6 +9,7 @@ from experiments.report.layout import TERMINAL_COLUMNS, TableLayout, default_col
 from experiments.report.rows import SHUFFLED, Scores, TableRow, given_row, score_run
 from experiments.report.sections import Section, clips_of, tested_on
 from experiments.runs import GAIN, Run
+from experiments.systems import describe_decoding
 
 _NOT_COMPARED = (SHUFFLED, GAIN)
 """These are comparisons already."""
@@ -42,6 +43,27 @@ class ScoreTable:
     @property
     def seed_counts(self) -> set[int]:
         return {len(row.seeds) for row in self.rows if not row.is_given}
+
+    @property
+    def shared_decoding(self) -> str | None:
+        """How all the results are decoded, if they are decoded alike."""
+        results = [row.runs[0] for row in self.rows if row.runs and row.is_result]
+        decodings = {describe_decoding(run.results.get("decoding") or {}) for run in results}
+        return decodings.pop() if len(decodings) == 1 else None
+
+    @property
+    def short_names(self) -> dict[str, str]:
+        """Where room is scarce, a default name leaves out the shared decoding. Other rows are absent."""
+        ending = f"; {self.shared_decoding}"
+        taken = {row.name for row in self.rows}
+        short_names = {}
+        for row in self.rows:
+            if row.is_named_by_user or not row.runs or not row.runs[0].system.endswith(ending):
+                continue
+            short_name = row.name.replace(ending, "", 1)
+            if short_name not in taken:
+                short_names[row.name] = short_name
+        return short_names
 
     @cached_property
     def differences(self) -> dict[str, dict[str, PairedDifference]]:

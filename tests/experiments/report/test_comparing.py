@@ -136,6 +136,8 @@ def test_a_file_that_lacks_clips_needs_references_on_which_the_runs_are_scored_a
         (["--references=humans.csv", "--audio=."], "holds none of the sounds"),
         (["--references=humans.csv", "--split=test"], "names no splits"),
         (["--references=humans.csv", "--caption-column=words"], "words"),
+        (["--references=humans.csv", "--name", "ours.csv", "References"], "as the references' own row is"),
+        (["--references=humans.csv", "--published=absent.yaml"], "absent.yaml"),
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(capsys, arguments, cause):

@@ -67,7 +67,7 @@ def test_a_swept_weight_is_compared_with_its_lowest_value(sweep):
     printed = terminal_text([table])
     assert f"Differences from “{name(0)}”, ± the 95% interval over 3 seeds and the clips" in printed
     assert "within noise" in printed and "one seed" not in printed
-    assert re.search("covers only seeds for .*then_share", printed)
+    assert re.search("then_share .* covers only seeds", printed)
 
 
 def test_one_seed_is_said_to_be_one_seed(sweep, tmp_path):
@@ -142,6 +142,11 @@ def test_a_run_says_when_its_model_does_not_use_the_audio(add_run, right_share, 
     assert ("does not use the audio" in printed) == is_deaf
 
 
+def test_two_clips_are_too_few_to_call_a_model_deaf(add_run):
+    printed = summarise_run(add_run("run", CLIPS[:2], said=[["a ban hums"], ["a thing"]]))
+    assert "2 clips are too few" in printed and "does not use the audio" not in printed
+
+
 def test_scores_that_an_older_run_did_not_store_are_computed(add_run):
     folder = add_run("run", CLIPS, said=said(0.7, 0))
     results = json.loads((folder / "results.json").read_text())
@@ -166,3 +171,12 @@ def test_a_collapse_reaches_the_table_and_the_page(add_run, tmp_path):
     printed = summarise_run(folder)
     assert all(text in page and text in printed for text in facts.values())
     assert "beams (collapsed)" in page and "The model is in" not in printed
+
+
+def test_a_trial_that_collapsed_is_not_the_baseline(sweep):
+    model = sweep[1].folder / "gan/model"
+    model.mkdir()
+    (model / "model.json").write_text(json.dumps({"training": {"collapse": "The entropy fell."}}))
+    (table,) = compare_runs(sweep, TableLayout())
+    assert table.baseline.name == name(0.5)
+    assert f"collapsed in “{name(0)} (collapsed)” (1 of 3 seeds)" in terminal_text([table])
