@@ -26,6 +26,9 @@ _LOWEST_VALIDATION_SHARE = 0.5
 _STANDARD_ERRORS = 3.0
 _FEWEST_VALIDATION_CLIPS = 8
 
+_DEFAULT_LEARNING_RATE = 2e-4
+"""That of conf/gan.yaml, which is known to train soundly. The advice never suggests a higher one."""
+
 _FLAWS = {"repeated_bigram": "repeat a pair of words", "dangling_end": "are empty or stop in mid-phrase"}
 
 Means = Mapping[str, float]
@@ -156,9 +159,10 @@ def _most_risen_reward(start: Means, now: Means, settings: AdversarialSettings) 
 
 
 def _advice_to_slow_down(settings: AdversarialSettings) -> str:
+    slower = min(settings.learning_rate / 10, _DEFAULT_LEARNING_RATE)
     return (
         "The learning rate is probably too high for this many steps: "
-        f"try --gan.model.learning_rate={settings.learning_rate / 10:g}, or fewer epochs."
+        f"try --gan.model.learning_rate={slower:g}, or fewer epochs."
     )
 
 

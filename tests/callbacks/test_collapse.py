@@ -51,7 +51,7 @@ def test_the_collapse_is_named_once_as_it_happens_and_reaches_wandb_and_the_card
     as_it_ran, _, _ = console.partition("gan epoch 5/5: reward")
     assert len(re.findall(r"^gan epoch \d/5: Training has collapsed. The entropy", as_it_ran, re.M)) == 1
     text = read_collapse(folder / "gan").collapse
-    assert "The entropy fell" in text and "--gan.model.learning_rate=0.02" in text
+    assert "The entropy fell" in text and "--gan.model.learning_rate=0.0002" in text
     assert read_run(folder)["summary"]["gan/collapse"] == text
     assert "The entropy fell" in (folder / "gan/model/README.md").read_text()
 

@@ -25,7 +25,7 @@ START = {
 
 def test_entropy_near_zero_is_named_with_a_lower_rate_to_try():
     sign = low_entropy(START, START | {"entropy": 0.002}, SETTINGS)
-    assert "from 1.74 to 0.002" in sign.seen and "--gan.model.learning_rate=0.005" in sign.advice
+    assert "from 1.74 to 0.002" in sign.seen and "--gan.model.learning_rate=0.0002" in sign.advice
     assert sign.spoils_model
 
 
