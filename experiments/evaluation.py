@@ -88,7 +88,7 @@ def evaluate_kept_epochs(folder: Path) -> dict[int, Path]:
 
 
 def _test(model: TrainedModel, config: Config, changes: Settings) -> Path:
-    """Other settings never replace a folder's own results."""
+    """Test the model, and return where its results are. With `changes` they get a folder of their own."""
     out = model.folder
     on_start = None
     if changes:
@@ -173,7 +173,7 @@ def _other_data_module(data: Config, given: Settings) -> str | None:
 
 
 def _is_other_table(model: TrainedModel, config: Config) -> bool:
-    """As opposed to the run's own data in another place."""
+    """Whether `config` names a different table, and not just the run's own data in a new place."""
     before = model.test_config["data"]
     now = config["data"]
     if all(now["init_args"].get(key) == before["init_args"].get(key) for key in _TABLE_OPTIONS):

@@ -1,5 +1,8 @@
-"""The door for run folders of earlier releases. `divcap.files.migrations` upgrades each of their files, and
-this module supplies what only the whole folder can tell."""
+"""Opens the run folders of earlier releases.
+
+`divcap.files.migrations` upgrades their files one at a time. This module supplies what can only be worked out
+from a whole folder: its role, the defaults that it began with, and whether its settings equal today's.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -45,7 +45,8 @@ class RunRecord:
     control: Path | None = None
     seed: int | None = None
     settings: Settings | None = field(default_factory=dict)
-    """Those that set it apart within its parent. They are its identity. None means that they are unknown."""
+    """The settings in which it differs from its parent. A trial or a variant is found again by these, and not
+    by its folder's name. They are None where the folder did not record them."""
 
 
 def read_record(folder: Path) -> RunRecord:

@@ -38,10 +38,10 @@ STARTING = "starting_model"
 SIGMAS = "other_sigmas"
 """In the control: the same test at each further σ."""
 VALIDATION = "test/validation.json"
-"""Beside the settings that it was decoded with, and superseded with them."""
+"""It lies in `test/`, so that it is set aside with the test whose decoding it used."""
 GAIN = "gain_over_noise"
 PREDICTED = ColumnChoice(caption="caption_predicted")
-"""The column of a run's captions. It is named, because a poor model's may not look like any."""
+"""The column of a run's captions. The reader cannot guess it, as a poor model's may not look like text."""
 UNTUNED = "Starting model"
 """What tables call the training of the model that fine-tuning began from."""
 
@@ -100,7 +100,7 @@ class Run:
 
     @property
     def is_result(self) -> bool:
-        """As opposed to a baseline, a control or a further test."""
+        """Whether it is what a run or a trial set out to train, and not a baseline or a further test."""
         return self.role in _RESULT_ROLES and (self.folder / "gan").is_dir()
 
     @property
@@ -131,7 +131,7 @@ class Run:
 
     @property
     def varies_by_noise(self) -> bool:
-        """Whether z is all that makes a clip's captions differ."""
+        """Whether the noise vector z is all that makes a clip's captions differ."""
         decoding = self.results.get("decoding") or {}
         return decoding.get("method") in ("noise", "greedy") and bool(decoding.get("sigma"))
 
@@ -242,7 +242,7 @@ class Run:
             raise DivcapError(f"{path}: damaged ({error})") from error
 
     def test_clips(self) -> list[Clip]:
-        """Less those that the test left out, because the model was trained on their sound."""
+        """The clips that were captioned. A test leaves out any whose sound the model was trained on."""
         return [clip for clip in self.data().clips("test") if clip.file_name in self.predictions]
 
 

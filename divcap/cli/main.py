@@ -25,7 +25,7 @@ COMMANDS = {
     "run": ("experiments.commands.run", "train an experiment's unfinished stages, then test it"),
     "evaluate": ("experiments.commands.evaluate", "test trained runs and print one table"),
     "sweep": ("experiments.commands.sweep", "run a W&B sweep definition locally"),
-    "study": ("experiments.commands.study", "reproduce the paper's tables, with controls"),
+    "study": ("experiments.commands.study", "train the rows of the paper's tables, and write them up"),
     "fit": ("experiments.commands.lightning", "train one stage (LightningCLI)"),
     "validate": ("experiments.commands.lightning", "validate one stage (LightningCLI)"),
     "test": ("experiments.commands.lightning", "test one stage (LightningCLI)"),

@@ -1,4 +1,4 @@
-"""The control for deafness: the same captions, scored after each clip has been given another clip's.
+"""Checks that a model uses its audio, by scoring its captions after each clip is given another clip's.
 
 Captions earn some score just by sounding like captions. Only their gain over this comes from the audio.
 """
@@ -18,7 +18,7 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class ShuffleControl:
-    """Each dictionary has the CIDEr-D keys of `score_captions`, `coverage` and `retrieval_at_10`."""
+    """Each dictionary's keys are `coverage`, `retrieval_at_10` and those that begin with `cider_d`."""
 
     scores: dict[str, float]
     """Of the shuffled captions."""

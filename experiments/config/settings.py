@@ -17,7 +17,8 @@ Settings = dict[str, Any]
 
 MODEL_FOLDERS = ("model.generator", "model.discriminator", "model.init_from")
 _FINDING_CLIPS = (*DATA_PATHS, "name_column", "caption_column", "folder_splits", "allow_missing")
-"""A stage compares the clips that these options lead to, and not the options."""
+"""These data options say where the clips are. Moving the data changes no result, so a stage compares a hash
+of the clips, and not these options."""
 _LOADING_CLIPS = ("cache_dir", "download", "mirror", "num_workers")
 _NOT_DECIDING = {
     "run": None,
@@ -106,7 +107,7 @@ def listed_callbacks(callbacks: Any) -> list[Config]:
 
 
 def changes_training(callback: Config) -> bool:
-    """Any callback may, but for Lightning's watchers and a class that says `changes_training = False`."""
+    """True of every callback, except Lightning's monitors and a class with `changes_training = False`."""
     class_path = str(callback.get("class_path"))
     module, _, name = class_path.rpartition(".")
     if not module or module.startswith("lightning."):

@@ -87,7 +87,7 @@ def make_plan(
     if configs["gan"] != layered.configs["gan"]:
         tell_once(f"{result.folder}: keeps the defaults that it began with. A new folder gets today's")
 
-    # The baseline is the MLE model's own five beams, whatever the run decodes with.
+    # The baseline is the MLE model with its own beam search, whatever decoding the run's test has.
     baseline: Config = {"model": {"init_args": {"decoding": None, "generator": "${run}/mle/model"}}}
     if dev_runs and result is not run:  # The baseline lies outside the scratch folder, and is kept.
         baseline["trainer"] = {"fast_dev_run": False}
@@ -176,7 +176,7 @@ def _trial_place(run: Place, folder: Path, settings: Settings) -> Place:
 
 
 def _cache_beside(run: Place) -> Path:
-    """Variants share their parent's."""
+    """The feature cache lies beside the run's folder. A variant uses that of its parent run."""
     return (run.record.parent or run.folder).parent / "cache"
 
 

@@ -46,8 +46,8 @@ def decide_training(
 ) -> Decision:
     """For a stage that has begun.
 
-    A `shared` stage serves other trials too, so one trial may not change it. `superseded` holds the hashes of
-    earlier stages' models that have since been trained further.
+    A `shared` stage is pretraining that other trials use too, so one trial may not change it. `superseded`
+    holds the hashes of earlier stages' models that have since been trained further.
     """
     changes = differences(stored, wanted)
     if not changes:

@@ -178,7 +178,8 @@ def tracked(stage: Stage, folder: Path, config: Config) -> Iterator[Tracker]:
     trainer = stage.make_trainer()  # A spare, which holds on to no stage's networks.
 
     def exit_at_once(number: int, frame: object) -> None:
-        """Outside training there is nothing to save. A library could swallow an exception raised here."""
+        """Outside training there is nothing to save, so end the process. Raising an exception would not
+        do, because the signal may arrive inside a library that catches every exception."""
         try:
             tracker.finish(128 + number)
             end_children(trainer)

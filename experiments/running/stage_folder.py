@@ -37,7 +37,7 @@ from lightning_modules.architecture import model_to_fine_tune
 from lightning_modules.stage import StageModule
 
 _SUPERSEDED = "superseded"
-_DECIDE_A_TEST = ("seed_everything", "model.", "trainer.precision", "trainer.limit_test_batches")
+_AFFECTING_A_TEST = ("seed_everything", "model.", "trainer.precision", "trainer.limit_test_batches")
 """The beginnings of the keys that matter to a test."""
 _NOT_OF_TRAINING = ("data.test_split", "trainer.limit_test_batches", "trainer.limit_predict_batches")
 _TRAINING_FILES = ("model", "checkpoints", "logs", "examples", "epochs", "config.yaml", "settings.json")
@@ -52,7 +52,10 @@ class StageFolder:
     data: CaptionDataModule
 
     def prepare_to_train(self, devices: int, *, shared: bool) -> bool:
-        """Make the folder ready for training, or return False if the stage is finished."""
+        """Make the folder ready for training, or return False if the stage is finished.
+
+        `shared` says that the stage is pretraining which other trials use too.
+        """
         wanted = self._training_settings() | {"devices": devices}
         finished = (self.path / "model").is_dir()
         decision = Decision(Action.RUN)
@@ -77,9 +80,11 @@ class StageFolder:
         if decision.action is Action.REDO:
             place = self._set_aside(_TRAINING_FILES)
             tell(f"{self.path}: an earlier stage was trained further, so this one starts again. See {place}")
-        if decision.action is Action.EXTEND:
-            kept = f". The model so far goes to {self._set_aside(['model'])}" if finished else ""
-            tell(f"{self.path}: trains further{kept}{changes}")
+        if decision.action is Action.EXTEND and finished:
+            place = self._set_aside(["model"])
+            tell(f"{self.path}: trains further. The model so far goes to {place}{changes}")
+        elif decision.action is Action.EXTEND:
+            tell(f"{self.path}: trains further{changes}")
         self._store(self.path, wanted)
         return True
 
@@ -91,16 +96,17 @@ class StageFolder:
             stored = self._stored_settings(self.path / "test", wanted)
             decision = decide_testing(stored, wanted, shared=shared, superseded=self._superseded_models())
             changes = describe_changes(decision.changes)
-            has_these_metrics = plugin_metrics.items() <= stored.get("metrics", {}).items()
+            scored_by = stored.get("metrics", {})
+            has_plugin_metrics = all(scored_by.get(name) == code for name, code in plugin_metrics.items())
 
             if decision.action is Action.REFUSE:
                 raise self._refusal(changes)
             if decision.action is Action.REDO:
                 place = self._set_aside([*self._made_from_results(), *_TEST_FILES])
                 tell(f"{self.path}: is tested again, and its results so far go to {place}:{changes}")
-            elif not has_these_metrics:
+            elif not has_plugin_metrics:
                 self._set_aside(["results.json"])
-            elif not self._lacks_full_metrics():
+            elif self._has_full_metrics_if_wanted():
                 tell(f"{self.path}: already tested, and reused")
                 return False
         if not (self.path / "test" / "settings.json").exists():
@@ -109,7 +115,9 @@ class StageFolder:
         return True
 
     def test_settings(self, checkpoint: Path | None) -> Settings:
-        settings = {key: value for key, value in self._settings().items() if key.startswith(_DECIDE_A_TEST)}
+        settings = {
+            key: value for key, value in self._settings().items() if key.startswith(_AFFECTING_A_TEST)
+        }
         weights = None if checkpoint is None else _weights_hash(checkpoint)
         return (
             self.module.deciding(settings, self.data) | self._fingerprints("test") | {"checkpoint": weights}
@@ -126,7 +134,7 @@ class StageFolder:
         return self.module.deciding(settings, self.data) | self._fingerprints("train", "validation")
 
     def _settings(self) -> Settings:
-        """The config's deciding settings, with a hash of its weights in place of each model's path."""
+        """The settings that affect the result. Each model's path is replaced by a hash of its weights."""
         settings = deciding_settings(self.config)
         if start := settings.get("model.init_from"):
             settings["model.init_from"] = model_to_fine_tune(start)
@@ -166,17 +174,27 @@ class StageFolder:
         """The hashes of the models that the stages before this one have set aside."""
         hashes = set()
         for key in MODEL_FOLDERS:
-            if model := self.config["model"]["init_args"].get(key.removeprefix("model.")):
-                earlier_stage = Path(model).parent
+            option = key.removeprefix("model.")
+            model_path = self.config["model"]["init_args"].get(option)
+            if model_path:
+                earlier_stage = Path(model_path).parent
                 hashes |= {_weights_hash(each) for each in earlier_stage.glob(f"{_SUPERSEDED}/*/model")}
         return hashes
 
     def _made_from_results(self) -> list[str]:
-        """What must not outlive the folder's results. A baseline's `model/` is its stage's, and stays."""
-        return ["model", CONTROL] if (self.path / "gan").is_dir() else [SIGMAS]
+        """The subfolders that would be out of date once this folder's test is replaced."""
+        holds_adversarial_stage = (self.path / "gan").is_dir()
+        if holds_adversarial_stage:
+            # The handed-over model has the test's scores on its card, and the control repeats the test.
+            return ["model", CONTROL]
+        # A control holds the same test at other σ. A baseline's `model/` is the trained stage, and stays.
+        return [SIGMAS]
 
-    def _lacks_full_metrics(self) -> bool:
-        return self.config["predictions"]["full_metrics"] and "spider" not in open_run(self.path).results
+    def _has_full_metrics_if_wanted(self) -> bool:
+        if not self.config["predictions"]["full_metrics"]:
+            return True
+        # Of the full metrics, SPIDEr needs the most to be installed. Results without it may gain some.
+        return "spider" in open_run(self.path).results
 
     def _set_aside(self, names: Iterable[str]) -> Path:
         number = 1

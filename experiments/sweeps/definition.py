@@ -18,6 +18,9 @@ from experiments.config.overrides import joined_with_values
 
 SWEEPS = Path(__file__).parent
 SEED_KEYS = ("seed", "seed_everything")
+_DECIMALS = 12
+_RESERVED_ROW_NAMES = ("mle", "study", "schedule")
+"""`divcap study` names a file after each row, and has files of its own with these names."""
 _ROW_NAME = re.compile(r"\w[\w.-]*")
 _PARAMETERS_MACRO = re.compile(r"\$\{args\w*\}")
 _VARIABLE_MACRO = re.compile(r"\$\{envvar:(\w+)\}")
@@ -36,14 +39,11 @@ class GridPoint:
     @property
     def texts(self) -> dict[str, str]:
         """Each value as it is written on a command line."""
-        return {
-            key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            for key, value in self.parameters.items()
-        }
+        return {key: _as_text(value) for key, value in self.parameters.items()}
 
     @property
     def arguments(self) -> list[str]:
-        return [f"--{key}={text}" for key, text in self.texts.items()]
+        return _as_arguments(self.parameters)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Sweep:
         return list(dict.fromkeys(name for point in self.points for name in point.parameters))
 
     def with_seeds(self, seeds: Sequence[int]) -> "Sweep":
-        """Every setting with each of these seeds, in place of the file's own."""
+        """Every point of the grid with each of these seeds, in place of the file's own."""
         unseeded: list[GridPoint] = []
         for point in self.points:
             parameters = {key: value for key, value in point.parameters.items() if key not in SEED_KEYS}
@@ -87,7 +87,9 @@ def read_sweep(path: Path) -> Sweep:
     content = read_yaml(path)
     parameters = content.get("parameters") or {}
     rows = content.get("rows") or {}
-    if content.get("method") != "grid" or not isinstance(parameters, dict) or not (parameters or rows):
+    is_grid = content.get("method") == "grid" and isinstance(parameters, dict)
+    has_points = bool(parameters) or bool(rows)
+    if not (is_grid and has_points):
         raise DivcapError(
             f"{path}: a local sweep needs `method: grid` and `parameters`; other methods need `wandb agent`"
         )
@@ -102,8 +104,21 @@ def read_sweep(path: Path) -> Sweep:
     settings = content.get("settings") or {}
     if not isinstance(settings, dict):
         raise DivcapError(f"{path}: `settings` must be a mapping of settings")
-    metric = _metric(path, content.get("metric"))
-    return Sweep(path, metric, _fixed_arguments(path, content), points, GridPoint(settings).arguments)
+    return Sweep(
+        path,
+        metric=_metric(path, content.get("metric")),
+        fixed_arguments=_fixed_arguments(path, content),
+        points=points,
+        base_arguments=_as_arguments(settings),
+    )
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _as_arguments(settings: dict[str, Any]) -> list[str]:
+    return [f"--{key}={_as_text(value)}" for key, value in settings.items()]
 
 
 def _metric(path: Path, metric: Any) -> Metric:
@@ -118,7 +133,7 @@ def _metric(path: Path, metric: Any) -> Metric:
             f"{path}: the metric {name!r} is not of validation or training, and a sweep must not choose on "
             f"the test split. Name a validation score, such as {Metric().name}"
         )
-    # W&B would minimize, which for a score picks the worst trial.
+    # Without a goal W&B minimizes the metric, and so would call the trial with the lowest score best.
     if metric.get("goal") not in ("maximize", "minimize"):
         raise DivcapError(f"{path}: the metric needs `goal: maximize` or `goal: minimize`")
     return Metric(name, metric["goal"])
@@ -148,24 +163,34 @@ def _values(axis: dict[str, Any]) -> list[Any]:
         return axis["values"] if isinstance(axis["values"], list) else []
     if "value" in axis:
         return [axis["value"]]
-    low, high, step = axis.get("min"), axis.get("max"), axis.get("q", 1)
     distribution = axis.get("distribution", "int_uniform")
+    low: Any = axis.get("min")
+    high: Any = axis.get("max")
+    step: Any = axis.get("q", 1)
     if distribution == "int_uniform" and type(low) is int and type(high) is int:
         return list(range(low, high + 1))
     are_numbers = all(type(each) in (int, float) for each in (low, high, step))
     if distribution == "q_uniform" and are_numbers and step > 0:
-        # Rounding keeps 0.1 + 0.2 from becoming 0.30000000000000004, and from missing the last value.
-        steps = int(round((axis["max"] - axis["min"]) / step, 9) // 1)
-        return [round(axis["min"] + number * step, 12) for number in range(steps + 1)]
+        return _evenly_spaced(low, high, step)
     return []
+
+
+def _evenly_spaced(low: float, high: float, step: float) -> list[float]:
+    """From `low` up to and including `high`."""
+    values = []
+    value = low
+    while value <= high:
+        values.append(value)
+        # Unrounded, 0.2 + 0.1 is 0.30000000000000004, which would miss a `high` of 0.3.
+        value = round(low + len(values) * step, _DECIMALS)
+    return values
 
 
 def _for_each_row(path: Path, rows: Any, grid: list[GridPoint]) -> list[GridPoint]:
     if not isinstance(rows, dict):
         raise DivcapError(f"{path}: `rows` must map each row's name to its settings")
     for name, settings in rows.items():
-        # A study names a file for each row.
-        if not _ROW_NAME.fullmatch(str(name)) or str(name).lower() in ("mle", "study", "schedule"):
+        if not _ROW_NAME.fullmatch(str(name)) or str(name).lower() in _RESERVED_ROW_NAMES:
             raise DivcapError(
                 f"{path}: a row cannot be called {name!r}. Use letters, digits, dots, dashes and "
                 "underscores, and not `mle`, `study` or `schedule`"

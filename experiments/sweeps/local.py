@@ -50,7 +50,7 @@ class _Identity:
 
 
 def run_sweep(sweep: Sweep, base: RunCommand, parallel: int) -> Outcome:
-    """A trial that is finished only checks its settings."""
+    """Start a job for every trial. The job of one that is already finished only checks its settings."""
     plan = plan_sweep(sweep, base)
     failures = plan.failures | run_jobs(list(plan.jobs.values()), plan.root / "logs", parallel)
     if _PRETRAIN in failures:
@@ -144,6 +144,7 @@ def _reaches_pretraining(argument: str) -> bool:
 
 
 def _claim(place: Place) -> None:
+    """Write the folder's record now, so that a later point with the same folder name is given another."""
     stored = find_record(place.folder)
     if stored is None or stored.settings is None:
         write_record(place.folder, place.record)

@@ -19,6 +19,7 @@ from experiments.runs import logged_curves, read_validation
 from experiments.sweeps.definition import SEED_KEYS, Metric
 
 Setting = tuple[tuple[str, str], ...]
+"""A point of the grid without its seed, as pairs of a parameter's name and its value."""
 
 
 @dataclass(frozen=True)

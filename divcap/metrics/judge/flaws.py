@@ -14,7 +14,7 @@ from divcap.text.words import sense_stems, split_words, stops_short_or_loops
 HEAD = Path(__file__).with_name("head.safetensors")
 """A logistic regression on `evidence`, which `python -m flaws judge` fits."""
 SUMMARIES = 14
-"""How many of the evidence's numbers come before the pooled states."""
+"""A caption's features are this many single numbers, followed by the language model's pooled states."""
 
 
 def flaw_probabilities(captions: Sequence[str]) -> np.ndarray:
@@ -48,6 +48,7 @@ def _features(words: Sequence[str], reading: Reading) -> np.ndarray:
     stems = sense_stems(words)
     repeated_stems = len(stems) - len(set(stems))
     bigrams = list(pairwise(words))
+    repeats_a_bigram = len(set(bigrams)) < len(bigrams)
     summaries = [
         log_probabilities.sum(),
         log_probabilities.mean(),
@@ -59,10 +60,10 @@ def _features(words: Sequence[str], reading: Reading) -> np.ndarray:
         above_expected[-1],
         reading.entropies.mean(),
         np.log(max(1, len(words))),
-        repeated_stems > 0,
+        float(repeated_stems > 0),
         min(3, repeated_stems),
-        len(bigrams) > len(set(bigrams)),
-        stops_short_or_loops(words),
+        float(repeats_a_bigram),
+        float(stops_short_or_loops(words)),
     ]
     states = reading.states / np.sqrt((reading.states**2).mean(axis=1, keepdims=True))
     pooled_states = [states.mean(axis=0), states[-1], states.max(axis=0), states.min(axis=0)]
