@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from divcap.bars import progress_bar
 from divcap.cli.caption_formats import Entry
 from divcap.cli.progress import CaptionedPart, Progress
-from divcap.cli.recordings import Recording, Tally
+from divcap.cli.recordings import FoundRecording, Tally
 from divcap.errors import DivcapError
 from divcap.messages import warn
 from divcap.text.captions import Captions
@@ -24,14 +24,14 @@ _BAR = "Captioning {percentage:3.0f}%|{bar}| {n:.1f}/{total} files [{elapsed}<{r
 @dataclass(frozen=True)
 class CaptionJob:
     captioner: "Captioner"
-    recordings: list[Recording]
+    recordings: list[FoundRecording]
     tally: Tally
     options: Mapping[str, Any]
     """Those of `Captioner.caption`."""
     window: float | None = None
     by_event: bool = False
 
-    def has_times(self, recording: Recording) -> bool:
+    def has_times(self, recording: FoundRecording) -> bool:
         """Whether it is captioned in parts, and not as one clip."""
         return self.by_event or self.window is not None or recording.is_long
 
@@ -43,7 +43,7 @@ class CaptionJob:
         new_captions = self.captioner.caption_each([clip.path for clip in clips], **self.options)
         is_new = set(clips)
 
-        def parts_of(recording: Recording) -> Iterator[CaptionedPart]:
+        def parts_of(recording: FoundRecording) -> Iterator[CaptionedPart]:
             key = keys[recording]
             if self.by_event:
                 yield from self._events(recording)
@@ -68,7 +68,9 @@ class CaptionJob:
                 except DivcapError as error:
                     self.tally.fail(recording.path, error)
 
-    def _clips_to_caption(self, progress: Progress, keys: Mapping[Recording, str]) -> list[Recording]:
+    def _clips_to_caption(
+        self, progress: Progress, keys: Mapping[FoundRecording, str]
+    ) -> list[FoundRecording]:
         """An unfinished batch is redone whole, so that even the rounding is that of an undisturbed run."""
         from divcap.captioner import CLIPS_IN_A_BATCH
 
@@ -82,7 +84,7 @@ class CaptionJob:
             print(f"Carrying on after {len(clips) - len(left):,} files.", file=sys.stderr)
         return left
 
-    def _windows(self, recording: Recording, progress: Progress, key: str) -> Iterator[CaptionedPart]:
+    def _windows(self, recording: FoundRecording, progress: Progress, key: str) -> Iterator[CaptionedPart]:
         earlier = progress.results(key)
         yield from earlier
         windows = self.captioner.caption_windows(
@@ -93,7 +95,7 @@ class CaptionJob:
             progress.keep(key, number, part)
             yield part
 
-    def _events(self, recording: Recording) -> Iterator[CaptionedPart]:
+    def _events(self, recording: FoundRecording) -> Iterator[CaptionedPart]:
         has_events = False
         for event in self.captioner.caption_events(recording.path, **self.options):
             has_events = True
@@ -109,14 +111,14 @@ def _whole_clip(captions: Captions | DivcapError) -> CaptionedPart:
     return CaptionedPart(captions, captions.heard, captions.confidence, times=None)
 
 
-def _share_done(recording: Recording, part: CaptionedPart) -> float:
+def _share_done(recording: FoundRecording, part: CaptionedPart) -> float:
     """A long recording moves the bar by a share of one file at a time."""
     if part.times is None or not recording.seconds:
         return 1
     return min(part.times[1] / recording.seconds, 1)
 
 
-def _entry(recording: Recording, part: CaptionedPart) -> Entry:
+def _entry(recording: FoundRecording, part: CaptionedPart) -> Entry:
     return Entry(
         file=str(recording.path),
         table_name=recording.table_name,

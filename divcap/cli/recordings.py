@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Recording:
+class FoundRecording:
     path: Path
     table_name: str
     """The file's name as a table of references would give it."""
@@ -73,10 +73,10 @@ class RecordingFinder:
     output: Path | None = None
     """The command's own output, which with its progress may lie among the recordings."""
 
-    def find(self, named: list[Path]) -> list[Recording]:
+    def find(self, named: list[Path]) -> list[FoundRecording]:
         """The files that can be opened. In a folder, the decoder says which files are sound."""
         self._require_a_fitting_model(named)
-        candidates: dict[Path, Recording] = {}
+        candidates: dict[Path, FoundRecording] = {}
         files_by_folder: dict[Path, list[Path]] = {}
         for given in dict.fromkeys(named):
             try:
@@ -88,9 +88,9 @@ class RecordingFinder:
             if is_folder:
                 files_by_folder[given] = self._files_in(given)
                 for file in files_by_folder[given]:
-                    candidates[file] = Recording(file, file.relative_to(given).as_posix())
+                    candidates[file] = FoundRecording(file, file.relative_to(given).as_posix())
             elif given not in candidates:
-                candidates[given] = Recording(given, given.name)
+                candidates[given] = FoundRecording(given, given.name)
 
         recordings = self._open_each(candidates.values(), set(named))
         not_sound = set(self.tally.not_sound)
@@ -125,7 +125,7 @@ class RecordingFinder:
             file for file in files if not _leads_to(file, output) and not _leads_to(file.parent, progress)
         ]
 
-    def _open_each(self, candidates: Collection[Recording], named: set[Path]) -> list[Recording]:
+    def _open_each(self, candidates: Collection[FoundRecording], named: set[Path]) -> list[FoundRecording]:
         recordings = []
         for candidate in progress_bar(candidates, "Opening", unit="file", delay=1):
             path = candidate.path

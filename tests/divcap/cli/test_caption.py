@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from divcap import Captioner
+from divcap.audio.reading import read_sound
 from divcap.cli.main import main
 from divcap.files.locking import locked
 from divcap.models.caption_model import CaptionModel
@@ -350,3 +351,13 @@ def test_a_cut_or_missing_model_file_is_named(caption, audio_model, name):
     path.unlink()
     status, out, err = caption("sounds", model="model")
     assert (status, out) == (1, "") and name in err
+
+
+def test_one_quiet_live_channel_of_six_is_not_silence(real_data, with_yamnet, tmp_path, capsys):
+    dog = read_sound(real_data / "esc10/audio/1-30226-A.ogg")
+    channels = np.zeros((len(dog.samples), 6))
+    channels[:, 2] = dog.samples / np.abs(dog.samples).max() * 10 ** (-48 / 20)
+    path = write_sound(tmp_path / "six.wav", channels, dog.rate, subtype="PCM_24")
+    for form in ("text", "srt"):
+        assert main(["caption", str(path), "-n", "1", "--format", form]) == 0
+        assert "dog" in capsys.readouterr().out.removeprefix(str(path))

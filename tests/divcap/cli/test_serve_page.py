@@ -506,7 +506,8 @@ def test_the_built_in_model_is_named_offers_its_styles_and_shows_what_it_heard_w
         assert page.get_by_role("option").all_inner_texts() == list(captioner.styles)
         choose(page, sound)
         assert shown(page) == captioner.caption(sound)
-        assert f"{captioner.caption(sound).confidence:.0%} sure" in page.locator("#captions").inner_text()
+        percent = int(100 * captioner.caption(sound).confidence + 0.5)  # JavaScript rounds a half up.
+        assert f"{percent}% sure" in page.locator("#captions").inner_text()
         cue = page.get_by_role("button", name=re.compile(r"^Play 0:0[5-9].*, \[dog.*\] \d+% sure")).first
         bar, row = (page.locator(part).first.bounding_box() for part in (".bar", ".bars"))
         assert 0.5 <= (bar["x"] - row["x"] + 1) / row["width"] < 1
