@@ -5,7 +5,7 @@ Nothing that a folder names is imported.
 
 import csv
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,8 @@ class Run:
 
     folder: Path
     results: dict[str, Any]
+    moved_data: dict[str, str] = field(default_factory=dict)
+    """Options of the data module, such as `root`, that say where its files are now."""
 
     @cached_property
     def record(self) -> RunRecord:
@@ -237,7 +239,7 @@ class Run:
             name = data["class_path"]
             if name not in datamodules.__all__:
                 raise DivcapError(f"{path}: {name} is not one of divcap's data modules")
-            return getattr(datamodules, name)(**data["init_args"] | {"download": False})
+            return getattr(datamodules, name)(**data["init_args"] | self.moved_data | {"download": False})
         except (KeyError, TypeError) as error:
             raise DivcapError(f"{path}: damaged ({error})") from error
 

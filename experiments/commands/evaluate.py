@@ -48,6 +48,8 @@ def main(arguments: list[str]) -> int:
     options, settings = parse_with_overrides(parser, arguments)
     if options.force and not options.out:
         parser.error("--force needs -o FILE")
+
+    # These imports take seconds, which `--help` should not.
     from divcap.metrics.saving import check_table_name
     from experiments.config.files import literal_path
     from experiments.config.overrides import parse_overrides
@@ -72,7 +74,7 @@ def main(arguments: list[str]) -> int:
     tested = evaluate(trained, variants)
 
     if is_first_process():
-        tables = compare_runs([open_run(folder) for folder in tested], layout)
+        tables = compare_runs([open_run(folder) for folder in tested], layout, overrides)
         print(terminal_text(tables))
         for output in outputs:
             with output.drafting() as draft:

@@ -62,6 +62,7 @@ def main(arguments: list[str]) -> int:
     page = Output(options.out or first_folder / "report.html", "report", options.force)
     page.check()
 
+    # These imports take seconds, which `--help` should not.
     from divcap.tables import ColumnChoice
     from experiments.report.figures import save_plots
     from experiments.report.page import render_page, report_parts

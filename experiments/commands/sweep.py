@@ -23,6 +23,7 @@ def main(arguments: list[str]) -> int:
     options, settings = parse_with_overrides(parser, arguments)
 
     # These imports take seconds, which `--help` should not.
+    from experiments.config.overrides import parse_overrides
     from experiments.report.summary import compare_runs
     from experiments.report.table_forms import terminal_text
     from experiments.sweeps.definition import find_sweep, read_sweep
@@ -39,7 +40,8 @@ def main(arguments: list[str]) -> int:
 
     runs = ranked_runs(outcome, ranking)
     if runs:
-        print(terminal_text(compare_runs(list(runs.values()), layout)))
+        overrides = [("data.root", options.data_root), *parse_overrides(settings)]
+        print(terminal_text(compare_runs(list(runs.values()), layout, overrides)))
     if not ranking.is_mistake:
         print(f"\n{describe_ranking(ranking, outcome.trials)}")
     if runs:

@@ -70,7 +70,7 @@ def on_test_clips(
                 ". Pass --references TABLE and --overlap to score every system on the clips that all have"
             )
         else:
-            remedy = best.describe_prefix() or columns.offer("name")
+            remedy = best.describe_near_miss() or columns.offer("name")
         raise DivcapError(f"{path}: does not cover a run's test clips: {best.describe_gaps()}{remedy}")
     for match in whole.values():
         if match.unknown:

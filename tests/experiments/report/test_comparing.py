@@ -115,6 +115,12 @@ def test_a_file_is_scored_on_a_runs_test_clips_and_set_against_its_result(tiny_r
     assert "other.csv: left out: no reference for 1 of 8 clips ('stray')" in capsys.readouterr().err
 
 
+def test_a_file_whose_names_all_have_a_prefix_is_told_so(tiny_run, tested):
+    write_predictions(Path("near.csv"), {f"my_{clip.file_name}": ["a bell rings"] for clip in tested})
+    with pytest.raises(DivcapError, match="would match without the prefix 'my_'"):
+        read_sections([tiny_run, Path("near.csv")])
+
+
 def test_a_file_that_lacks_clips_needs_references_on_which_the_runs_are_scored_again(tiny_run, tested):
     write_predictions(Path("part.csv"), {clip.file_name: ["a bell rings"] for clip in tested[:3]})
     with pytest.raises(DivcapError, match=r"part\.csv: does not cover .* 4 of 7 clips .* --overlap"):

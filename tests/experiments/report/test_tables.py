@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -180,3 +181,14 @@ def test_a_trial_that_collapsed_is_not_the_baseline(sweep):
     (table,) = compare_runs(sweep, TableLayout())
     assert table.baseline.name == name(0.5)
     assert f"collapsed in “{name(0)} (collapsed)” (1 of 3 seeds)" in terminal_text([table])
+
+
+def test_evaluate_reads_the_references_from_where_the_data_has_moved(tiny_run, tmp_path, capsys):
+    folder = shutil.copytree(tiny_run, tmp_path / "run")
+    cache = tiny_run.parent / "cache"
+    for config in folder.rglob("config.yaml"):
+        config.write_text(config.read_text().replace(str(cache), str(tmp_path / "gone")))
+    assert main(["evaluate", str(folder), f"--data.cache_dir={cache}"]) == 0
+    header = capsys.readouterr().out.splitlines()[1]
+    assert "shuffled" in header
+    assert not (tmp_path / "gone").exists()  # Scenes that were looked for there would have been made anew.
