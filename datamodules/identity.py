@@ -18,6 +18,7 @@ from divcap.messages import is_first_process
 
 _SILENCE = 1e-4  # −80 dB of full scale
 _MOST_VALUES_OF_DITHER = 16
+"""Digital silence with dither takes only a few different sample values, and a faint recording takes many."""
 
 
 def file_hash(path: Path) -> str:
@@ -46,10 +47,10 @@ def is_silent(sound: Sound) -> bool:
 
 
 def sound_identity(sound: Sound, path: Path) -> Identity:
-    """Two files of silence are not copies, so such a file is known by its place."""
+    """Two files of silence are not copies, so a silent file is known by its path."""
     # A float file can hold a whole recording below the level of silence.
     if is_silent(sound) and len(np.unique(sound.samples)) <= _MOST_VALUES_OF_DITHER:
-        return _by_place(path)
+        return _by_path(path)
     sketch = sketch_sound(sound)
     return Identity(sound.digest(), "" if sketch is None else sketch.as_text())
 
@@ -76,10 +77,10 @@ def _clip_identity(clip: Clip, notes: FileNotes) -> Identity:
     try:
         return Identity(*notes.recall(path, read).split())
     except (DivcapError, OSError):  # The step that needs the sounds will name all such files at once.
-        return _by_place(path)
+        return _by_path(path)
 
 
-def _by_place(path: Path) -> Identity:
+def _by_path(path: Path) -> Identity:
     return Identity(short_hash(path.resolve()))
 
 

@@ -119,7 +119,7 @@ class PreparedInputs:
         return len(prepared), digest
 
     def _recall(self, notes: FileNotes, index: int) -> tuple[int, str]:
-        """The same from a note, so that each stage need not read every file of frames as it starts."""
+        """The length and the digest from a note, so that a stage need not read every file as it starts."""
         path = self._clips[index].source
         assert isinstance(path, Path)
         length, digest = json.loads(notes.recall(path, lambda: json.dumps(self._read(index))))

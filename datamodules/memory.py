@@ -16,7 +16,7 @@ from divcap.files.downloading import show_bytes
 from divcap.models.interfaces import Encoder, pad_clips
 
 _ALWAYS_FITS_SECONDS = 45
-"""Up to here the batch size decides, and no one clip is to blame."""
+"""Clips up to this length are not checked. If those do not fit, the cause is the batch size."""
 
 
 def available_bytes(device: torch.device) -> int:

@@ -9,7 +9,8 @@ from divcap.models.interfaces import Encoder, TrainingData
 from divcap.registry import ENCODERS
 from divcap.text.vocabulary import Vocabulary
 
-_PLAIN_ENCODERS = {"tags": "tags", "frames": "precomputed", "labels": "classes"}
+_ENCODER_FOR_INPUT = {"tags": "tags", "frames": "precomputed", "labels": "classes"}
+"""The name of the encoder that reads each kind of input other than audio."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,14 @@ class Needs:
 
 
 def plain_needs(data: TrainingData, kind: str, training: Sequence[Clip]) -> Needs:
-    """For batches with no model: the training captions' words, and sound as samples at 44.1 kHz."""
+    """What a data module uses if its loaders are asked for before any model is connected.
+
+    The vocabulary is the training captions' words. Audio gets the base `Encoder`, which passes the samples
+    on at 44.1 kHz, and any other `kind` of input gets its usual encoder.
+    """
     vocabulary = Vocabulary.from_captions(caption for clip in training for caption in clip.captions)
-    if kind not in _PLAIN_ENCODERS:
+    if kind not in _ENCODER_FOR_INPUT:
         return Needs(vocabulary, Encoder())
-    name = _PLAIN_ENCODERS[kind]
+    name = _ENCODER_FOR_INPUT[kind]
     options, _ = ENCODERS.find(name).initial(data)
     return Needs(vocabulary, ENCODERS.build({"name": name, **options}))

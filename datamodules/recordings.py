@@ -11,10 +11,11 @@ from divcap.tables import CaptionedClip, ColumnChoice
 from divcap.tables.columns import mostly, plain_heading
 
 _UNKNOWN = ("", "na", "nan", "none", "null", "unknown", "notfound")
+"""What tables say for no source, once case and punctuation are removed."""
 _VAGUE_HEADINGS = ("source", "src", "url")
 """Such a column may as well name a collection ("freesound"), an author or a kind of sound."""
 _FEWEST_RECORDINGS = 3
-"""One for each split."""
+"""A vague column with fewer different values than there are splits is not taken for recordings."""
 _MOST_CLIPS_OF_A_NAMED_RECORDING = 10
 
 
@@ -48,7 +49,8 @@ def _tidied(source: str) -> str:
 
 
 def _name_recordings(values: list[str]) -> bool:
-    """Recordings go by numbers, files or addresses. Plain words count only if few clips share each."""
+    """Whether the values seem to name recordings. Numbers, files and addresses do. Plain words do only if
+    few clips share each word, since a collection or a kind of sound would have many."""
     different = len(set(values))
     if different < _FEWEST_RECORDINGS:
         return False

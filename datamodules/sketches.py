@@ -19,40 +19,50 @@ _FOLD = 1024
 """Samples in a piece. The spectrum then has a bin every 15.6 Hz, which few harmonics of mains hum fall on."""
 
 _FIRST_BIN = 5
-"""78 Hz. Codecs filter out what is lower."""
+"""A sketch starts at this bin, which is 78 Hz, because codecs filter out lower frequencies."""
 _PHASE_BINS = 216
-"""Up to 3.4 kHz, which a copy at 8 kHz still holds, and where codecs keep the waveform."""
+"""Phases are kept up to 3.4 kHz. A copy at 8 kHz still holds that range, and codecs keep its waveform."""
 _LEVEL_BINS = 440
-"""Up to 7 kHz."""
+"""The average spectrum is kept up to 7 kHz."""
 _SKETCH_BYTES = _LEVEL_BINS + _PHASE_BINS + _PHASE_BINS // 8 + 8
+"""A byte for each level and each phase, a bit for each peak, and two 32-bit numbers."""
 
 _SHORTEST_SECONDS = 0.05
 _LEAST_SHARE_IN_BINS = 1e-3
 """A sound with less of its energy below 7 kHz leaves in the bins only the clicks of its start and its end."""
 
 _AUDIBLE_DB = 60
-"""A bin's phase counts for less the further the bin is below the loudest, and for nothing from here on."""
+"""The weight of a bin's phase falls from 1 in the loudest bin to 0 in a bin that is this much quieter."""
 _FEWEST_AUDIBLE_BINS = 30
-_LEAST_COHERENCE = 0.6
+"""With fewer bins, some delay makes the phases of any two sounds agree."""
+_LEAST_COHERENCE = 0.65
+"""Copies at low bit rates score about 0.7 or more, and two tones from one instrument up to about 0.6."""
 _MOST_TIMES_LONGER = 1.35
+"""A codec changes the balance of loud and quiet moments, and so `Sketch.seconds`, by less than this."""
 
 _LOUD_DB = 25
-"""Two spectra must agree in every bin that is within this of either one's loudest."""
+"""Two spectra are compared in the bins that are at most this far below either one's loudest."""
+# How far two spectra may differ in such a bin. Quieter bins get more room, as codecs keep them worse.
 _DB_APART_AT_PEAK = 5
 _DB_APART_FOR_EACH_DB_DOWN = 0.4
 _SPECTRUM_END_DB = 40
+"""A spectrum is taken to end at its highest bin that is less than this far below its loudest."""
 
 _TONE_SHARE = 0.9
 """A bare tone has this much of its power within `_TONE_REACH` bins of the loudest."""
 _TONE_REACH = 2
 _MOST_HERTZ_APART = 0.6
+"""Bare tones that are further apart than this are different sounds."""
 
 _KEY_BITS = 64
+"""The search sorts the sketches by a key, which is this many of their `peaks` in a random order."""
 _KEY_REGIONS = ((0, 64), (0, 128), (0, 216), (64, 216))
-"""A key draws its bits from one range of bins, since a copy may keep only a sound's strongest range."""
+"""Each key draws on one of these ranges of bins, since a copy may keep only a sound's strongest range."""
 _SORTINGS = 128
 _NEIGHBOURS = 3
+"""After each sorting, a sketch is compared with this many of those that follow it."""
 _MOST_BITS_APART = 14
+"""Neighbours whose keys differ in more bits are not examined further. Unrelated keys differ in about 32."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +70,9 @@ class Sketch:
     depths: np.ndarray
     """How many whole decibels each bin of the average spectrum lies below the loudest."""
     phases: np.ndarray
-    """Of the folded waveform's spectrum, in 256ths of a turn."""
+    """The phase of each bin of the folded waveform's spectrum, in 256ths of a turn."""
     peaks: np.ndarray
-    """Whether each bin of that spectrum is stronger than the bins around it. No delay changes this."""
+    """Whether each bin of the folded spectrum is stronger than those around it. A delay leaves this alone."""
     seconds: float
     """How long the sound would last if it were always at its typical level. Silence adds nothing."""
     tone_hertz: float
@@ -91,7 +101,7 @@ class Sketch:
 
 
 def sketch_sound(sound: Sound) -> Sketch | None:
-    """None for a sound that gives too little to go by."""
+    """None for a sound that is too short, that is constant, or that lies above the sketch's range."""
     if sound.seconds < _SHORTEST_SECONDS:
         return None
     centred = sound.samples - sound.samples.mean()
@@ -99,11 +109,13 @@ def sketch_sound(sound: Sound) -> Sketch | None:
         return None
     centred /= np.abs(centred).max()
     samples = Sound(centred, sound.rate).resampled(_RATE)
-    samples = np.pad(samples, (_FOLD, _FOLD + -len(samples) % _FOLD))
+    # Pad to a whole number of pieces, with a silent piece at each end so that windows cover every sample.
+    missing = -len(samples) % _FOLD
+    samples = np.pad(samples, (_FOLD, missing + _FOLD))
 
     power = _power_spectrogram(samples)
     spectrum = power.sum(axis=0)[: _FIRST_BIN + _LEVEL_BINS]
-    energy_in_bins = spectrum.sum() * 2 / _FOLD / _RATE
+    energy_in_bins = spectrum.sum() * 2 / _FOLD / _RATE  # By Parseval's theorem.
     if energy_in_bins < _LEAST_SHARE_IN_BINS * np.square(centred).sum() / sound.rate:
         return None
     spectrum = spectrum[_FIRST_BIN:]
@@ -112,7 +124,8 @@ def sketch_sound(sound: Sound) -> Sketch | None:
     folded = np.fft.rfft(samples.reshape(-1, _FOLD).sum(axis=0))
     phases = np.round(np.angle(folded) / (2 * np.pi) * 256) % 256
     levels = np.log(np.abs(folded) + 1e-12)
-    peaks = levels > np.convolve(levels, np.full(9, 1 / 9), mode="same")
+    mean_of_nine_bins = np.convolve(levels, np.full(9, 1 / 9), mode="same")
+    peaks = levels > mean_of_nine_bins
 
     kept = slice(_FIRST_BIN, _FIRST_BIN + _PHASE_BINS)
     return Sketch(
@@ -126,6 +139,7 @@ def sketch_sound(sound: Sound) -> Sketch | None:
 
 def _sounding_seconds(frame_energies: np.ndarray) -> float:
     smoothed = np.convolve(frame_energies, np.hanning(7))  # A click may fall into one frame or into two.
+    # This ratio is n for n equally loud frames, and far quieter frames hardly change it.
     frames = smoothed.sum() ** 2 / np.square(smoothed).sum()
     return float(frames * _FOLD / 2 / _RATE)
 
@@ -172,7 +186,8 @@ def _are_different_tones(first: Sketch, second: Sketch) -> bool:
 
 def _have_one_spectrum(first: Sketch, second: Sketch) -> bool:
     """This tells apart two sounds that were laid over one background."""
-    # Resampling and codecs cut off the top, so compare only well below where either sound ends.
+    # Resampling and codecs cut off high frequencies, so stop a fifth short of where either spectrum ends.
+    # The range of the phases is always compared, and so is the lower of the two loudest bins.
     end = min(np.flatnonzero(sketch.depths < _SPECTRUM_END_DB)[-1] for sketch in (first, second))
     lower_peak = min(first.depths.argmin(), second.depths.argmin())
     bins = max(_PHASE_BINS, int(0.8 * end), lower_peak + 1)
@@ -191,12 +206,14 @@ def coherence(first: Sketch, second: Sketch) -> float:
     if np.count_nonzero(weights) < _FEWEST_AUDIBLE_BINS:
         return 0.0
     turns = (first.phases.astype(int) - second.phases) / 256
+    # A delay turns each bin in proportion to its frequency, so one Fourier transform tries every delay.
     at_each_delay = np.fft.fft(weights * np.exp(2j * np.pi * turns), _FOLD)
     return float(np.abs(at_each_delay).max() / weights.sum())
 
 
 def find_copies(sketches: Sequence[Sketch]) -> Iterator[tuple[int, int]]:
-    """Pairs of positions that hold one sound. A sound's copies are all linked, if not each with each."""
+    """Pairs of positions that hold one sound. Where a sound has many copies, only some of their pairs are
+    given, and the rest follow from those."""
     for first, second in sorted(_candidate_pairs(sketches)):
         if are_copies(sketches[first], sketches[second]):
             yield first, second
@@ -215,7 +232,8 @@ def _candidate_pairs(sketches: Sequence[Sketch]) -> set[tuple[int, int]]:
     for sorting in range(_SORTINGS):
         start, end = _KEY_REGIONS[sorting % len(_KEY_REGIONS)]
         bins = start + random.permutation(end - start)[:_KEY_BITS]
-        keys = np.packbits(peaks.take(bins, axis=1), axis=1).view(">u8")[:, 0].astype(np.uint64)
+        key_bytes = np.packbits(peaks.take(bins, axis=1), axis=1)
+        keys = key_bytes.view(">u8")[:, 0].astype(np.uint64)  # Each row's eight bytes, as one integer.
         order = np.argsort(keys, kind="stable")
         for distance in range(1, _NEIGHBOURS + 1):
             before, after = order[:-distance], order[distance:]

@@ -63,7 +63,7 @@ def fetch_tags(root: Path, *, mirror: str | None = None) -> None:
 
 
 def require_whole_tags(root: Path) -> None:
-    """divcap writes these tables, so they have no checksum. They are compared with the pickles beside them."""
+    """divcap writes these tables, so they have no checksum, and are compared with the pickles instead."""
     for split in SPLITS:
         table = tags_table(root, split)
         if not table.is_file() or not table.with_name(catalog.TAGS[split].name).is_file():

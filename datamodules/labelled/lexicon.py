@@ -9,7 +9,7 @@ from datamodules.labelled.ontology import Ontology
 from divcap.listening.phrases import written_phrases
 
 _UNSAID = ("Silence", "Battle cry", "Male singing", "Female singing", "Funny music")
-"""Silence has captions of its own, and YAMNet lacks the others."""
+"""Classes that get no phrases. Silence has captions of its own, and YAMNet does not report the others."""
 
 
 class Lexicon:

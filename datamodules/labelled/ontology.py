@@ -10,7 +10,7 @@ from datamodules.download import catalog
 from divcap.errors import DivcapError
 
 _NOT_INHERITED = {"Bell"}
-"""The ontology files bells under music, and a tagger seldom does."""
+"""Classes that get no parent. The ontology files bells under music, but a tagger seldom agrees."""
 
 
 @dataclass(frozen=True)

@@ -84,8 +84,9 @@ _WORDINGS = {
 
 KINDS = tuple(_WORDINGS)
 
-# Digits are the events in order of time; c is a clause, p a progressive clause and n a noun phrase.
-_SENTENCES = {
+# The templates for scenes of two events and of three. In a slot such as {c0}, the digit numbers the events in
+# order of time, and c is a clause, p a progressive clause and n a noun phrase.
+_TEMPLATES = {
     2: [
         "{c0} and then {c1}",
         "{c0} before {c1}",
@@ -112,22 +113,22 @@ _SENTENCES = {
 
 
 def describe_scene(random: Random, kinds: Sequence[str]) -> list[str]:
-    """Five captions that each name every event, with no two built on the same sentence."""
+    """Five captions that each name every event, with no two built on the same template."""
     manner_share = 0.5 if len(kinds) == 2 else 0.2  # Three events leave little room for "loudly".
-    captions: dict[str, str] = {}
-    while len(captions) < CAPTIONS_PER_CLIP:
-        unused = [sentence for sentence in _SENTENCES[len(kinds)] if sentence not in captions]
-        sentence = _prefer_first(random, unused)
+    caption_by_template: dict[str, str] = {}
+    while len(caption_by_template) < CAPTIONS_PER_CLIP:
+        unused = [template for template in _TEMPLATES[len(kinds)] if template not in caption_by_template]
+        template = _prefer_first(random, unused)
         phrases = {}
         for position, kind in enumerate(kinds):
             for form in "cpn":
                 slot = f"{form}{position}"
-                if "{" + slot + "}" in sentence:
+                if "{" + slot + "}" in template:
                     phrases[slot] = _phrase(random, kind, form, manner_share)
-        caption = sentence.format(**phrases)
+        caption = template.format(**phrases)
         if len(caption.split()) in _WORDS_A_CAPTION:
-            captions[sentence] = f"{caption.capitalize()}."
-    return list(captions.values())
+            caption_by_template[template] = f"{caption.capitalize()}."
+    return list(caption_by_template.values())
 
 
 def _phrase(random: Random, kind: str, form: str, manner_share: float) -> str:

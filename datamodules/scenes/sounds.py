@@ -6,6 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 RATE = 44_100
+_FULL_TURN = 6.3
+"""Random phases are drawn up to this. It is 2π, rounded; another value would change every seed's scenes."""
+_RELEASE_SAMPLES = RATE // 50
+"""Each event dies away over its last 20 ms."""
 
 
 def _time(length: int) -> np.ndarray:
@@ -22,9 +26,12 @@ def _noise(rng: Generator, length: int, low: float, high: float) -> np.ndarray:
     """Noise of unit power, with soft edges at `low` and `high` hertz."""
     size = 1 << (length - 1).bit_length()  # The next power of two.
     hertz = np.linspace(1, RATE / 2, size // 2 + 1, dtype=np.float32)
-    shape = 1 / (1 + np.square(np.square(low / hertz)) + np.square(np.square(hertz / high)))
+    # A fourth-order fall on each side of the band.
+    too_low = np.square(np.square(low / hertz))
+    too_high = np.square(np.square(hertz / high))
+    gain = 1 / (1 + too_low + too_high)
     # Each two random numbers are read as one complex number.
-    spectrum = (rng.random(2 * len(hertz), dtype=np.float32) - 0.5).view(np.complex64) * shape
+    spectrum = (rng.random(2 * len(hertz), dtype=np.float32) - 0.5).view(np.complex64) * gain
     noise = np.fft.irfft(spectrum)[:length]
     return noise / noise.std()
 
@@ -56,9 +63,18 @@ def _gate(length: int, edge: float) -> np.ndarray:
     return np.minimum(np.minimum(t, t[::-1]) / edge, 1)
 
 
+def _wobble(rng: Generator, length: int, slowest: float, fastest: float) -> np.ndarray:
+    """A slow sine wave, with a random rate in hertz and a random phase."""
+    hertz = rng.uniform(slowest, fastest)
+    phase = rng.uniform(0, _FULL_TURN)
+    return np.sin(2 * np.pi * hertz * _time(length) + phase)
+
+
 def _siren(rng: Generator, length: int) -> np.ndarray:
-    sweep = np.sin(2 * np.pi * rng.uniform(1.5, 3.2) * _time(length) + rng.uniform(0, 6.3))
-    return _tone(rng.uniform(850, 1100) * (1 + rng.uniform(0.25, 0.35) * sweep), [1, 0.3, 0.15])
+    sweep = _wobble(rng, length, 1.5, 3.2)
+    pitch = rng.uniform(850, 1100)
+    depth = rng.uniform(0.25, 0.35)
+    return _tone(pitch * (1 + depth * sweep), [1, 0.3, 0.15])
 
 
 def _knocking(rng: Generator, length: int) -> np.ndarray:
@@ -78,8 +94,10 @@ def _rain(rng: Generator, length: int) -> np.ndarray:
 
 
 def _engine(rng: Generator, length: int) -> np.ndarray:
-    t = _time(length)
-    pitch = rng.uniform(48, 75) * (1 + rng.uniform(0, 0.08) * np.sin(2 * np.pi * rng.uniform(0.5, 1.5) * t))
+    idle_pitch = rng.uniform(48, 75)
+    drift_depth = rng.uniform(0, 0.08)
+    drift_hertz = rng.uniform(0.5, 1.5)
+    pitch = idle_pitch * (1 + drift_depth * np.sin(2 * np.pi * drift_hertz * _time(length)))
     firing = 1 + 0.6 * _tone(pitch / 4, [1])
     hum = _tone(pitch, [1, 0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.15])
     return firing * (hum + 0.25 * _noise(rng, length, 60, 500))
@@ -115,7 +133,7 @@ def _alarm(rng: Generator, length: int) -> np.ndarray:
 
 def _wind(rng: Generator, length: int) -> np.ndarray:
     centre = rng.uniform(380, 560)
-    gust = 0.5 + 0.5 * np.sin(2 * np.pi * rng.uniform(0.6, 1.3) * _time(length) + rng.uniform(0, 6.3))
+    gust = 0.5 + 0.5 * _wobble(rng, length, 0.6, 1.3)
     lull = _noise(rng, length, 0.5 * centre, 1.2 * centre)
     howl = _noise(rng, length, 1.3 * centre, 2 * centre)
     return (0.5 * (1 - gust) * lull + gust * howl) * _gate(length, 0.12)
@@ -163,8 +181,8 @@ def render_scene(rng: Generator, kinds: Sequence[str], seconds: float) -> np.nda
     for kind, begin, end in zip(kinds, edges[:-1], edges[1:], strict=True):
         start = int(begin + (end - begin) * rng.uniform(0, 0.06))
         stop = min(length, int(end + (end - begin) * rng.uniform(-0.06, 0.15)))
-        event = SOUNDS[kind](rng, stop - start) * _gate(stop - start, 0.002)
-        event[-RATE // 50 :] *= np.linspace(1, 0, RATE // 50, dtype=np.float32)
+        event = SOUNDS[kind](rng, stop - start) * _gate(stop - start, 0.002)  # No click at either end.
+        event[-_RELEASE_SAMPLES:] *= np.linspace(1, 0, _RELEASE_SAMPLES, dtype=np.float32)
         # Two overlapping events stay below full scale.
         scene[start:stop] += event * (rng.uniform(0.2, 0.48) / np.abs(event).max())
     return scene

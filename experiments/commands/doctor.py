@@ -163,7 +163,7 @@ def _nvidia_card(index: int) -> Finding:
         remedy = "another program is using the card; nvidia-smi names it"
     elif (card.major, card.minor) < _OLDEST_CARD_FOR_CUDA_13 and not has_cuda_12:
         remedy = f"this torch is built for newer cards. Run {_change_build(_CUDA_12_BUILD)}"
-    elif card.major >= 10 and has_cuda_12:
+    elif card.major >= 10 and has_cuda_12:  # Blackwell and later.
         remedy = f"this torch is built for older cards. Run {_change_build('cu130')}"
     else:
         remedy = "update the NVIDIA driver. Until then, CUDA_VISIBLE_DEVICES= keeps divcap on the CPU"
@@ -171,7 +171,7 @@ def _nvidia_card(index: int) -> Finding:
 
 
 def _kernel_fault(device: str) -> str | None:
-    """Run one of torch's own kernels, a matrix product and a convolution, which are three libraries."""
+    """Run one of torch's own kernels, a matrix product and a convolution. Each uses another library."""
     import torch
 
     try:
