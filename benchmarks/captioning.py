@@ -20,12 +20,12 @@ from divcap.files.yamnet import fetch_yamnet
 
 FILES = 400
 TARGETS = {"folder": 3.0, "one_file": 1.3}
-"""The most that each may take, against its baseline."""
+"""The most time that divcap may take, as a multiple of the baseline's."""
 _KILLS = 5
 
 
 def write_sounds(folder: Path) -> Path:
-    """Five seconds each, in Ogg as ESC-10's are."""
+    """Write generated scenes that are like ESC-10's files: five seconds long, and in Ogg."""
     from datamodules.scenes.captions import KINDS
     from datamodules.scenes.sounds import RATE, render_scene
 

@@ -28,7 +28,7 @@ from divcap.rewards.policy import policy_loss
 from divcap.text.vocabulary import EOS
 
 _LEARNING_RATE = 1e-7
-"""So small that every repeat decodes the captions whose lengths were checked."""
+"""The rate is so small that the timed updates leave the captions, and so their lengths, as they are."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,10 @@ class Contest:
 
 
 def _after_encoder(workload: Workload, clips: int) -> tuple[Generator, EncodedBatch]:
-    """The authors' code counts its two linear layers as the encoder's, so both sides skip them."""
+    """A generator without its adapter, and a batch that has been through the adapter already.
+
+    The authors' code counts the adapter's two linear layers as part of the encoder, so they are not timed.
+    """
     generator = deepcopy(workload.model.generator)
     batch = workload.batch(clips)
     with torch.no_grad():
@@ -53,7 +56,7 @@ def _after_encoder(workload: Workload, clips: int) -> tuple[Generator, EncodedBa
 
 def _update(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor) -> dict[str, Tensor]:
     loss.backward()
-    norm = nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+    norm = nn.utils.clip_grad_norm_(network.parameters(), max_norm=2.0)
     optimizer.step()
     optimizer.zero_grad()
     return {"loss": loss.detach(), "gradient_norm": norm}

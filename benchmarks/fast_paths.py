@@ -1,5 +1,5 @@
 """What each fast path is worth alone, on the work where it matters most: `python -m benchmarks.fast_paths`.
-One that saves under a tenth of every command's work should go."""
+A fast path is worth keeping only if it saves at least a tenth of some command's work."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +12,7 @@ from torch import nn
 
 from benchmarks.contests import encoder
 from benchmarks.timing import alternate
-from benchmarks.workload import Workload, fitted_workload
+from benchmarks.workload import LABEL_SMOOTHING, Workload, fitted_workload
 from divcap.decoding.clips import ClipFrames
 from divcap.decoding.methods import generate
 from divcap.kernels import wide
@@ -60,13 +60,15 @@ def _works(workload: Workload) -> dict[str, Work]:
 
     def mle_step() -> None:
         memory = generator.train().join(batch.frames, batch.padding, noise)
-        generator.cross_entropy(batch.captions[:, :1], memory, 0.1)[0].backward()
+        loss, _ = generator.cross_entropy(batch.captions[:, :1], memory, LABEL_SMOOTHING)
+        loss.backward()
         generator.eval()
 
     def decode(clips: int, options: Decoding) -> Work:
         frames = batch.frames[:clips]
         padding = batch.padding[:clips]
-        return lambda: generate(model, ClipFrames(frames, padding, list(map(str, range(clips)))), options, 0)
+        digests = [str(number) for number in range(clips)]  # They only seed each clip's draws.
+        return lambda: generate(model, ClipFrames(frames, padding, digests), options, seed=0)
 
     return {
         "encoding": encoder(workload).divcap,
@@ -76,12 +78,19 @@ def _works(workload: Workload) -> dict[str, Work]:
 
 
 def _cider_engines(workload: Workload) -> dict[str, float]:
-    """A batch's reward from prepared token ids, and from the scoring engine, which counts its corpus anew."""
+    """A batch's CIDEr-D from prepared token ids, beside what the scoring engine would have to do for it."""
     batch = workload.batch(workload.size.batch)
     reward = CiderReward(workload.reward_context())
     references = workload.texts(np.asarray(workload.references))
     firsts = [captions[:1] for captions in references]
-    return alternate(lambda: reward(batch, batch.captions[:, :2]), lambda: score_clips(firsts, references), 3)
+
+    def reward_a_batch() -> None:
+        reward(batch, batch.captions[:, :2])  # A step rewards two captions a clip: a sample and a baseline.
+
+    def score_the_corpus() -> None:
+        score_clips(firsts, references)  # The engine takes n-gram frequencies from the clips that it scores.
+
+    return alternate(reward_a_batch, score_the_corpus, repeats=3)
 
 
 def _show(name: str, work: str, result: dict[str, float]) -> None:

@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.stages import stage_on, timed_fit, write_data_set
 from benchmarks.timing import matmul_rate
-from benchmarks.workload import Workload
+from benchmarks.workload import LABEL_SMOOTHING, Workload
 from divcap.models.caption_model import CaptionModel
 from divcap.models.flaw_critic import shipped_critic
 from divcap.models.storage import save_model
@@ -26,8 +26,10 @@ def _mle_flops(workload: Workload) -> float:
     generator = deepcopy(workload.model.generator)
     batch = workload.batch(workload.size.batch)
     with FlopCounterMode(display=False) as counter:
-        memory = generator.join(batch.frames, batch.padding, workload.draws(len(batch.frames))[0])
-        generator.cross_entropy(batch.captions[:, :1], memory, 0.1)[0].backward()
+        noise, _ = workload.draws(len(batch.frames))
+        memory = generator.join(batch.frames, batch.padding, noise)
+        loss, _ = generator.cross_entropy(batch.captions[:, :1], memory, LABEL_SMOOTHING)
+        loss.backward()
     return counter.get_total_flops()
 
 
@@ -35,7 +37,7 @@ def _model_on_frames(workload: Workload) -> CaptionModel:
     """The fitted model, reading precomputed frames."""
     fitted = workload.model
     encoder: Any = {"name": "precomputed", "width": fitted.encoder.width}
-    # Real words, or the flaw critic would decline to read them, and cost nothing.
+    # The flaw critic skips captions of made-up words, and would then take no time. So these are real.
     words = [*shipped_critic().vocabulary.words, *fitted.vocabulary.words][: len(fitted.vocabulary.words)]
     model = CaptionModel(Vocabulary(words), fitted.frequencies, **fitted.architecture | {"encoder": encoder})
     model.generator.load_state_dict(fitted.generator.state_dict())

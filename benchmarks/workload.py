@@ -1,4 +1,4 @@
-"""Generated clips and captions, and a seeded model fitted to them until it stops where people do."""
+"""Generated clips and captions, and a seeded model fitted until its captions are as long as people's."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ from divcap.text.vocabulary import EOS, Vocabulary
 
 REFERENCES = 5
 BEAM_SIZE = 5
+LABEL_SMOOTHING = 0.1
 _TOPIC_LENGTHS = np.arange(8, 15)
 """Each clip has one of seven topics, and these are the usual lengths of their captions, in words."""
 _MOST_TOKENS = 21
@@ -28,7 +29,7 @@ class WorkloadSize:
     """The defaults are the paper's and Clotho's."""
 
     words: int = 4365
-    """4,367 with <sos> and <eos>."""
+    """With <sos> and <eos>, these make the paper's vocabulary of 4,367."""
     training_clips: int = 3839
     scored_clips: int = 1045
     batch: int = 32
@@ -95,7 +96,7 @@ class Workload:
         )
 
     def draws(self, clips: int) -> tuple[Tensor, Tensor]:
-        """z at σ=1 and the uniform numbers for one sample of each clip."""
+        """For each clip: the generator's noise z at σ=1, and the uniform numbers that sample a caption."""
         rng = torch.Generator().manual_seed(0)
         noise = self.model.generator.draw_noise(clips, 1, per_step=False, rng=rng)
         uniforms = torch.rand(clips, 1, self.size.max_tokens, generator=rng)
@@ -114,7 +115,7 @@ class Workload:
 
 
 def _fit(workload: Workload) -> None:
-    """Without dropout and on two frames a clip, which is quick and teaches as much."""
+    """Train the generator. Without dropout and on two frames a clip, it learns as much and more quickly."""
     generator = workload.model.generator
     size = workload.size
     optimizer = torch.optim.AdamW(generator.parameters(), fused=True)

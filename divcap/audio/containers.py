@@ -35,11 +35,18 @@ class Chunk:
     length: int
 
 
+@dataclass(frozen=True)
+class WavContents:
+    format_tag: int
+    """The number that names the codec."""
+    sound: Chunk
+
+
 _WAV_MAGIC = (b"RIFF", b"RF64")
 _BIG_ENDIAN_MAGIC = (b"RIFX", b"FORM")
 _MOST_CHUNKS = 1000
 _HARMLESS_BYTES = 1024
-"""So little after the samples is not worth treating as more sound."""
+"""Up to this many stray bytes after the samples are ignored."""
 _TAGS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
 
 
@@ -57,8 +64,8 @@ def check_length(path: Path, file: BinaryIO, size: int) -> FileState:
     return state
 
 
-def wav_contents(path: Path) -> tuple[int, Chunk] | None:
-    """A WAV file's format tag, which names its codec, and its chunk of sound. None for other files."""
+def wav_contents(path: Path) -> WavContents | None:
+    """None for a file that is not a WAV file with sound."""
     with path.open("rb") as file:
         if file.read(4) not in _WAV_MAGIC:
             return None
@@ -67,7 +74,7 @@ def wav_contents(path: Path) -> tuple[int, Chunk] | None:
             if chunk.name == b"fmt ":
                 format_tag = _number_at(file, chunk.start, 2, "little")
             if chunk.name == b"data" and format_tag is not None:
-                return format_tag, chunk
+                return WavContents(format_tag, chunk)
     return None
 
 

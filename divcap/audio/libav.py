@@ -16,7 +16,7 @@ from divcap.audio.tracks import COMMENTARY, DESCRIPTION, SoundTrack, role_by_nam
 from divcap.errors import DivcapError, NotSoundError
 
 BARE_STREAMS = ("aac", "ac3", "amr", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts")
-"""Runs of frames that state no true length. A recorder may start and stop them inside a frame."""
+"""Formats that are just a run of frames. They state no length, and a recorder may cut them anywhere."""
 
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -36,13 +36,13 @@ class TrackHeader:
     track: SoundTrack
     rate: int
     seconds: float | None
-    """None unless the file states them."""
+    """None unless the file states its length."""
 
 
 @dataclass(frozen=True)
 class Mp3Facts:
     seconds: float
-    """Counted from its frames."""
+    """The length, counted from the frames."""
     states_its_length: bool
     changes_format: bool
     """It changes its sample rate, its layer, or from mono to stereo, as files that were joined may."""
@@ -69,7 +69,10 @@ def watching_log(*phrases: str) -> Iterator[list[str]]:
 
 @contextmanager
 def open_container(path: Path, ignore_length: bool = False) -> Iterator[InputContainer]:
-    """An error of FFmpeg's in the block means damage. `ignore_length` reads past a WAV's stated end."""
+    """Open a file, and report any FFmpeg error in the block as damage to it.
+
+    With `ignore_length`, a WAV file is read past the end that its header states.
+    """
     options = dict(_ONLY_THIS_FILE)
     if ignore_length:
         options["ignore_length"] = "1"
@@ -94,7 +97,7 @@ def damage_error(path: Path, cause: str | None) -> DivcapError:
 
 
 def read_headers(path: Path, ignore_length: bool = False) -> list[TrackHeader]:
-    """One for each sound track. At least one of the tracks can be decoded."""
+    """A header for each sound track. A file in which no track can be decoded is refused."""
     with watching_log(_LENGTH_IS_ESTIMATED) as estimated, open_container(path, ignore_length) as container:
         streams = container.streams.audio
         if not streams:

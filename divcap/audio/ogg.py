@@ -9,23 +9,27 @@ _SEARCHED_BYTES = 1 << 24
 """How far to look for the start of a page, to tell damage from an appended tag."""
 
 # A page's header has fixed fields, and then a table with the length of each of its segments.
-_FLAGS = 5
+# These are places and lengths in bytes.
+_FLAGS_AT = 5
 _STREAM_SERIAL = slice(14, 18)
 _CHECKSUM = slice(22, 26)
-_SEGMENT_COUNT = 26
-_FIXED_FIELDS = 27
-_LARGEST_HEADER = _FIXED_FIELDS + 255
-_BEGINS_STREAM = 0x02
+_SEGMENT_COUNT_AT = 26
+_FIXED_FIELDS_LENGTH = 27
+_LARGEST_HEADER = _FIXED_FIELDS_LENGTH + 255
+_BEGINS_STREAM_FLAG = 0x02
 
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def _page_length(header: bytes) -> int:
-    """For a header that is itself cut short, the result is longer than the header."""
-    if len(header) < _FIXED_FIELDS:
-        return _FIXED_FIELDS
-    table_end = _FIXED_FIELDS + header[_SEGMENT_COUNT]
-    return table_end + sum(header[_FIXED_FIELDS:table_end])
+    """The length in bytes that a page's header announces, the header included.
+
+    If the header itself is cut short, this exceeds the bytes given, so the caller still sees a cut page.
+    """
+    if len(header) < _FIXED_FIELDS_LENGTH:
+        return _FIXED_FIELDS_LENGTH
+    table_end = _FIXED_FIELDS_LENGTH + header[_SEGMENT_COUNT_AT]
+    return table_end + sum(header[_FIXED_FIELDS_LENGTH:table_end])
 
 
 def _header_at(file: BinaryIO, position: int) -> bytes:
@@ -34,7 +38,7 @@ def _header_at(file: BinaryIO, position: int) -> bytes:
 
 
 def _last_page(file: BinaryIO, size: int) -> bytes:
-    """Empty if no page starts near the end."""
+    """The bytes from the start of the last page. They are empty if no page starts near the end."""
     file.seek(max(0, size - _LARGEST_PAGE - len(_PAGE_START)))
     tail = file.read()
     start = tail.rfind(_PAGE_START)
@@ -47,10 +51,11 @@ def ends_inside_a_page(file: BinaryIO, size: int) -> bool:
 
 
 def has_several_streams(file: BinaryIO, size: int) -> bool:
-    """They may run side by side, as tracks do, or one after another, as in files that were joined."""
+    """Streams run side by side in a file with several tracks, and in turn in files that were joined."""
     first = _header_at(file, 0)
     second = _header_at(file, _page_length(first))
-    if second.startswith(_PAGE_START) and len(second) > _FLAGS and second[_FLAGS] & _BEGINS_STREAM:
+    has_a_second_page = second.startswith(_PAGE_START) and len(second) >= _FIXED_FIELDS_LENGTH
+    if has_a_second_page and second[_FLAGS_AT] & _BEGINS_STREAM_FLAG:
         return True
     return _last_page(file, size)[_STREAM_SERIAL] != first[_STREAM_SERIAL]
 

@@ -14,9 +14,9 @@ from divcap.audio.libav import BARE_STREAMS, damage_error, open_container, watch
 _SIGNS_OF_A_CUT = ("partial file", "ended prematurely")
 _MP3_TAGS = (b"ID3", b"TAG", b"APETAGEX")
 _MOST_CUT_PACKETS = 3
-"""At either end of a recording that may start and stop anywhere, so many bad packets are not damage."""
+"""A broadcast can be cut inside a packet, so this many bad packets at its start or end are not damage."""
 _MOST_DAMAGED_SHARE = 0.25
-"""With more of its packets bad, what is left no longer stands for the recording."""
+"""A track with a larger share of bad packets is refused, because the rest would misrepresent it."""
 
 _JITTER_SECONDS = 0.05
 """Timestamps may wander this far from the count of samples without meaning that sound is missing."""
@@ -58,7 +58,7 @@ class Damage:
 
 
 @dataclass(frozen=True)
-class _Placed:
+class _TimedFrame:
     frame: av.AudioFrame
     missing_seconds: float
     """For how long the track has been missing before this frame, in all."""
@@ -70,9 +70,12 @@ class _Clock:
     def __init__(self, container: InputContainer) -> None:
         self._format = container.format.name
         self._expected = (container.start_time or 0) / av.time_base
+        """The timestamp, in seconds, that the next frame should have."""
         self._drift = 0.0
+        """How late the last frame was, if that was too little to correct."""
         self._has_begun = False
         self.missing_seconds = 0.0
+        """The length of all gaps so far, including any before the first frame."""
         self.seconds = 0.0
         """A player's time at the end of the last frame."""
 
@@ -82,7 +85,7 @@ class _Clock:
         late = 0.0 if frame.time is None else frame.time - self._expected
         is_broadcast = self._format in BARE_STREAMS
         was_reset = is_broadcast and self._has_begun and late > _LONGEST_BROADCAST_GAP_SECONDS
-        # A transport stream's timestamps are exact, so there one missing frame is already a sign.
+        # A transport stream's timestamps are exact, so a jump of about one frame already means a loss.
         shortest_loss = 0.9 * duration if self._format == "mpegts" else _NOTED_GAP_SECONDS
         follows_a_loss = self._has_begun and not was_reset and late - self._drift > shortest_loss
 
@@ -134,24 +137,29 @@ class TrackDecoder:
             frames_of_silence = 0
             for _, run in groupby(self._frames(container, stream, damage), self._run_key):
                 resampler = av.AudioResampler("flt", layout, self.rate, frame_size=block_frames)
-                for placed in run:
-                    silence_due = round(placed.missing_seconds * self.rate) if self.on_the_clock else 0
+                for timed in run:
+                    silence_due = round(timed.missing_seconds * self.rate) if self.on_the_clock else 0
                     while frames_of_silence < silence_due:
                         count = min(block_frames, silence_due - frames_of_silence)
                         frames_of_silence += count
                         yield np.zeros((count, channels), np.float32)
-                    for block in resampler.resample(placed.frame):
+                    for block in resampler.resample(timed.frame):
                         yield block.to_ndarray().reshape(-1, channels)
                 for block in resampler.resample(None):  # None flushes it.
                     yield block.to_ndarray().reshape(-1, channels)
 
-    def _run_key(self, placed: _Placed) -> tuple[object, ...]:
-        """A resampler takes one form of frame, and must be flushed before silence is put in."""
-        frame = placed.frame
-        missing_seconds = placed.missing_seconds if self.on_the_clock else 0.0
+    def _run_key(self, timed: _TimedFrame) -> tuple[object, ...]:
+        """Consecutive frames with the same key share a resampler.
+
+        A resampler takes only one format of frame, and must be flushed before silence is put in.
+        """
+        frame = timed.frame
+        missing_seconds = timed.missing_seconds if self.on_the_clock else 0.0
         return missing_seconds, frame.format.name, frame.layout.name, frame.sample_rate
 
-    def _frames(self, container: InputContainer, stream: av.AudioStream, damage: Damage) -> Iterator[_Placed]:
+    def _frames(
+        self, container: InputContainer, stream: av.AudioStream, damage: Damage
+    ) -> Iterator[_TimedFrame]:
         may_be_cut_anywhere = self.ignore_length or container.format.name in BARE_STREAMS
         harmless_at_an_end = _MOST_CUT_PACKETS if may_be_cut_anywhere else 0
         clock = _Clock(container)
@@ -176,7 +184,7 @@ class TrackDecoder:
                 time_before = clock.seconds
                 if clock.advance(frame, after_damage):
                     damage.add(time_before, gaps=1)
-                yield _Placed(frame, clock.missing_seconds)
+                yield _TimedFrame(frame, clock.missing_seconds)
         if bad_in_a_row > harmless_at_an_end:
             damage.add(clock.seconds, packets=bad_in_a_row)
         all_packets = good_packets + damage.packets
@@ -184,7 +192,7 @@ class TrackDecoder:
             raise damage_error(self.path, f"{damage.packets:,} of {all_packets:,} packets cannot be decoded")
 
     def _decode(self, packet: av.Packet, container_format: str) -> list[av.AudioFrame] | None:
-        """None for a damaged packet."""
+        """The packet's frames, or None if it is damaged."""
         try:
             return [frame for frame in packet.decode() if isinstance(frame, av.AudioFrame)]
         except av.FFmpegError:

@@ -30,10 +30,11 @@ if TYPE_CHECKING:
 
 _BLOCK_SAMPLES = 1 << 18
 _UNKNOWN_FRAMES = 1 << 62
+"""libsndfile reports at least this many frames for a file whose length it does not know."""
 _CODEC_PADDING = 4 * 1152
-"""The samples by which a lossy file may differ from its stated length."""
+"""A lossy file may differ from its stated length by this many samples, which is four MP3 frames."""
 _DITHER = 2 / 32768
-"""A track that never rises above this holds nothing. Recorders write such tracks for unused inputs."""
+"""A track within two steps of 16-bit audio is empty. Recorders write such tracks for unused inputs."""
 _VORBIS_IN_WAV = (0x674F, 0x6750, 0x6751, 0x676F, 0x6770, 0x6771)
 """The format tags of Windows' Vorbis codec."""
 _PLAIN_WAV = (0x0000, 0x0001, 0x0003, 0xFFFE)
@@ -45,7 +46,7 @@ _ONLY_TRACK = SoundTrack(1)
 class Stream:
     rate: int
     seconds: float | None
-    """From the header, if it says."""
+    """The length that the header states, if it states one."""
     blocks: Callable[[], Iterator[np.ndarray]]
     """Decodes into float32 arrays shaped (frames, channels)."""
     tracks: tuple[SoundTrack, ...] = (_ONLY_TRACK,)
@@ -189,7 +190,10 @@ def _require_frames(path: Path, frames: int, expected_frames: int) -> None:
 
 
 def _ogg_blocks(path: Path, rate: int) -> Iterator[np.ndarray]:
-    """Its pages' checksums say whether it is damaged. Its stated length cannot, as that may span pauses."""
+    """Damage to an Ogg file is judged by its pages' checksums.
+
+    Its stated length is no guide, because that includes any pauses that its timestamps jump over.
+    """
     with _naming_read_errors(path), path.open("rb") as file:
         is_damaged = ogg.has_a_damaged_page(file)
     if is_damaged:  # libsndfile would close the hole, and so shift all later times.
@@ -202,7 +206,7 @@ def _ogg_blocks(path: Path, rate: int) -> Iterator[np.ndarray]:
             for block in sound.all_blocks():
                 frames += len(block)
                 yield block
-    except soundfile.SoundFileError:  # It gives up on intact Opus whose timestamps are uneven.
+    except soundfile.SoundFileError:  # libsndfile gives up on intact Opus whose timestamps are uneven.
         _, damage = yield from _rest_from_ffmpeg(path, rate, frames)
         if damage.packets:
             _note_damage(path, damage)
@@ -211,9 +215,9 @@ def _ogg_blocks(path: Path, rate: int) -> Iterator[np.ndarray]:
 def _ogg_inside_wav(path: Path) -> Stream | None:
     """Music programs' sample packs hold WAV files whose sound is a whole Ogg Vorbis file."""
     contents = wav_contents(path)
-    if contents is None or contents[0] not in _VORBIS_IN_WAV:
+    if contents is None or contents.format_tag not in _VORBIS_IN_WAV:
         return None
-    chunk = contents[1]
+    chunk = contents.sound
     with path.open("rb") as file:
         file.seek(chunk.start)
         inner = file.read(chunk.length)
@@ -265,10 +269,10 @@ def _ffmpeg_stream(path: Path, number: int | None, ignore_length: bool, on_the_c
 
 def _refuse_unknown_wav_codec(path: Path) -> None:
     contents = wav_contents(path)
-    if contents is not None and contents[0] not in _PLAIN_WAV:
+    if contents is not None and contents.format_tag not in _PLAIN_WAV:
         raise DivcapError(
-            f"{path}: is a WAV file in a codec that cannot be decoded (format tag 0x{contents[0]:04X}); "
-            "convert it in the program that made it"
+            f"{path}: is a WAV file in a codec that cannot be decoded "
+            f"(format tag 0x{contents.format_tag:04X}); convert it in the program that made it"
         )
 
 

@@ -71,8 +71,10 @@ def _parser() -> argparse.ArgumentParser:
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """What the block makes lasts until the exit. The garbage collector would go through all of torch's
-    objects many times while they are imported, and again at the exit."""
+    """Keep the garbage collector away from the objects that the block makes, which live until the exit.
+
+    It would otherwise go through all of torch's objects many times during the import, and again at the exit.
+    """
     gc.disable()
     try:
         yield

@@ -27,7 +27,7 @@ class CaptionJob:
     recordings: list[FoundRecording]
     tally: Tally
     options: Mapping[str, Any]
-    """Those of `Captioner.caption`."""
+    """Keyword arguments for `Captioner.caption`."""
     window: float | None = None
     by_event: bool = False
 
@@ -36,7 +36,7 @@ class CaptionJob:
         return self.by_event or self.window is not None or recording.is_long
 
     def entries(self, progress: Progress) -> Iterator[Entry]:
-        """In the recordings' order. What `progress` holds is reused, and the rest is added to it."""
+        """Entries in the recordings' order. Results in `progress` are reused, and new ones are added."""
         keys = {recording: progress.key(recording.path) for recording in self.recordings}
         clips = self._clips_to_caption(progress, keys)
         # Clips are captioned ahead, in batches, while the loop below takes their results in order.
@@ -71,7 +71,10 @@ class CaptionJob:
     def _clips_to_caption(
         self, progress: Progress, keys: Mapping[FoundRecording, str]
     ) -> list[FoundRecording]:
-        """An unfinished batch is redone whole, so that even the rounding is that of an undisturbed run."""
+        """The clips of every batch that an earlier run did not finish.
+
+        A batch is redone whole, because its other clips can affect the rounding of a clip's numbers.
+        """
         from divcap.captioner import CLIPS_IN_A_BATCH
 
         clips = [recording for recording in self.recordings if not self.has_times(recording)]

@@ -71,7 +71,7 @@ class CoveredRecordings:
             write_text(self._note_path(), json.dumps(stamps))
 
     def _missing_from(self, present: set[Path]) -> list[Path]:
-        """The covered recordings that this command would have found, had they not gone."""
+        """The covered recordings that are gone from where this command looks, and were not just moved."""
         named = set(self._named)
         # A shell expands a pattern such as `*/*.wav` to whichever files are there, and names no folder.
         names_covered_files = not named.isdisjoint(self._covered)
@@ -89,18 +89,21 @@ class CoveredRecordings:
 
     def _emptied_folders(self, missing: list[Path], present: set[Path]) -> list[Path]:
         """The outermost folders in which none of the covered recordings is left."""
+        # These are the folders that are known to be there, because they still hold a covered recording.
         in_use = _with_their_folders(present.intersection(self._covered))
         # A folder that the user named and that holds sounds is there, even if all of them are new.
-        in_use |= _with_their_folders(_with_their_folders(present).intersection(self._named))
+        named_with_sounds = _with_their_folders(present).intersection(self._named)
+        in_use |= _with_their_folders(named_with_sounds)
         emptied = set()
         for path in missing:
             unused = [folder for folder in path.parents if folder not in in_use]
             if unused:
-                emptied.add(unused[-1])
+                emptied.add(unused[-1])  # `parents` ends with the outermost.
         return sorted(emptied)
 
     def _empty_folders_in_output(self) -> list[Path]:
-        """Without a note, as on another computer: the empty subfolders that the old output mentions."""
+        """The empty subfolders that the old output names. This is used when the cache has no note."""
+        # Windows' separators, which JSON doubles, become slashes.
         text = self._output.read_bytes().replace(b"\\\\", b"/").replace(b"\\", b"/")
         mentioned = []
         for named in self._named:
@@ -138,6 +141,7 @@ def _stamp(path: Path) -> Stamp | None:
 
 
 def _with_their_folders(paths: Iterable[Path]) -> set[Path]:
+    """The paths, and every folder above any of them."""
     found: set[Path] = set()
     for path in paths:
         while path not in found:  # The root is its own parent.

@@ -53,7 +53,10 @@ class Progress:
         journal.write("\n")  # Ends any half line.
 
     def key(self, path: Path) -> str:
-        """Take it before the file is read, so that a change meanwhile counts as one. Empty if it is gone."""
+        """The key of a file's results, or "" if the file is gone.
+
+        Call this before reading the file, so that results never pass for those of a later version of it.
+        """
         try:
             file = path.stat()
         except OSError:
@@ -62,7 +65,7 @@ class Progress:
         return hashlib.sha256(ascii(state).encode()).hexdigest()[:32]
 
     def results(self, key: str) -> list[CaptionedPart]:
-        """From an earlier run: one for a clip, or one for each window that was done."""
+        """What an earlier run kept: one result for a clip, or one for each window that it finished."""
         return self._earlier.get(key, [])
 
     def keep(self, key: str, number: int, part: CaptionedPart) -> None:

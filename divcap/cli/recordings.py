@@ -51,7 +51,7 @@ class Tally:
         warn(message if str(path) in message else f"{path}: {message}")
 
     def summary(self) -> str:
-        """Empty for a single file."""
+        """The last line of the command's messages. It is empty if there was only one file."""
         tried = len(self.done) + len(self.failed)
         if tried + len(self.not_sound) < 2:
             return ""

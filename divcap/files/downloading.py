@@ -26,9 +26,9 @@ STALL_SECONDS = 120.0
 """Zenodo often takes more than half a minute to begin its answer."""
 FIRST_PAUSE_SECONDS = 1.0
 ATTEMPTS = 6
-"""Failures in a row that end a download. A transfer that gains ground starts the count again."""
+"""This many failures in a row end a download. An attempt that receives new bytes restarts the count."""
 ATTEMPTS_TO_CONNECT = 3
-"""Fewer, for a host that has never been reached: that means no network, and waiting would not help."""
+"""A host that has never been reached gets fewer attempts, because there is probably no network."""
 LONGEST_PAUSE_SECONDS = 600
 """A server that asks for a longer wait ends the download."""
 

@@ -18,7 +18,7 @@ from divcap.text.captions import CLIP_SECONDS
 from divcap.text.subtitles import subtitle
 
 OPTIONS = {"n": int, "seed": int, "sigma": int | float, "diversity": int | float, "style": str}
-"""Those of `Captioner.caption` that a page may set."""
+"""The options of `Captioner.caption` that a page may set, and their types."""
 
 _READS = {
     "audio": "listens to a recording",
@@ -47,7 +47,7 @@ def describe_model(captioner: Captioner, name: str | None) -> Answer:
 
 
 def _about(captioner: Captioner, *, built_in: bool) -> str:
-    """For someone who has never trained a model."""
+    """How the model works, for someone who has never trained one."""
     if built_in:
         return _BUILT_IN
     about = f"It {_READS[captioner.input_kind]} and writes sentences that describe the sound."
@@ -117,7 +117,10 @@ def about_upload(
 def _about_windows_and_events(
     captioner: Captioner, upload: Upload, options: Mapping[str, Any]
 ) -> Generator[Answer, None, None]:
-    """After each kind, all of that kind are given as files to save. Damage keeps the windows before it."""
+    """Each window, then the text and CSV files, then each event, then the subtitle files.
+
+    If the recording breaks off, the windows before that point are still given, and no events are.
+    """
     entries = []
     failed = False
     try:

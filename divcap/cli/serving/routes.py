@@ -86,7 +86,7 @@ class Routes:
                     return
                 yield json.dumps(answer) + "\n"
         finally:
-            self._worker.submit(answers.close)  # After the window that may still be in hand.
+            self._worker.submit(answers.close)  # The worker first finishes any window that it began.
 
 
 async def _store(request: Request, upload: Upload, max_bytes: int) -> None:

@@ -67,7 +67,7 @@ class Uploads:
         return upload
 
     def remove(self, id_: str) -> None:
-        self._removed.add(id_)  # The removal can overtake the upload.
+        self._removed.add(id_)  # The request to remove a file can arrive before the file does.
         upload = self._kept.pop(id_, None)
         if upload is not None:
             shutil.rmtree(upload.folder, ignore_errors=True)
