@@ -3,6 +3,7 @@
 import os
 import shutil
 from functools import partial
+from pathlib import Path
 
 from lightning.pytorch import Trainer
 
@@ -65,8 +66,7 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
             if start or plan.is_trial or has_agent:
                 validate_result(plan, make_stage(plan.configs["test"]))
             keep_collapsed = stages["gan"].config["checkpoints"]["keep_collapsed"]
-            first_rank_does(trainer, lambda: publish_model(plan.folder, keep_collapsed=keep_collapsed))
-            first_rank_does(trainer, lambda: copy_record_into(plan.folder / "model"))
+            first_rank_does(trainer, lambda: _publish(plan.folder, keep_collapsed=keep_collapsed))
             if not open_run(plan.folder).is_untrained:
                 _test_controls(plan, trainer, tracker)
 
@@ -76,6 +76,14 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
             if has_agent and not validated:
                 tell(f"{folder}: has no scores on a validation split, so the sweep cannot rank this trial")
             tracker.summarise(open_run(folder).scores_and_gain | validated)
+
+
+def _publish(folder: Path, *, keep_collapsed: bool) -> None:
+    """A model that was published earlier stays as it is, even if the user removed its record."""
+    is_new = not (folder / "model").exists()
+    publish_model(folder, keep_collapsed=keep_collapsed)
+    if is_new:
+        copy_record_into(folder / "model")
 
 
 def _config_for_wandb(plan: Plan, stages: dict[str, Stage]) -> Config:
