@@ -109,7 +109,8 @@ class Checkpoints(Callback):
         self._interrupted = True
 
     def _save_last(self, trainer: Trainer, module: Any, due: bool) -> None:
-        """The ranks vote, so that all of them save and stop at the same batch."""
+        """Save if a save is due or a signal has come, and stop if it was a signal. One rank's reason counts
+        for all of them, so that they save and stop at the same batch."""
         votes = torch.tensor([due, self._interrupted, bool(self._terminations)], dtype=torch.float32)
         if trainer.world_size > 1:
             votes = module.sum_over_ranks(votes.to(module.device))
@@ -126,7 +127,7 @@ class Checkpoints(Callback):
             )
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int) -> None:
-        # Between batches, and with no gradient half accumulated, a checkpoint holds the whole state.
+        # A checkpoint holds no gradients, so none is saved while they are being accumulated.
         if pl_module.batches_done % pl_module.accumulation != 0:
             return
         is_new_epoch = batch_idx < pl_module.accumulation and pl_module.batches_done > 0
@@ -146,7 +147,7 @@ class Checkpoints(Callback):
             trainer.save_checkpoint(self.path(trainer, "best"), weights_only=False)
 
     def _is_best(self, score: float) -> bool:
-        """A tie counts, or a score that never moves, as on one clip, would keep the first epoch."""
+        """A tie goes to the later epoch. Otherwise a score that never moves would keep the first epoch."""
         if self.best is None:
             return True
         return score >= self.best if self.mode == "max" else score <= self.best

@@ -30,9 +30,9 @@ from divcap.metrics import score_clips
 from lightning_modules.gan import GANCaptionModule
 
 _FEWEST_CLIPS = 32
-"""Fewer samples than this say too little, so with small batches several are averaged."""
+"""Means over fewer clips than this are too noisy to judge, so several small batches are taken together."""
 _RECENT_SHARE = 0.25
-"""The recent batches are this share of all so far, and at most `LONG_WINDOW`."""
+"""The last quarter of the batches so far count as recent, up to `LONG_WINDOW` of them."""
 _SAMPLE_VALUES = ("entropy", "length", "repeated_bigram", "dangling_end")
 
 Step = dict[str, float]
@@ -53,12 +53,15 @@ class CollapseWatch(Callback):
 
     def _forget(self) -> None:
         self._first_steps: list[Step] = []
+        """The steps of the first `_FEWEST_CLIPS` clips, which all later ones are compared with."""
         self._last_steps: deque[Step] = deque(maxlen=LONG_WINDOW)
         self._later_steps = 0
         """How many steps have followed the first ones."""
         self._first_scores: list[float] = []
+        """Each clip's CIDEr-D at the first validation."""
         self._validation_sign: Sign | None = None
         self._told: list[str] = []
+        """The kinds of sign that have been printed."""
 
     def state_dict(self) -> dict[str, Any]:
         if not self._first_steps and not self._first_scores:
@@ -107,8 +110,8 @@ class CollapseWatch(Callback):
         predictions = [captions for _, captions in captioned]
         clip_scores = score_clips(predictions, [list(clip.captions) for clip, _ in captioned])
         scores = clip_scores.get("cider_d_mean", clip_scores["cider_d"]).tolist()
-        # The first validation is the start. Lightning's sanity check may have only a few of the clips, and
-        # then gives way to the first whole one.
+        # The first validation sets the scores to compare with. If that was Lightning's sanity check, on only
+        # a few clips, the first validation of the whole split replaces them.
         if len(scores) > len(self._first_scores):
             self._first_scores = scores
             return
@@ -120,7 +123,8 @@ class CollapseWatch(Callback):
         self._judge(trainer, pl_module)
 
     def _recent_steps(self) -> list[Step]:
-        """They are few in a short stage, which can collapse within two or three batches."""
+        """The latest steps. The window grows with the stage, because a short stage can collapse within two
+        or three batches, and a fixed long window would hide that."""
         wanted = _RECENT_SHARE * self._later_steps
         recent: list[Step] = []
         for step in reversed(self._last_steps):
@@ -136,7 +140,7 @@ class CollapseWatch(Callback):
         has_long_window = len(self._last_steps) == LONG_WINDOW
         long_window = _means(self._last_steps)
         found = []
-        logs_its_samples = all(key in start for key in _SAMPLE_VALUES)  # A subclass's step may not.
+        logs_its_samples = all(key in start for key in _SAMPLE_VALUES)  # A subclass may log other values.
         if logs_its_samples and _count_clips(recent_steps) >= _FEWEST_CLIPS:
             recent = _means(recent_steps)
             broken = broken_samples(start, recent, settings)
@@ -167,7 +171,7 @@ class CollapseWatch(Callback):
                 _announce(trainer, fact, describe_signs(new))
 
     def on_fit_end(self, trainer: Trainer, pl_module: Any) -> None:
-        """The final weights have been validated by now."""
+        """Put the signs that still hold in W&B's summary. The final weights have been validated by now."""
         if not _is_watched(trainer, pl_module):
             return
         facts = pl_module.model.training_facts
@@ -187,7 +191,8 @@ def _settings(module: GANCaptionModule) -> AdversarialSettings:
 
 
 def _mean_over_ranks(module: GANCaptionModule, outputs: dict[str, Any], clips: int) -> Step:
-    """Every rank then has the same history, so they agree, and the first one's checkpoint holds all of it."""
+    """A step's values, averaged over the ranks. Every rank then keeps the same history and finds the same
+    signs, and the checkpoint, which only the first rank writes, is right for all of them."""
     keys = [key for key in outputs if key in _SAMPLE_VALUES or key.startswith(("accuracy/", "reward/"))]
     values = [float(outputs[key]) for key in keys]
     ranks = module.trainer.world_size

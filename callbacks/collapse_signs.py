@@ -9,19 +9,24 @@ import numpy as np
 LONG_WINDOW = 50
 """A slow drift is judged over this many batches, because one batch's values are noisy."""
 
-# Entropy is near zero when it is under both limits. The second spares a model that began that sure.
+# The entropy is near zero when it is under this many nats, and also under this share of its starting value.
+# Without the second limit, a model whose entropy was always low would count as collapsed.
 _LOWEST_ENTROPY = 0.1
 _LOWEST_ENTROPY_SHARE = 0.1
 
-# Of the samples that would have been sound at the start, the share that now has a flaw.
+# How far a flaw has spread among the sampled captions, from 0 (its starting rate) to 1 (every caption).
 _FLAWED_WHEN_GAMED = 1 / 3
 _FLAWED_WHEN_BROKEN = 0.75
+
+# Sampled captions are also broken when their mean length is under this share of its starting value.
 _SHORTEST_LENGTH_SHARE = 0.35
 
+# A critic always wins above the first accuracy, and never wins below the second. Chance is 0.5.
 _HIGHEST_ACCURACY = 0.98
 _LOWEST_ACCURACY = 0.52
 
-# Validation has fallen when it is under this share of its start, by too much to be the chance of a few clips.
+# Validation has fallen when its score is under this share of its first value. The fall must also exceed this
+# many standard errors, so that the sampling noise of a small validation split is not taken for one.
 _LOWEST_VALIDATION_SHARE = 0.5
 _STANDARD_ERRORS = 3.0
 _FEWEST_VALIDATION_CLIPS = 8
@@ -42,7 +47,7 @@ class Sign:
     advice: str
     """The likely cause, and the setting to try."""
     spoils_model: bool = True
-    """Such a sign is a collapse. The others are warnings."""
+    """A sign that spoils the model is reported as a collapse, and any other as a warning."""
 
 
 @dataclass(frozen=True)
@@ -135,10 +140,10 @@ def describe_signs(signs: Sequence[Sign]) -> str:
 
 
 def _risen_flaws(start: Means, now: Means, least_share: float) -> list[str]:
-    """A phrase for each flaw that has spread to that share of the samples that did not have it."""
+    """A phrase for each flaw whose rate has gone at least `least_share` of the way from its start to 100%."""
     phrases = []
     for key, flaw in _FLAWS.items():
-        if start[key] >= _FLAWED_WHEN_BROKEN:  # A model that began broken had little to lose.
+        if start[key] >= _FLAWED_WHEN_BROKEN:  # Training is not to blame for this flaw.
             continue
         newly_flawed = (now[key] - start[key]) / (1 - start[key])
         if newly_flawed >= least_share:

@@ -70,7 +70,7 @@ class Tracker:
         """Call `action` with the W&B run."""
         if not self._active:
             return
-        with deferring(signal.SIGTERM):  # Its handler calls W&B too.
+        with deferring(signal.SIGTERM):  # The signal's handler calls W&B too, and must not cut in.
             try:
                 if self._run is None:
                     mode = choose_mode(self._options.mode)
@@ -116,7 +116,7 @@ class Tracker:
             return run
 
     def _was_uploaded(self, run_id: str) -> bool:
-        """It was, if it ever ran online, or if `wandb sync` has left its mark."""
+        """Whether the run was ever online, or has the marker file that `wandb sync` writes."""
         logs = self._folder / "wandb"
         return any(logs.glob(f"run-*-{run_id}")) or any(logs.glob(f"offline-run-*-{run_id}/*.synced"))
 
@@ -199,7 +199,7 @@ class StageLogger(Logger):
         self._tracker.attempt(lambda run: self._log(run, {"examples": _table(rows)}, batch))
 
     def alert(self, title: str, text: str) -> None:
-        """W&B tells the user of it, if they have turned alerts on."""
+        """Send a W&B alert, which reaches the user if they have turned alerts on."""
         self._tracker.attempt(lambda run: run.alert(title, text, level="WARN", wait_duration=0))
 
     def summarise(self, key: str, text: str) -> None:

@@ -61,10 +61,11 @@ class ValueLog(Callback):
         self._epoch_is_over = False
 
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        # The module would send single batches' values to the loggers. This callback sends means instead.
         pl_module.to_loggers = False
 
     def teardown(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
-        pl_module.to_loggers = None
+        pl_module.to_loggers = None  # Lightning's default, for a later Trainer without this callback.
 
     def _log_means(self, trainer: Trainer) -> None:
         ours = [(clips, on_host(values)) for clips, values in self._unlogged]
@@ -80,7 +81,7 @@ class ValueLog(Callback):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, batch_idx: int
     ) -> None:
-        self._unlogged.append((list(range(len(batch.clip_ids))), outputs))
+        self._unlogged.append((batch.clip_ids.tolist(), outputs))
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         evaluation = pl_module.evaluation("validation")
@@ -120,13 +121,15 @@ def _as_validation(values: Mapping[str, float]) -> dict[str, float]:
 
 
 def _shown_values(values: Mapping[str, float]) -> dict[str, float]:
-    """The sample's rewards stand in for the adversarial stage's loss, which says nothing of progress."""
+    """What an epoch's line shows. The adversarial stage's loss says nothing of its progress, so that stage
+    shows the sampled captions' rewards and their entropy instead."""
     shown = {}
     for key, value in values.items():
         if key.startswith("reward/") and key.endswith("/sample"):
             shown[key.removesuffix("/sample")] = value
     accuracies = [key for key in values if key.partition("/")[0] == "accuracy"]
-    progress = "entropy" if shown else "loss"
+    is_adversarial = "entropy" in values
+    progress = "entropy" if is_adversarial else "loss"
     for key in (progress, *accuracies, *_SHOWN_FROM_VALIDATION):
         if key in values:
             shown[key] = values[key]

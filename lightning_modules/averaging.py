@@ -36,7 +36,8 @@ def check_averaging(trainer: Trainer) -> None:
 
 
 def prepare_averaging(trainer: Trainer, module: LightningModule) -> None:
-    """Call this once the module's networks exist. A callback's own `setup` ran before, and copied none."""
+    """Call this once the module's networks exist. An averaging callback copies the module in its `setup`,
+    which Lightning runs before the networks are built, so that `setup` is run again here."""
     callbacks = _callbacks(trainer)
     prepared: list[Callback] = []
     for callback in callbacks:
@@ -53,7 +54,7 @@ def prepare_averaging(trainer: Trainer, module: LightningModule) -> None:
 
 @contextmanager
 def averaged_weights(trainer: Trainer, module: LightningModule) -> Iterator[None]:
-    """Within this the module holds its average, if a callback keeps one."""
+    """Swap the averaged weights into the module for a while. With no averaging callback it does nothing."""
     callbacks = _callbacks(trainer)
     averaging = next((each for each in callbacks if isinstance(each, WeightAveraging)), None)
     if averaging is None:
@@ -67,7 +68,8 @@ def averaged_weights(trainer: Trainer, module: LightningModule) -> Iterator[None
 
 
 def _first_averaged_epoch(callback: StochasticWeightAveraging, max_epochs: int | None) -> int:
-    """Counted from 0, as `trainer.current_epoch` is. `swa_epoch_start` counts from 1, or is a share."""
+    """The result counts from 0, as `trainer.current_epoch` does. Lightning's `swa_epoch_start` counts from 1
+    if it is an int, and is a share of `max_epochs` if it is a float."""
     start = callback._swa_epoch_start
     if max_epochs is None or max_epochs < 0:
         if isinstance(start, float):
@@ -102,7 +104,8 @@ class EpochAveraging(WeightAveraging):
         self._first_epoch = _first_averaged_epoch(given, max_epochs)
 
     def should_update(self, step_idx: int | None = None, epoch_idx: int | None = None) -> bool:
-        """Lightning asks at an epoch's end, which is after its validation. `on_train_batch_end` is before."""
+        """Never: `on_train_batch_end` makes the update itself, on an epoch's last batch. The base class would
+        make it at the epoch's end, when that epoch has already been validated without it."""
         return False
 
     def on_train_batch_start(
@@ -136,8 +139,9 @@ class EpochAveraging(WeightAveraging):
 class ExactCopies(Callback):
     """Runs after an averaging callback, and copies into its average whatever must not be averaged.
 
-    That is everything until the first update, or the untrained weights would be validated and exported.
-    From then on it is what does not train: the running average of a constant drifts by its rounding.
+    Until the callback's first update, all the weights are copied. Otherwise its average would still hold the
+    untrained weights, and those would be validated and exported. After that, only the frozen weights and
+    constant buffers are copied, because rounding makes the running average of a constant drift.
     """
 
     def __init__(self, averaging: WeightAveraging) -> None:

@@ -25,7 +25,7 @@ from divcap.text.flaws import flaw_rates
 from lightning_modules.stage import Values
 from lightning_modules.training import TRAINING_ARGS, Optimization, Schedule, TrainingModule, require_range
 
-# The optimizers' places.
+# Indices into the list of optimizers.
 GENERATOR = 0
 CRITICS = 1
 
@@ -194,7 +194,8 @@ class GANCaptionModule(TrainingModule):
     def roll_out(self, memory: Memory, uniforms: Tensor) -> tuple[Tensor, Tensor]:
         """Sampled and greedy captions, without gradients."""
         captions = self._rollouts(self.model.generator, memory, uniforms, temperature=self.temperature)
-        torch.clear_autocast_cache()  # It holds weights that were cast without a gradient.
+        # Autocast has cached casts of the weights that carry no gradient. The training pass must cast anew.
+        torch.clear_autocast_cache()
         return captions
 
     def build(self, data: CaptionDataModule) -> None:
@@ -206,14 +207,16 @@ class GANCaptionModule(TrainingModule):
         )
         context = RewardContext(model, discriminator, references, reference_clips)
         self.rewards = RewardMixture(context, self.reward_weights, self.reward_options)
-        # The search keeps the pretrained model's rules, unless `decoding` gives others.
+        # The model will decode by noise, with the pretrained model's beam size and ban on repeats.
+        # The `decoding` option is applied after this, and can change them.
         model.decode_with({"method": "noise"})
         rules = {name: getattr(model.decoding, name) for name in ("beam_size", "block_repeats")}
         noise = {"sigma": self.sigma, "noise_per_step": self.noise_per_step, "noise_modes": self.noise_modes}
         model.decoding = Noise().changed(rules | noise)
 
     def _starting_discriminator(self) -> Discriminator | None:
-        """A module that came from a checkpoint builds an empty one, and then loads its weights."""
+        """The pretrained discriminator. A module that was loaded from a checkpoint gets an untrained one
+        here, which `setup` fills with the checkpoint's weights."""
         if options := self._restored.get("discriminator"):
             return Discriminator(len(self.model.vocabulary), **options)
         if self.discriminator_folder:
@@ -245,11 +248,11 @@ class GANCaptionModule(TrainingModule):
         self.rewards.before_training(training_clips)
 
     def on_train_end(self) -> None:
-        self._rollouts = RecordedRollouts()  # The recordings hold GPU memory.
+        self._rollouts = RecordedRollouts()  # This frees the GPU memory of the old CUDA graphs.
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        # The gradient must come from the distribution that was sampled, so neither pass has dropout.
+        # The gradient must come from the distribution that was sampled, so there is no dropout.
         # A recurrent layer with no dropout stays in training mode, which cuDNN's backward pass needs.
         for part in self.modules():
             part.training = isinstance(part, nn.RNNBase) and part.dropout == 0

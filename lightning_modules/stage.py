@@ -58,7 +58,8 @@ class StageModule(LightningModule):
     default_decoding: Decoding | None = None
     """Set by a stage that chooses the decoding method itself. The others take their starting model's."""
     to_loggers: bool | None = None
-    """`self.log`'s `logger`. The ValueLog callback turns it off, to write means in its place."""
+    """The `logger` argument of every `self.log` call. None is Lightning's default. The ValueLog callback sets
+    it to False, and sends means over several batches to the loggers itself."""
 
     def __init__(self, seed: int, decoding: dict[str, Any] | None, metrics: list[str] | None) -> None:
         super().__init__()
@@ -172,7 +173,7 @@ class StageModule(LightningModule):
                     raise DivcapError(f"{name} needs an encoder that gives cues, such as `classes`")
 
     def reseed(self, *purpose: int | str) -> None:
-        """Dropout has no generator argument, so the default generators are seeded anew for each use."""
+        """Seed torch's global random state for one purpose, such as a batch. Dropout draws from it."""
         seed = derive_seed(self.seed, self.stage, *purpose)
         if self.device.type == "cpu":
             torch.default_generator.manual_seed(seed)
@@ -253,7 +254,7 @@ class StageModule(LightningModule):
         evaluation = self.evaluation(split)
         found = evaluation.values | evaluation.scores
         values = {prefix + key: float(value) for key, value in found.items()}
-        # Every rank has the same values, so their maximum leaves them exact.
+        # Every rank has the same values. Lightning wants a reduction, and a mean would round them.
         self.log_dict(values, logger=self.to_loggers, sync_dist=True, reduce_fx="max")
 
     def on_validation_epoch_end(self) -> None:
@@ -292,7 +293,8 @@ class StageModule(LightningModule):
         self._check_stage(checkpoint, path)
         load_strictly(self, checkpoint["state_dict"], path)
         self.batches_done = checkpoint["batches_done"]
-        if "model" in checkpoint:  # A stage that has no batch left to train would not find them again.
+        if "model" in checkpoint:
+            # Training steps write these facts, so a stage that resumes after its last batch would lack them.
             self.model.training_facts |= checkpoint["model"]["training"]
 
     def on_fit_start(self) -> None:
@@ -303,8 +305,8 @@ class StageModule(LightningModule):
     def load_from_checkpoint(  # type: ignore[override]
         cls, checkpoint_path: str | PathLike[str], map_location: Any = None, **options: Any
     ) -> Self:
-        """A module that needs no Trainer, data or earlier stage to caption and export. `options` beat
-        the stored ones. Lightning's own method would import what a checkpoint names."""
+        """A module that needs no Trainer, data or earlier stage to caption and export. `options` override
+        the stored ones. This replaces Lightning's method, which imports any class that a checkpoint names."""
         path = Path(checkpoint_path)
         checkpoint = open_checkpoint(path)
         cls._check_stage(checkpoint, path)

@@ -81,7 +81,7 @@ class TrainingModule(StageModule):
         self.optimization = optimization
         self.accumulation = optimization.accumulate_grad_batches
         self.learning_rates = [optimization.learning_rate]
-        """One for each optimizer."""
+        """Each optimizer's peak learning rate."""
         self.frame_masking = frame_masking
         self.frame_dropout = frame_dropout
         self._part_rates: dict[str, float] = {}
@@ -89,13 +89,13 @@ class TrainingModule(StageModule):
         """For each optimizer, the kind of each of its groups."""
 
     def give_rates(self, **parts: float | None) -> None:
-        """Peak rates of the `encoder` and the `decoder`, in place of their optimizer's."""
+        """Give the `encoder` or the `decoder` its own peak learning rate. None keeps the optimizer's."""
         self._part_rates = {part: rate for part, rate in parts.items() if rate is not None}
         for part, rate in self._part_rates.items():
             require_range(f"{part}_learning_rate", rate, 0)
 
     def trained_parts(self) -> list[nn.Module]:
-        """One for each optimizer. The first one's updates are the Trainer's steps."""
+        """The network that each optimizer trains. Only the first optimizer's updates count as steps."""
         raise NotImplementedError
 
     def check_trainer(self, trainer: Trainer, stage: str) -> None:
@@ -131,7 +131,7 @@ class TrainingModule(StageModule):
             prepare_averaging(self.trainer, self)
 
     def configure_optimizers(self) -> list[Optimizer]:
-        # A fused optimizer unscales inside its step, too late for clipping.
+        # With a gradient scaler, a fused optimizer unscales inside its step, which is too late for clipping.
         fused = self.device.type in ("cpu", "cuda") and not self._scales_gradients
         optimizers: list[Optimizer] = []
         part_of = self._parts_with_rates()
@@ -288,12 +288,12 @@ class TrainingModule(StageModule):
         if limit is None or limit == 0:  # The norm is still needed, for the check below.
             limit = math.inf
         norm = nn.utils.clip_grad_norm_(parameters, limit)
-        if not self._scales_gradients:  # A scaler expects overflows, and skips those steps.
+        if not self._scales_gradients:  # A gradient scaler expects overflows, and skips those steps.
             self.require_finite({"gradient": norm})
 
     def on_validation_epoch_start(self) -> None:
         super().on_validation_epoch_start()
-        # Each rank has its own batch-norm statistics, and the first rank's are the ones that are saved.
+        # Each rank has its own batch-norm statistics. All validate with the first rank's, which are saved.
         if self.trainer.world_size > 1 and self.trains_encoder:
             for buffer in self.model.encoder.buffers():
                 torch.distributed.broadcast(buffer, src=0)

@@ -1,4 +1,4 @@
-"""Filters of words, for a generator that writes pieces."""
+"""Applies logit filters, which work on words, to a pretrained decoder, which writes subword pieces."""
 
 from collections.abc import Sequence
 
@@ -11,16 +11,20 @@ from divcap.text.vocabulary import EOS
 
 _ROOT = 0
 _NO_WORD = -1
-_LEAST_PADDING = 3
+_EXTRA_COLUMNS = 3
+"""The filter of trigrams reads three columns, which even an empty caption must therefore have."""
 
 
 class Spelling(LogitFilter):
-    """Keeps a caption to the vocabulary's words, and gives each word's pieces what `filters` give the word.
+    """Keeps a caption to the vocabulary's words, and spreads each word's logit offset over its pieces.
 
-    The words' spellings form a tree, in which each edge is a piece. A node's worth is the most that the
-    filters add to the logit of any word below it. A piece earns its node's worth, less that of the node
-    before. So a word's pieces together earn what the filters give the word, and no caption starts on a word
-    that it will not be allowed to finish.
+    A word's offset is what `filters` add to its logit, and is minus infinity if they ban it. The words'
+    spellings form a prefix tree, in which each edge is a piece. A node's offset is the highest of any word
+    below it. A piece's logit gets the offset of the node that it leads to, less that of the node that it
+    leaves. So the offsets of a word's pieces add up to the word's own, and no caption starts on a word that
+    it will not be allowed to finish.
+
+    `bans` is whether `filters` forbid words, as opposed to favouring them. Beam search reads it.
     """
 
     def __init__(
@@ -28,69 +32,77 @@ class Spelling(LogitFilter):
     ) -> None:
         self.filters = filters
         self.bans = bans
+        self._device = device
         self._word_count = pieces.vocabulary.output_size
         self._children: dict[tuple[int, int], int] = {}
-        """From a node and a piece to the next node. Nodes are numbered from 1, as they are added."""
+        """The edges: from a node and a piece to the next node. Edge i leads to node i + 1."""
         self._word_at: dict[int, int] = {}
         """The word whose spelling ends at a node."""
-        passes = []
+        paths = []  # A (node, word) pair for each node on each word's path from the root.
         for word, spelling in enumerate(pieces.spellings[: self._word_count]):
             node = _ROOT
             for piece in spelling:
                 node = self._children.setdefault((node, piece), len(self._children) + 1)
-                passes.append((node, word))
+                paths.append((node, word))
             self._word_at[node] = word
-        # Each pair of a node and a word that is spelled through it.
-        self._passed_nodes, self._passing_words = torch.tensor(passes, device=device).T
-        # The edge that leads to each node but the root.
+        self._path_nodes, self._path_words = torch.tensor(paths, device=device).T
         self._edge_starts, self._edge_pieces = torch.tensor(list(self._children), device=device).T
 
     def _walk(self, tokens: Sequence[int]) -> tuple[list[int], int]:
-        """The words before the one that is being spelled, and the node that this one has reached."""
+        """A caption's finished words, and the node that its last, unfinished word has reached."""
         words: list[int] = []
         node = _ROOT
-        if EOS in tokens:  # A caption that has ended counts as empty, so that it keeps a word to draw.
+        if EOS in tokens:
+            # The caption has ended, and its next token is thrown away. It is treated as empty, because a
+            # row in which every piece is banned could not be sampled from.
             return words, node
         for token in tokens:
-            if (node, token) not in self._children:
+            if (node, token) not in self._children:  # This piece begins the next word.
                 words.append(self._word_at.get(node, EOS))
                 node = _ROOT
             node = self._children.get((node, token), _ROOT)
         return words, node
 
-    def _worth(self, captions: Sequence[list[int]], prefixes: Prefixes) -> tuple[Tensor, Tensor]:
-        """What the filters give each word that could follow these captions, and each node's worth."""
-        # Every caption is padded, so that the other rows make no difference to it.
-        width = prefixes.words.shape[1] + _LEAST_PADDING
-        padded = prefixes.clips.new_tensor([[EOS] * (width - len(each)) + each for each in captions])
-        word_worth = padded.new_zeros(len(padded), self._word_count, dtype=torch.float32)
-        for each in self.filters:
-            each.apply(word_worth, Prefixes(padded, prefixes.clips))
-        node_worth = word_worth.new_full((len(padded), len(self._children) + 1), -torch.inf)
-        nodes = self._passed_nodes.expand(len(padded), -1)
-        node_worth.scatter_reduce_(1, nodes, word_worth[:, self._passing_words], "amax")
-        return word_worth, node_worth
+    def _offsets(self, captions: Sequence[list[int]], prefixes: Prefixes) -> tuple[Tensor, Tensor]:
+        """The offsets that follow each of these captions: (rows, words) and (rows, nodes)."""
+        # The width does not depend on the longest caption, so that no row affects another.
+        width = prefixes.words.shape[1] + _EXTRA_COLUMNS
+        left_padded = [[EOS] * (width - len(caption)) + caption for caption in captions]
+        word_prefixes = Prefixes(torch.tensor(left_padded, device=self._device), prefixes.clips)
+        rows = len(captions)
+        word_offsets = torch.zeros(rows, self._word_count, device=self._device)
+        for word_filter in self.filters:
+            word_filter.apply(word_offsets, word_prefixes)
+        node_offsets = word_offsets.new_full((rows, len(self._children) + 1), -torch.inf)
+        nodes = self._path_nodes.expand(rows, -1)
+        node_offsets.scatter_reduce_(1, nodes, word_offsets[:, self._path_words], "amax")
+        return word_offsets, node_offsets
+
+    def _column(self, values: list[int]) -> Tensor:
+        return torch.tensor(values, device=self._device)[:, None]
 
     def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
         walks = [self._walk(tokens) for tokens in prefixes.words.tolist()]
-        node = prefixes.clips.new_tensor([reached for _, reached in walks])[:, None]
+        node = self._column([reached for _, reached in walks])
 
-        # A piece may go on with the word that is being spelled.
-        word_worth, node_worth = self._worth([words for words, _ in walks], prefixes)
-        earned = node_worth.gather(1, node).nan_to_num(neginf=0)
-        going_on = torch.where(self._edge_starts == node, node_worth[:, 1:] - earned, -torch.inf)
+        # A piece may go on with the unfinished word, along an edge that starts at its node.
+        word_offsets, node_offsets = self._offsets([words for words, _ in walks], prefixes)
+        added_so_far = node_offsets.gather(1, node).nan_to_num(neginf=0)
+        at_edge_ends = node_offsets[:, 1:]  # (rows, edges), since edge i leads to node i + 1.
+        going_on = torch.where(self._edge_starts == node, at_edge_ends - added_so_far, -torch.inf)
 
-        # Or it may begin the next word, if the pieces so far are a whole word. It then also earns the
-        # difference between that word's worth and what its pieces have earned.
-        word = prefixes.clips.new_tensor([self._word_at.get(reached, _NO_WORD) for _, reached in walks])
-        word = word[:, None]
-        owed = word_worth.gather(1, word.clamp(min=0)) - earned
-        owed = owed.masked_fill(word == _NO_WORD, -torch.inf).masked_fill(node == _ROOT, 0)
+        # A piece may also begin the next word, if the pieces so far spell a whole word. It then carries the
+        # part of that word's offset that its own pieces did not add.
+        word = self._column([self._word_at.get(reached, _NO_WORD) for _, reached in walks])
+        remainder = word_offsets.gather(1, word.clamp(min=0)) - added_so_far
+        remainder = remainder.masked_fill(word == _NO_WORD, -torch.inf)
+        remainder = remainder.masked_fill(node == _ROOT, 0)  # No word has been begun.
         finished = [[*words, self._word_at.get(reached, EOS)] for words, reached in walks]
-        _, next_node_worth = self._worth(finished, prefixes)
-        edge_gains = torch.where(self._edge_starts == _ROOT, next_node_worth[:, 1:] + owed, going_on)
+        _, next_node_offsets = self._offsets(finished, prefixes)
+        beginning = next_node_offsets[:, 1:] + remainder
+        edge_offsets = torch.where(self._edge_starts == _ROOT, beginning, going_on)
 
-        # A piece that is on none of the open edges is banned.
-        piece_gains = torch.full_like(logits, -torch.inf)
-        piece_gains.scatter_reduce_(1, self._edge_pieces.expand(len(logits), -1), edge_gains, "amax")
-        logits += piece_gains
+        # One piece labels many edges, and takes the best of them. A piece with no open edge is banned.
+        piece_offsets = torch.full_like(logits, -torch.inf)
+        piece_offsets.scatter_reduce_(1, self._edge_pieces.expand(len(logits), -1), edge_offsets, "amax")
+        logits += piece_offsets

@@ -17,9 +17,11 @@ from divcap.text.vocabulary import EOS
 Fake = Literal["sampled", "greedy"]
 FAKES = get_args(Fake)
 _MISMATCHED_SHARE = 0.3
-"""For a discriminator that hears the clip, the share of its loss on fakes that other clips' captions have."""
+"""A discriminator that hears the clip must reject both generated captions and other clips' human captions.
+This is the weight of the second kind in that part of its loss."""
 _CLIP_LENGTH = 4.0
-"""A clip's embedding is scaled to this length. At its own, 1, the projection learns slower than the GRU."""
+"""A clip's embedding, a unit vector, is scaled to this length so that the projection learns as fast as the
+GRU does."""
 
 
 def _clip_means(values: Tensor, present: Tensor) -> Tensor:
@@ -68,7 +70,8 @@ class NaturalnessCritic(Critic):
             self.projection = torch.nn.Parameter(torch.zeros(clip_width, state_width))
 
     def human_captions(self, batch: EncodedBatch) -> Tensor:
-        """<unk> is never generated, and would give a caption away. One of the rarest words stands in."""
+        """The batch's human captions, with a random rare word in place of each <unk>. The generator never
+        writes <unk>, so the discriminator could otherwise tell a human caption by that token alone."""
         unknown = batch.captions == self._unknown
         if not unknown.any():
             return batch.captions

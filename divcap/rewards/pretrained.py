@@ -41,7 +41,7 @@ class ConsensusReward(Reward):
         super().__init__(context)
         if not isinstance(samples, int) or samples < 1 or not temperature >= 0.01:
             raise ValueError("samples must be a whole number from 1, and temperature at least 0.01")
-        # A copy, so that a resumed run finds it in the checkpoint and draws the same captions again.
+        # The checkpoint holds this frozen copy, so a resumed run draws the same captions again.
         self.generator = deepcopy(context.model.generator)
         self.frequencies = context.model.frequencies
         self.sampling = Select(temperature=temperature)
@@ -49,7 +49,7 @@ class ConsensusReward(Reward):
         self.drawn = np.full((clips, samples, self.generator.max_tokens), EOS, np.int32)
 
     def before_training(self, training_clips: Callable[[], Iterable[EncodedBatch]]) -> None:
-        """Draw each clip's captions once. Drawing them in every step would take a third of its time."""
+        """Draw each clip's captions once. Drawing them in every step would take a third of the step."""
         generator = self.generator
         _, samples, max_tokens = self.drawn.shape
         for batch in training_clips():

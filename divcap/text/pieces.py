@@ -1,4 +1,4 @@
-"""A pretrained decoder's pieces, and the way between them and the words that everything else reads."""
+"""Converts between a pretrained decoder's subword tokens, or pieces, and the words that all else reads."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -29,7 +29,8 @@ def unspellable(tokenizer: Any, kept: Collection[int], words: Sequence[str]) -> 
 
 
 class Pieces:
-    """Tokens are numbered as a `Vocabulary`'s are: <eos>, the pieces that are `kept`, <unk>, <sos>."""
+    """A piece is an id of the pretrained tokenizer, and a token is an id of divcap's. The tokens are
+    numbered as a `Vocabulary`'s are: <eos>, then the pieces that are `kept`, then <unk> and <sos>."""
 
     def __init__(self, tokenizer: Any, kept: Sequence[int], vocabulary: Vocabulary) -> None:
         if lost := unspellable(tokenizer, kept, vocabulary.words):
