@@ -66,18 +66,22 @@ def _seed_groups(runs: Sequence[Run]) -> list[list[Run]]:
 
 
 def _belongs(run: Run, group: Mapping[int | None, Run]) -> bool:
-    """The same settings and seed with other scores, as after a change to the code, are another system."""
+    """Whether the run is a further seed of the group's system, or a copy of one of its runs.
+
+    A run with the same settings and seed but other scores, as after a change to the code, is neither.
+    """
     first = next(iter(group.values()))
     if run.settings != first.settings:
         return False
     if run.seed not in group:
         return True
-    # As text, a score that is NaN equals itself.
+    # The scores are compared as text, because NaN does not equal itself as a number.
     return json.dumps(run.scores) == json.dumps(group[run.seed].scores)
 
 
 def _values_of(key: str, runs: Sequence[Run]) -> set[str]:
-    """A stage that a run lacks is no difference, but an option that it leaves unset is."""
+    """The values that a setting takes. An unset option counts as a value, but a run that lacks the
+    setting's whole stage, as MLE lacks the adversarial one, does not count at all."""
     stage = key.partition(".")[0]
     with_stage = [run for run in runs if stage == "test" or f"{stage}.model.class_path" in run.settings]
     return {_as_text(run.settings.get(key)) for run in with_stage}
@@ -103,14 +107,15 @@ def _swept_weights(runs: Sequence[Run]) -> dict[str, str]:
     trained = [run for run in runs if not run.is_untrained]
     varied = varied_settings(trained)
     weights = [key for key in varied if key.startswith(_REWARD_WEIGHT)]
-    if _LAMBDA in varied and not weights:  # Recipes differ in both, and have names of their own.
+    # Recipes differ in both λ and the weights. Their names already tell them apart, so λ is not added.
+    if _LAMBDA in varied and not weights:
         return {_LAMBDA: "λ"}
     set_by_all = [key for key in weights if all(key in run.settings for run in trained)]
     return {key: key.removeprefix(_REWARD_WEIGHT) for key in set_by_all}
 
 
 def _place_among(run: Run, namesakes: Sequence[Run]) -> str:
-    """Its folder, from the one that holds them all. Only that tells apart systems with the same settings."""
+    """The run's path from the folder that holds all its namesakes, which nothing else tells apart."""
     shared = os.path.commonpath([each.folder.resolve().parent for each in namesakes])
     return run.folder.resolve().relative_to(shared).as_posix()
 

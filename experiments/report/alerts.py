@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from experiments.report.rows import TableRow, training_record
 
 _FEWEST_CLIPS_TO_TELL = 6
-"""With fewer, even a lead on every clip happens by chance more than one time in twenty."""
+"""With fewer clips, even a lead on every clip happens by chance more than one time in twenty."""
 
 
 def alerts(rows: Sequence[TableRow]) -> list[str]:
@@ -16,7 +16,7 @@ def alerts(rows: Sequence[TableRow]) -> list[str]:
 
 
 def _training_alerts(row: TableRow) -> list[str]:
-    """A row's seeds mostly fail alike, so the first one's account stands for all."""
+    """Where several seeds failed, only the first one's message is given, with the number that failed."""
     records = [training_record(run) for run in row.runs]
     collapses = [record.collapse for record in records if record.collapse]
     warnings = [record.warning for record in records if record.warning]

@@ -16,12 +16,12 @@ from experiments.report.sections import REFERENCES
 
 EXAMPLES = 12
 MOST_EXTRA_PLAYERS = 36
-"""For the clips that their scores chose, of which a sweep has hundreds."""
+"""How many of the worst and the most different clips get a player. A sweep shows hundreds of them."""
 
 
 @dataclass(frozen=True)
 class ShownInput:
-    """One of the three is set."""
+    """What the model was given for a clip. Exactly one of the three fields is set."""
 
     recording: Recording | None = None
     tags: tuple[str, ...] = ()
@@ -54,7 +54,7 @@ class ExampleChooser:
         self._scores = ClipScores(clips, systems) if len(clips) > 1 else None
 
     def evenly_spaced(self) -> list[Example]:
-        """These are not chosen by their scores, so they are typical."""
+        """Clips spaced evenly through the split. No score chooses them, so they are typical."""
         names = list(next(iter(self._systems.values())))
         places = np.linspace(0, len(names) - 1, min(EXAMPLES, len(names))).round().astype(int)
         examples = []
@@ -83,7 +83,7 @@ class ExampleChooser:
         return {system: self._extremes(self._scores.worst(system), [system]) for system in self._systems}
 
     def _extremes(self, names: Sequence[str], systems: Sequence[str]) -> list[Example]:
-        """With only the first captions, which are what was scored."""
+        """The named clips, with only each system's first caption, which is the one that was scored."""
         assert self._scores is not None
         examples = []
         for name in names:

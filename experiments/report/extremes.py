@@ -9,7 +9,7 @@ SHOWN = 3
 
 
 class ClipScores:
-    """Of each clip's first caption, which is all that some systems write."""
+    """Each system's scores for each clip. Only the first caption counts, since some systems write one."""
 
     def __init__(self, clips: Sequence[Clip], systems: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
         self.cider: dict[str, dict[str, float]] = {}
@@ -22,7 +22,7 @@ class ClipScores:
             self._rouge[system] = dict(zip(names, scores["rouge_l"].tolist(), strict=True))
 
     def worst(self, system: str) -> list[str]:
-        """Many clips have a CIDEr-D of 0, so ROUGE-L orders those."""
+        """The clips with the lowest CIDEr-D. Many clips score 0, so ROUGE-L breaks ties."""
         cider, rouge = self.cider[system], self._rouge[system]
         return sorted(cider, key=lambda clip: (cider[clip], rouge[clip]))[:SHOWN]
 

@@ -23,6 +23,8 @@ _TRADE_OFFS = {"mbleu_4": "Accuracy and diversity within a clip", "vocab_size": 
 _CURVES_SHOWN = ("reward/", "accuracy/", "entropy", "val/coverage", "val/cider_d_mean", "val/mbleu_4")
 _CURVE_POINTS = 300
 _ROWS_OF_A_RUN = 3
+"""MLE, the control and the result. A table with more rows is taken for a sweep."""
+_LONGEST_FILE_NAME = 80
 
 Panels = dict[str, dict[str, Curve]]
 """By the logged value's name, the lines of its plot."""
@@ -37,7 +39,7 @@ class ScorePlot:
 
 
 def plotted_scores(table: ScoreTable) -> dict[str, dict[str, float]]:
-    """By short name, in the table's order. A paper's scores are for other clips, so they are left out."""
+    """Each point's scores, by its label. Published scores are for other clips, so they are left out."""
     short_names = table.short_names
     scores = {short_names.get(row.name, row.name): row.means for row in table.rows if not row.is_given}
     if REFERENCES in table.scores and not _references_would_flatten(table):
@@ -46,7 +48,7 @@ def plotted_scores(table: ScoreTable) -> dict[str, dict[str, float]]:
 
 
 def _references_would_flatten(table: ScoreTable) -> bool:
-    """Whether they lie further above a sweep than its best system does above its worst."""
+    """Whether the references lie further above a sweep's best system than that lies above its worst."""
     heights = [row.means[ACCURACY] for row in table.rows if not row.is_given and ACCURACY in row.means]
     if len(heights) <= _ROWS_OF_A_RUN or ACCURACY not in table.scores.get(REFERENCES, {}):
         return False
@@ -54,7 +56,10 @@ def _references_would_flatten(table: ScoreTable) -> bool:
 
 
 def trade_offs(table: ScoreTable, *, key: bool) -> dict[str, ScorePlot]:
-    """By the score on the horizontal axis. `key` adds the meaning of any numbers that label the points."""
+    """The plots of accuracy against diversity, by the score on the horizontal axis.
+
+    If the points are numbered, `key` adds a legend that names them.
+    """
     scores = plotted_scores(table)
     short_names = table.short_names
     deviations = {short_names.get(row.name, row.name): row.deviations for row in table.rows}
@@ -78,17 +83,21 @@ def training_panels(rows: Sequence[TableRow]) -> dict[str, Panels]:
     """The first seed's curves, for each system that logged adversarial steps."""
     found = {}
     for row in rows:
-        if row.runs and not row.runs[0].is_untrained and (panels := curve_panels(row.runs[0].curves())):
+        if not row.runs or row.runs[0].is_untrained:
+            continue
+        panels = curve_panels(row.runs[0].curves())
+        if panels:
             found[row.name] = panels
     return found
 
 
 def curve_panels(curves: Mapping[str, Curve]) -> Panels:
-    """A reward's sample and baseline share a panel."""
+    """Group the logged curves into plots. `reward/X/sample` and `reward/X/baseline` share one."""
     panels: Panels = {}
     for prefix in _CURVES_SHOWN:
         keys = [key for key in curves if key.startswith(prefix) and curves[key]]
-        for key in sorted(keys, reverse=True):  # So the total leads the rewards, and a sample its baseline.
+        # In reverse order, reward/total comes before the built-in rewards, and `sample` before `baseline`.
+        for key in sorted(keys, reverse=True):
             panel, _, line = key.rpartition("/")
             if line not in ("sample", "baseline"):
                 panel = line = key
@@ -138,4 +147,4 @@ def _named_figures(table: ScoreTable) -> Iterator[tuple[str, Figure]]:
 def _file_name(text: str) -> str:
     """Letters, digits and dashes only, which every file system and LaTeX accept."""
     spelt = text.lower().replace("λ=", "lambda").replace("σ=", "sigma").replace(".", "_")
-    return "-".join(re.findall(r"\w+", spelt, re.ASCII))[:80]
+    return "-".join(re.findall(r"\w+", spelt, re.ASCII))[:_LONGEST_FILE_NAME]

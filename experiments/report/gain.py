@@ -28,7 +28,7 @@ def gain_notes(rows: Mapping[str, Sequence[Run]]) -> list[str]:
 
 
 def _should_have_a_gain(run: Run) -> bool:
-    """Nobody looks for one beside a baseline, a control, or a model that was only fine-tuned."""
+    """Whether a missing gain needs explaining. It does not for MLE, a control, or plain fine-tuning."""
     if not run.is_untrained:
         return True
     return run.is_result and run.start is None

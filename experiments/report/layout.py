@@ -15,13 +15,18 @@ from experiments.runs import GAIN, Run, open_run
 PAPER_COLUMNS = ("coverage", "retrieval_at_10", "cider_d_mean", "mbleu_4")
 """As many as fit across a page, when each has its deviation."""
 TERMINAL_COLUMNS = ("coverage", "retrieval_at_10", "cider_d_mean", SHUFFLED, "mbleu_4", "vocab_size", GAIN)
-_OF_FULL_METRICS = ("spider", "fense", "flawed_share", "caption_quality_mean")
+_COLUMNS_OF_FULL = ("spider", "fense", "flawed_share", "caption_quality_mean")
+"""The main scores that `--full` adds."""
 _SPELT_OUT = {"lambda=": "λ=", "sigma=": "σ="}
 
 
 @dataclass(frozen=True)
 class TableLayout:
-    """A row is picked out by words of its name, such as `no_filler=0`, or by one of its runs' folders."""
+    """The user's choices for a table.
+
+    `rows`, `names` and `baseline` each refer to a row by words of its default name, such as `no_filler=0`,
+    or by the folder of one of its runs.
+    """
 
     columns: Sequence[str] = ()
     rows: Sequence[str] = ()
@@ -58,12 +63,13 @@ class TableLayout:
         shown = list(rows)
         if self.rows:
             chosen = [find_row(choice, rows) for choice in self.rows]
-            shown = list({row.name: row for row in chosen if row is not None}.values())
+            without_repeats = {row.name: row for row in chosen if row is not None}
+            shown = list(without_repeats.values())
         baseline = None if self.baseline is None else find_row(self.baseline, rows)
         if baseline is None:
             baseline = default_baseline(shown)
 
-        renamed = {row.name: row for row in rows}
+        renamed = {row.name: row for row in rows}  # Its keys stay the default names.
         for choice, name in self.names.items():
             if row := find_row(choice, rows):
                 renamed[row.name] = replace(row, name=name, is_named_by_user=True)
@@ -71,11 +77,13 @@ class TableLayout:
         for name in names:
             if names.count(name) > 1:
                 raise DivcapError(f"two rows would both be named {name!r}")
-        return [renamed[row.name] for row in shown], None if baseline is None else renamed[baseline.name]
+        if baseline is not None:
+            baseline = renamed[baseline.name]
+        return [renamed[row.name] for row in shown], baseline
 
 
 def default_columns(rows: Sequence[TableRow], usual: Sequence[str]) -> list[str]:
-    """Those of `usual` that a row has, and the scores that the user went out of their way to compute."""
+    """Those of `usual` that a row has, and any scores from `--full` or from a plugin."""
     ours = [row for row in rows if not row.is_given]
     present = shown_keys(row.means for row in ours)
     columns = [key for key in usual if key in present]
@@ -83,14 +91,16 @@ def default_columns(rows: Sequence[TableRow], usual: Sequence[str]) -> list[str]
     if "cider_d" in present and any("cider_d_mean" not in row.means for row in ours):
         columns.insert(0, "cider_d")
     from_plugins = [key for key in present if key not in COLUMNS and key != SHUFFLED]
-    columns += [key for key in _OF_FULL_METRICS if key in present]
+    columns += [key for key in _COLUMNS_OF_FULL if key in present]
     return list(dict.fromkeys(columns + from_plugins))
 
 
 def default_baseline(rows: Sequence[TableRow]) -> TableRow | None:
-    """Several results are compared with the plainest of them, and a lone result with where it began.
+    """The row to compare with when the user names none.
 
-    A result that collapsed does not count.
+    A lone result is compared with the model that it began from. Among several results the baseline is the
+    first that is not a sweep's trial, or else the trial with the lowest swept values, such as a new reward's
+    weight of 0. A result that collapsed is passed over.
     """
     if len(rows) < 2:
         return None
@@ -106,6 +116,7 @@ def default_baseline(rows: Sequence[TableRow]) -> TableRow | None:
 
 
 def _origin_of(result: TableRow, rows: Sequence[TableRow]) -> TableRow:
+    """The row of the model that the result fine-tuned, or else of its control, or else the first row."""
     others = [row for row in rows if row is not result]
     origins = [result.runs[0].start, result.runs[0].control] if result.runs else []
     for origin in origins:
@@ -115,22 +126,26 @@ def _origin_of(result: TableRow, rows: Sequence[TableRow]) -> TableRow:
 
 
 def _swept_values(row: TableRow) -> list[float]:
-    """The lowest values are the plainest trial's: a new reward's weight is 0 there."""
-    values = row.parameters.values()
-    return [value for value in values if isinstance(value, int | float)] or [math.inf]
+    """A key for sorting trials. A trial that sets no number comes last."""
+    numbers = [value for value in row.parameters.values() if isinstance(value, int | float)]
+    return numbers if numbers else [math.inf]
 
 
 def find_row(choice: str, rows: Sequence[TableRow]) -> TableRow | None:
-    """None if no row fits. A choice that fits several is refused."""
+    """The row that the user means by `choice`, or None. A choice that fits several rows is refused."""
     for row in rows:
         if row.name == choice:
             return row
     if (Path(choice) / "results.json").is_file():
         return _row_of(open_run(Path(choice)), rows)
 
+    # A file of predictions is given by its path, and its row has only the file's name.
     wanted = _words(Path(choice).name if Path(choice).is_file() else choice)
-    fitting = [row for row in rows if wanted and wanted <= _words(row.name)]
-    # Where the other names only add to one, as "…, no_filler=2" does, that one is meant.
+    if not wanted:
+        return None
+    fitting = [row for row in rows if wanted <= _words(row.name)]
+    # "λ=1" fits both "C-GAN, λ=1" and "C-GAN, λ=1, fluency=2". A name that all the others contain is the one
+    # meant, since no longer choice could pick it out.
     for row in fitting:
         if all(_words(row.name) < _words(other.name) for other in fitting if other is not row):
             return row
@@ -148,7 +163,7 @@ def _row_of(run: Run, rows: Sequence[TableRow]) -> TableRow | None:
 
 
 def _words(name: str) -> set[str]:
-    """`sigma=2.0` is the same word as `σ=2`."""
+    """The words of a name, in a form that makes `sigma=2.0` equal to `σ=2`."""
     text = name.lower()
     for spelt, letter in _SPELT_OUT.items():
         text = text.replace(spelt, letter)

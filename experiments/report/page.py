@@ -169,7 +169,7 @@ def _table_notes(section: Section, table: ScoreTable) -> list[str]:
 
 
 def _plots(table: ScoreTable) -> dict[str, Any]:
-    """A sweep's own picture shows all that the two plain ones would, and needs no row numbers."""
+    """The plots at the top of the page. A sweep's picture replaces the two of accuracy against diversity."""
     if sweep := find_sweep_plot(table.rows):
         return {
             "plots": [(f"{sweep.caption}.", picture(sweep.figure()))],

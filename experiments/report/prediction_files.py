@@ -20,7 +20,7 @@ class ReferenceTable:
 
     path: Path
     audio: Path | None = None
-    """By default, the table's folder."""
+    """The folder of the sounds. By default it is the table's folder."""
     split: str | None = None
     overlap: bool = False
     columns: ColumnChoice = USUAL_COLUMNS
@@ -28,7 +28,10 @@ class ReferenceTable:
     def line_up(
         self, files: Sequence[tuple[Path, ColumnChoice]], known: Sequence[Clip]
     ) -> tuple[list[Clip], list[CaptionsByClip]]:
-        """The clips, and each file's captions. A clip with no sound in the folder has that of `known`."""
+        """The table's clips, and each file's captions for them.
+
+        If a clip's sound is not in the folder, it is taken from the clip of that name in `known`.
+        """
         listed = read_references(self.path, self.columns, self.split)
         rows, systems = line_up(files, listed, self.path, overlap=self.overlap)
         names = [row.file_name for row in rows]
@@ -44,7 +47,8 @@ class ReferenceTable:
             return found
         try:
             return locate_audio(names, self.path.parent)
-        except DivcapError as error:  # Clotho's splits lie beside its tables, and share some names.
+        except DivcapError as error:
+            # A name can fit several sounds: Clotho's splits lie beside its tables, and share some names.
             warn(f"the sounds beside {self.path} are left out. Name their folder with --audio: {error}")
             return {}
 

@@ -1,5 +1,6 @@
 """A row of a table: one system's scores for each of its seeds, and for each clip where that is possible."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,28 +25,35 @@ Scores = Mapping[str, float]
 CaptionsByClip = dict[str, list[str]]
 
 _CIDER_KEYS = ("cider_d", "cider_d_mean")
-_SAME_SCORE = 1e-4
+_SCORE_TOLERANCE = 1e-4
+"""A recomputed score that is this near to the stored one looks the same in a table."""
 _BEFORE_THE_RESULT = (Role.STARTING_MODEL, Role.BASELINE, Role.CONTROL)
 
 
 @dataclass(frozen=True)
 class SeedScores:
+    """What one seed of a system scored."""
+
     scores: Scores
     clip_values: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For each score that can be divided among the clips, a value for each clip."""
     ties_with_shuffled: bool = False
-    """Whether the captions score no higher on their own clips than shuffled, beyond the noise."""
+    """Whether the captions fail to beat, by more than noise, the same captions shuffled among the clips."""
     references_changed: bool = False
     """Whether the captions no longer earn the stored score on the references as they are now."""
 
 
 @dataclass(frozen=True)
 class TableRow:
+    """A row holds a system's runs, a file of predictions, or scores that were given from elsewhere."""
+
     name: str
     seeds: Mapping[int | None, SeedScores]
+    """By the seed's number. A file and given scores have one entry, under None."""
     runs: Sequence[Run] = ()
-    """One for each seed. A file of predictions has none, and nor do given scores."""
+    """One run for each seed. It is empty for a file and for given scores."""
     captions: CaptionsByClip = field(default_factory=dict)
-    """The first seed's. Given scores, such as a paper's or people's, have none."""
+    """The first seed's captions. It is empty for given scores, such as a paper's or people's."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     is_named_by_user: bool = False
 
@@ -59,14 +67,14 @@ class TableRow:
 
     @property
     def is_result(self) -> bool:
-        """As opposed to a model that a run began from, a control, or given scores."""
+        """Whether the row is a file or the final model of a run, and not an earlier model or a control."""
         if self.runs:
             return self.runs[0].tested_role not in _BEFORE_THE_RESULT
         return self.is_file
 
     @property
     def has_collapsed(self) -> bool:
-        """In any seed."""
+        """Whether training collapsed in any seed."""
         return any(training_record(run).collapse for run in self.runs)
 
     @cached_property
@@ -82,7 +90,7 @@ class TableRow:
         return {key: stdev(values) for key, values in over_seeds.items() if np.isfinite(values).all()}
 
     def _over_seeds(self) -> dict[str, list[float]]:
-        """Of the scores that every seed has."""
+        """The seeds' values of each score that every seed has."""
         seeds = [seed.scores for seed in self.seeds.values()]
         shared = [key for key in seeds[0] if all(key in scores for scores in seeds)]
         return {key: [scores[key] for scores in seeds] for key in shared}
@@ -97,8 +105,8 @@ class TableRow:
         return replace(self, seeds=seeds)
 
     def difference_from(self, baseline: "TableRow", key: str) -> PairedDifference | None:
-        """None if either row lacks the score."""
-        if not all(np.isfinite(row.means.get(key, np.nan)) for row in (self, baseline)):
+        """This row's score `key` less the baseline's, or None if either row lacks that score."""
+        if not self._has(key) or not baseline._has(key):
             return None
         every_seed = [*self.seeds.values(), *baseline.seeds.values()]
         by_clip = all(key in seed.clip_values for seed in every_seed)
@@ -110,6 +118,9 @@ class TableRow:
         elif baseline.is_file:
             theirs = dict.fromkeys(ours, theirs[None])
         return paired_difference(ours, theirs)
+
+    def _has(self, key: str) -> bool:
+        return key in self.means and math.isfinite(self.means[key])
 
     def _values(self, key: str, *, by_clip: bool) -> dict[int | None, Any]:
         if by_clip:
@@ -129,19 +140,20 @@ def given_row(name: str, scores: Scores) -> TableRow:
 
 
 def score_run(run: Run, clips: Sequence[Clip], keys: Collection[str]) -> SeedScores:
-    """The run's stored scores, with the control for deafness and any of `keys` that it did not store."""
+    """The run's stored scores, with the shuffled score and any of `keys` that it did not store."""
     stored = run.scores_and_gain
-    if len(clips) < 2 or run.predictions.keys() != {clip.file_name for clip in clips}:
+    has_every_clip = run.predictions.keys() == {clip.file_name for clip in clips}
+    if len(clips) < 2 or not has_every_clip:
         return SeedScores(stored)
     measured = _measure(run.predictions, clips, keys)
-    if abs(measured.scores["cider_d"] - stored.get("cider_d", np.inf)) > _SAME_SCORE:
+    if abs(measured.scores["cider_d"] - stored.get("cider_d", np.inf)) > _SCORE_TOLERANCE:
         return SeedScores(stored, references_changed=True)
     not_stored = {key: value for key, value in measured.scores.items() if key not in stored}
     return replace(measured, scores=stored | not_stored)
 
 
 def score_file(captions: CaptionsByClip, clips: Sequence[Clip], keys: Collection[str]) -> SeedScores:
-    """Every score of captions that come with none."""
+    """Score captions that have no stored scores for these references."""
     predictions = [captions[clip.file_name] for clip in clips]
     scores = score_captions(predictions, [clip.captions for clip in clips])
     if len(clips) < 2:
@@ -151,14 +163,15 @@ def score_file(captions: CaptionsByClip, clips: Sequence[Clip], keys: Collection
 
 
 def _measure(captions: CaptionsByClip, clips: Sequence[Clip], keys: Collection[str]) -> SeedScores:
+    """Compute `keys` for each clip, and compare the captions with themselves shuffled among the clips."""
     predictions = [captions[clip.file_name] for clip in clips]
     references = [clip.captions for clip in clips]
     values = clip_values(predictions, references, {*keys, *_CIDER_KEYS})
     scores = {key: float(each.mean()) for key, each in values.items()}
 
-    # With one caption a clip, its CIDEr-D is the mean.
+    # A system that writes one caption for each clip has only cider_d.
     cider = "cider_d_mean" if "cider_d_mean" in values else "cider_d"
     shuffled = clip_values(shuffle_among_clips(predictions), references, [cider])[cider]
     scores[SHUFFLED] = float(shuffled.mean())
-    lead = paired_difference({0: values[cider]}, {0: shuffled})
-    return SeedScores(scores, values, ties_with_shuffled=lead.within_noise or lead.difference < 0)
+    lead = paired_difference({"seed": values[cider]}, {"seed": shuffled})
+    return SeedScores(scores, values, ties_with_shuffled=lead.finding != "higher")

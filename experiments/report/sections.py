@@ -1,4 +1,4 @@
-"""From the folders and files that a table or a report is given to groups of systems that can be compared."""
+"""Sorts runs and files of predictions into sections, each of systems that can be compared."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,8 @@ from experiments.runs import PREDICTED, Run, open_run, runs_under
 from experiments.seeds import System, group_by_seed
 
 REFERENCES = "References"
-"""Not "Humans", because the synthetic scenes' captions are generated."""
+"""The name of the reference captions' own row. It is not "Humans", because the synthetic
+scenes' captions are generated."""
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,10 @@ def sections_of(runs: Sequence[Run]) -> list[Section]:
 def read_sections(
     paths: Sequence[Path], references: ReferenceTable | None = None, columns: ColumnChoice = USUAL_COLUMNS
 ) -> list[Section]:
-    """Each run comes after the models that it began as, and after its control. Then come the files of
-    predictions, whose `columns` may be named."""
+    """Read run folders and files of predictions. `columns` says which columns of the files to read.
+
+    In a section, each run follows its earlier models and its control, and the files come last.
+    """
     paths = _existing_paths(paths)
     sections = sections_of(_runs_with_baselines([path for path in paths if path.is_dir()]))
     file_paths = [path for path in paths if not path.is_dir()]
@@ -133,7 +136,7 @@ def _finished_runs(folder: Path) -> list[Run]:
     places = runs_under(folder)
     finished = [place for place in places if (place / "results.json").is_file()]
     if not finished:
-        return [open_run(folder)]  # This says why the folder has no results.
+        return [open_run(folder)]  # This raises an error that says why the folder has no results.
     for place in places:
         has_begun = (place / "gan").is_dir() or read_record(place).role is Role.TRIAL
         if has_begun and place not in finished:

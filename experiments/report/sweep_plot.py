@@ -50,9 +50,9 @@ class SweptSetting:
 class SweepPlot:
     results: Sequence[TableRow]
     along: SweptSetting
-    """Changes along each line, and is shown by the points' shapes."""
+    """The setting that changes along each line. The points' shapes show its values."""
     between: SweptSetting | None
-    """Changes from line to line."""
+    """The setting that changes from line to line, if the sweep has a second one."""
     controls: Sequence[TableRow]
     """The MLE model at each σ, if σ is what changes along the lines."""
     mle: TableRow | None
@@ -150,8 +150,12 @@ def find_sweep_plot(rows: Sequence[TableRow]) -> SweepPlot | None:
 
 
 def _swept_settings(results: Sequence[TableRow]) -> list[SweptSetting]:
-    """With σ first, and otherwise the one with the most values. There are none if any is not a number."""
+    """The settings in which the results differ, or an empty list if any of them is not a number.
+
+    The first is the one to draw lines along: σ if it is swept, and otherwise the one with the most values.
+    """
     runs = [row.runs[0] for row in results]
+    # Decoding's σ is listed first, so that it is the one kept when two settings have the same values.
     keys = sorted(varied_settings(runs), key=lambda key: key != _TESTED_SIGMA)
     settings = []
     seen = []

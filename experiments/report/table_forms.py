@@ -170,7 +170,7 @@ def _differences_grid(table: ScoreTable, style: _Style, short_names: dict[str, s
 
 
 def _without_seeds(grid: Grid) -> Grid:
-    """Where every row has as many seeds, the title gives their number."""
+    """Drop the Seeds column, for a table whose title gives the number of seeds."""
     return [[line[0], *line[2:]] for line in grid]
 
 
@@ -195,13 +195,13 @@ def _scores_notes(table: ScoreTable) -> list[str]:
 
 
 def _as_caption(sentences: Sequence[str]) -> str:
-    """With no last full stop, and with straight quotes, which any LaTeX can read."""
+    """Join the sentences, with no last full stop. Quotes become straight, to keep a LaTeX file in ASCII."""
     text = ". ".join(sentence.removesuffix(".") for sentence in sentences)
     return text.replace("“", '"').replace("”", '"')
 
 
 def _folded(title: str, grid: Grid) -> str:
-    """Columns that a terminal has no room for continue below, beside the names again."""
+    """The grid as aligned text. Columns that do not fit a terminal continue below, beside the names again."""
     columns = list(zip(*grid, strict=True))
     blocks = [[columns[0]]]
     for column in columns[1:]:

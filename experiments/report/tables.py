@@ -12,7 +12,7 @@ from experiments.runs import GAIN, Run
 from experiments.systems import describe_decoding
 
 _NOT_COMPARED = (SHUFFLED, GAIN)
-"""These are comparisons already."""
+"""These columns already compare a system with a control, so they get no difference from the baseline."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class ScoreTable:
 
     @property
     def short_names(self) -> dict[str, str]:
-        """Where room is scarce, a default name leaves out the shared decoding. Other rows are absent."""
+        """From a row's name to that name without the shared decoding, for the rows that can drop it."""
         ending = f"; {self.shared_decoding}"
         taken = {row.name for row in self.rows}
         short_names = {}
