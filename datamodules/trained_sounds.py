@@ -11,8 +11,7 @@ from datamodules.identity import identities
 from datamodules.sketches import Sketch
 from divcap.errors import DivcapError
 from divcap.files.atomic import write_text
-
-RECORD = "trained_sounds.txt"
+from divcap.models.storage import TRAINED_SOUNDS
 
 
 def trained_sounds(model: str | Path | None, checkpoint: Path | None = None) -> set[Identity]:
@@ -24,13 +23,13 @@ def trained_sounds(model: str | Path | None, checkpoint: Path | None = None) -> 
 def record_trained_sounds(folder: Path, clips: Iterable[Clip], cache: Path, start: str | Path | None) -> None:
     """Write a stage's record: its own clips, and those of `start`, the model that it trains further."""
     files = [clip for clip in clips if isinstance(clip.source, Path)]
-    _write(folder / RECORD, trained_sounds(start).union(identities(files, cache)))
+    _write(folder / TRAINED_SOUNDS, trained_sounds(start).union(identities(files, cache)))
 
 
 def copy_record_into(model_folder: Path) -> None:
     """Give a model that lies in its run a record of its own, which then goes wherever the folder goes."""
-    if model_folder.is_dir() and not (model_folder / RECORD).exists():
-        _write(model_folder / RECORD, trained_sounds(model_folder))
+    if model_folder.is_dir() and not (model_folder / TRAINED_SOUNDS).exists():
+        _write(model_folder / TRAINED_SOUNDS, trained_sounds(model_folder))
 
 
 def _find_record(model: Path) -> Path | None:
@@ -43,7 +42,7 @@ def _find_record(model: Path) -> Path | None:
     else:
         # STAGE/model, or RUN/model beside RUN/gan.
         places = [model, model.parent, model.parent / "gan"]
-    return next((place / RECORD for place in places if (place / RECORD).is_file()), None)
+    return next((place / TRAINED_SOUNDS for place in places if (place / TRAINED_SOUNDS).is_file()), None)
 
 
 def _read(record: Path) -> list[Identity]:

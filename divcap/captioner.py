@@ -35,7 +35,7 @@ from divcap.models.encoders.precomputed import read_frames
 from divcap.models.encoders.tags import TagEncoder
 from divcap.models.inputs import Content, content_digest, prepare_content
 from divcap.models.interfaces import PreparedEvent
-from divcap.models.storage import MODEL_FILES, open_model
+from divcap.models.storage import MODEL_FILES, TRAINED_SOUNDS, open_model
 from divcap.models.weights import weights_digest
 from divcap.text.captions import CLIP_SECONDS, Captions, FileDescription, TimedCaptions
 
@@ -100,7 +100,7 @@ def find_model(name: str | PathLike[str]) -> Path:
             f"{name}: no such folder, and loading from the hub needs divcap's `hf` extra"
         ) from error
     try:
-        return Path(snapshot_download(name, allow_patterns=list(MODEL_FILES)))
+        return Path(snapshot_download(name, allow_patterns=[*MODEL_FILES, TRAINED_SOUNDS]))
     except Exception as error:  # The hub client's errors share no base class.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise DivcapError(

@@ -35,13 +35,17 @@ class Registry:
 
         return add
 
+    def remove(self, name: str) -> None:
+        """Free a name, so that another part can take it."""
+        self._parts.pop(name, None)
+
     def find(self, name: object) -> Any:
         for module in self._built_in_modules:
             import_module(module)
             if str(name) in self._built_in_names():  # The rest may need slow imports.
                 break
         if str(name) not in self._parts:
-            _load_plugins()
+            load_plugins()
         if str(name) not in self._parts:
             raise DivcapError(
                 f"no {self.kind} is named {name!r} (known: {', '.join(sorted(self._parts))}). "
@@ -70,7 +74,7 @@ class Registry:
 
 
 @cache
-def _load_plugins() -> None:
+def load_plugins() -> None:
     """Import what the user installed or named. Nothing that a stored file says reaches this."""
     installed = [point.module for point in entry_points(group="divcap.plugins")]
     named = os.environ.get("DIVCAP_PLUGINS", "").replace(",", " ").split()

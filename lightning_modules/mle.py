@@ -174,6 +174,17 @@ class MLECaptionModule(TrainingModule):
         else:
             self.model = self._new_model(data)
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """A pretrained decoder must spell and start captions as it did when the checkpoint was trained."""
+        if "model" in checkpoint and self.trainer.ckpt_path is not None:
+            stored = checkpoint["model"]["architecture"]["decoder"]
+            built = self.model.architecture["decoder"]
+            if _text_conventions(stored) != _text_conventions(built):
+                self.model = open_model(Path(self.trainer.ckpt_path))
+                self._take_decoding()
+                self.setup("fit" if self.trainer.state.fn == "fit" else "test")
+        super().on_load_checkpoint(checkpoint)
+
     def _earlier_model(self) -> CaptionModel:
         return open_model(model_to_fine_tune(str(self.init_from)))
 
@@ -312,3 +323,8 @@ class MLECaptionModule(TrainingModule):
         clips = self.encode(batch)
         total, tokens = self._cross_entropy(clips, 0.0)
         return {"loss": total / tokens, **self.caption(clips, batch)}
+
+
+def _text_conventions(decoder: Mapping[str, Any]) -> tuple[str | None, bool]:
+    """The options of a pretrained decoder that change its captions without changing its weights' shapes."""
+    return decoder.get("tokenizer"), decoder.get("leading_end", False)

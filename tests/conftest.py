@@ -52,9 +52,9 @@ def plugin(tmp_path, monkeypatch):
     def forget():
         # Only `mine` goes. A built-in part registers once, when a test first asks for it, and must stay.
         for kind in (registry.ENCODERS, registry.DECODERS, registry.REWARDS, registry.METRICS):
-            kind._parts.pop("mine", None)
+            kind.remove("mine")
         sys.modules.pop("my_plugin", None)
-        registry._load_plugins.cache_clear()
+        registry.load_plugins.cache_clear()
 
     def write(source):
         (tmp_path / "my_plugin.py").write_text(f"import torch, divcap\n{source}")

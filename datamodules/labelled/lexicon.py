@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Sequence
 from itertools import accumulate
 
-from datamodules.labelled.ontology import Ontology
+from datamodules.labelled.ontology import AudioSetOntology
 from divcap.listening.phrases import written_phrases
 
 _UNSAID = ("Silence", "Battle cry", "Male singing", "Female singing", "Funny music")
@@ -13,7 +13,7 @@ _UNSAID = ("Silence", "Battle cry", "Male singing", "Female singing", "Funny mus
 
 
 class Lexicon:
-    def __init__(self, ontology: Ontology) -> None:
+    def __init__(self, ontology: AudioSetOntology) -> None:
         written = written_phrases()
         self.phrases: dict[str, list[str]] = {}
         """The ways to say each class, each as "subject/verb"."""

@@ -18,7 +18,7 @@ from datamodules.download.official import read_official_captions
 from datamodules.identity import identities
 from datamodules.labelled.details import by_caption, without_details
 from datamodules.labelled.lexicon import Lexicon
-from datamodules.labelled.ontology import Ontology, read_ontology
+from datamodules.labelled.ontology import AudioSetOntology, read_ontology
 from datamodules.labelled.order import grounded
 from datamodules.labelled.templates import template_clips
 from divcap.errors import DivcapError, name_some
@@ -58,7 +58,7 @@ class LabelledDataModule(CaptionDataModule):
             fetch_ontology(self.root, mirror=self.mirror)
 
     @cached_property
-    def ontology(self) -> Ontology:
+    def ontology(self) -> AudioSetOntology:
         self.fetch()
         return read_ontology(self.root / "audioset")
 
@@ -98,7 +98,7 @@ class LabelledDataModule(CaptionDataModule):
         return result
 
 
-def _audiocaps_labels(path: Path, ontology: Ontology) -> dict[str, tuple[str, ...]]:
+def _audiocaps_labels(path: Path, ontology: AudioSetOntology) -> dict[str, tuple[str, ...]]:
     names = ontology.names
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:

@@ -14,7 +14,7 @@ _NOT_INHERITED = {"Bell"}
 
 
 @dataclass(frozen=True)
-class Ontology:
+class AudioSetOntology:
     names: dict[str, str]
     """Each class's display name, by its id."""
     parents: dict[str, str]
@@ -28,7 +28,7 @@ class Ontology:
         return found
 
 
-def read_ontology(folder: Path) -> Ontology:
+def read_ontology(folder: Path) -> AudioSetOntology:
     path = folder / catalog.AUDIOSET["classes"].name
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -53,4 +53,4 @@ def read_ontology(folder: Path) -> Ontology:
         above = classes_above(mid)
         if len(above) == 1 and name not in _NOT_INHERITED:
             parents[name] = above.pop()
-    return Ontology(names, parents)
+    return AudioSetOntology(names, parents)

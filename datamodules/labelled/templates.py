@@ -6,7 +6,7 @@ from random import Random
 
 from datamodules.clips import Clip
 from datamodules.labelled.lexicon import Lexicon
-from datamodules.labelled.ontology import Ontology
+from datamodules.labelled.ontology import AudioSetOntology
 from divcap.listening.hearing import SILENCE, Labels
 
 _SILENT = (
@@ -81,7 +81,7 @@ def forms(phrase: str) -> dict[str, str]:
 
 
 class _TemplateWriter:
-    def __init__(self, lexicon: Lexicon, ontology: Ontology, seed: int) -> None:
+    def __init__(self, lexicon: Lexicon, ontology: AudioSetOntology, seed: int) -> None:
         self._lexicon = lexicon
         self._ontology = ontology
         self._random = Random(seed)
@@ -136,7 +136,7 @@ class _TemplateWriter:
 
 
 def template_clips(
-    lexicon: Lexicon, ontology: Ontology, rounds: int, seed: int, common: Collection[str] = ()
+    lexicon: Lexicon, ontology: AudioSetOntology, rounds: int, seed: int, common: Collection[str] = ()
 ) -> list[Clip]:
     """In each round, every class but the `common` ones is said twice alone, once with another, and once
     before or after another.

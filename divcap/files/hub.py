@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -55,6 +56,9 @@ def reading_model(name: str, kind: str, needed: Sequence[Sequence[str]]) -> Iter
     # Otherwise transformers asks a hub service to convert a repository that has no safetensors.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
     verbosity = logging.get_verbosity()
+    had_bars = logging.is_progress_bar_enabled()
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()  # Its redraws would fill a log.
     logging.set_verbosity_error()  # Hides its report on the weights that divcap does not use.
     try:
         yield (str(folder), None) if local else (name, name)
@@ -67,6 +71,8 @@ def reading_model(name: str, kind: str, needed: Sequence[Sequence[str]]) -> Iter
         raise DivcapError(f"{name}: {place} ({cause})") from error
     finally:
         logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
 
 
 def load_pretrained(model_class: Any, source: str, config: Any, used: str = "", **options: Any) -> Any:

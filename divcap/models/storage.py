@@ -27,6 +27,8 @@ from divcap.text.vocabulary import Vocabulary
 FORMAT_VERSION = 4
 _DISCRIMINATOR_VERSION = 1
 MODEL_FILES = ("model.json", "weights.safetensors", "ngrams.safetensors")
+TRAINED_SOUNDS = "trained_sounds.txt"
+"""A model's folder may also list the sounds that it was trained on, so that no later test uses them."""
 
 
 @contextmanager

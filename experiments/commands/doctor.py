@@ -85,7 +85,7 @@ def _package(name: str) -> Finding:
             import_module(name)
     except metadata.PackageNotFoundError:
         if name in _EXTRAS:
-            return Finding(name, "missing", "optional", f"pip install 'divcap[{_EXTRAS[name]}]'")
+            return Finding(name, "missing", "optional", f"make install EXTRAS={_EXTRAS[name]}")
         return Finding(name, "broken", "not installed", _install_again(name))
     except (ImportError, OSError, RuntimeError) as error:
         return Finding(name, "broken", f"does not load: {error}", _install_again(name))

@@ -30,7 +30,7 @@ class ShownInput:
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleClip:
     name: str
     input: ShownInput
     captions: list[tuple[str, Sequence[str]]]
@@ -53,7 +53,7 @@ class ExampleChooser:
         # Ranking needs references, and a single clip's CIDEr-D is always 0.
         self._scores = ClipScores(clips, systems) if len(clips) > 1 else None
 
-    def evenly_spaced(self) -> list[Example]:
+    def evenly_spaced(self) -> list[ExampleClip]:
         """Clips spaced evenly through the split. No score chooses them, so they are typical."""
         names = list(next(iter(self._systems.values())))
         places = np.linspace(0, len(names) - 1, min(EXAMPLES, len(names))).round().astype(int)
@@ -61,10 +61,10 @@ class ExampleChooser:
         for place in places:
             name = names[place]
             captions = [(system, each[name]) for system, each in self._systems.items()]
-            examples.append(Example(name, self._input(name), [*self._references(name), *captions]))
+            examples.append(ExampleClip(name, self._input(name), [*self._references(name), *captions]))
         return examples
 
-    def furthest_apart(self, baseline: str, others: Sequence[str]) -> dict[str, dict[str, list[Example]]]:
+    def furthest_apart(self, baseline: str, others: Sequence[str]) -> dict[str, dict[str, list[ExampleClip]]]:
         """For each of `others`, the clips on which it is furthest ahead of the baseline, and the reverse."""
         if self._scores is None:
             return {}
@@ -77,12 +77,12 @@ class ExampleChooser:
             }
         return found
 
-    def worst(self) -> dict[str, list[Example]]:
+    def worst(self) -> dict[str, list[ExampleClip]]:
         if self._scores is None:
             return {}
         return {system: self._extremes(self._scores.worst(system), [system]) for system in self._systems}
 
-    def _extremes(self, names: Sequence[str], systems: Sequence[str]) -> list[Example]:
+    def _extremes(self, names: Sequence[str], systems: Sequence[str]) -> list[ExampleClip]:
         """The named clips, with only each system's first caption, which is the one that was scored."""
         assert self._scores is not None
         examples = []
@@ -90,7 +90,7 @@ class ExampleChooser:
             firsts = [(system, self._systems[system][name][:1]) for system in systems]
             scores = {system: self._scores.cider[system][name] for system in systems}
             examples.append(
-                Example(name, self._extra_input(name), [*self._references(name), *firsts], scores)
+                ExampleClip(name, self._extra_input(name), [*self._references(name), *firsts], scores)
             )
         return examples
 

@@ -223,7 +223,8 @@ def _make_trainer(options: dict[str, Any], **changes: Any) -> Trainer:
     if options["accelerator"] == "auto" and MPSAccelerator.is_available():
         options["accelerator"] = "cpu"  # Training has not been run on Apple's GPU, so it must be asked for.
     callbacks_copy = list(options["callbacks"])  # A Trainer adds to its list.
-    trainer = Trainer(**options | {"callbacks": callbacks_copy, "plugins": _plugins(options)})
+    arguments: dict[str, Any] = options | {"callbacks": callbacks_copy, "plugins": _plugins(options)}
+    trainer = Trainer(**arguments)
     trainer._data_connector.prepare_data = partial(prepare_data, trainer)  # type: ignore[method-assign]
     if isinstance(trainer.strategy, DDPStrategy) and isinstance(options["strategy"], str):
         # Two optimizers need it. It also stops DDP reordering its sums, which would spoil resuming.

@@ -42,7 +42,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class _Identity:
+class _PointSettings:
     """What sets a point apart from the sweep's base command. Its folders follow from this."""
 
     pretraining: Settings
@@ -68,7 +68,7 @@ def plan_sweep(sweep: Sweep, base: RunCommand) -> SweepPlan:
     """Give every point a folder of its own, and write its record there so that no other point takes it."""
     base = replace(base, settings=(*sweep.base_arguments, *base.settings))
     plan = SweepPlan(base.plan().root, {}, {}, {}, {})
-    identified: list[tuple[GridPoint, _Identity]] = []
+    identified: list[tuple[GridPoint, _PointSettings]] = []
     for point in sweep.points:
         try:
             identity = _identify(base, [*sweep.fixed_arguments, *point.arguments])
@@ -87,7 +87,7 @@ def plan_sweep(sweep: Sweep, base: RunCommand) -> SweepPlan:
     return plan
 
 
-def _identify(base: RunCommand, arguments: list[str]) -> _Identity:
+def _identify(base: RunCommand, arguments: list[str]) -> _PointSettings:
     usual = base.layers()
     layered = base.with_settings(*arguments).layers()
     pretraining: Settings = {}
@@ -97,11 +97,11 @@ def _identify(base: RunCommand, arguments: list[str]) -> _Identity:
         if "seed_everything" in changes:
             pretraining["seed"] = changes.pop("seed_everything")
         pretraining |= {f"{stage}.{key}": value for key, value in changes.items()}
-    return _Identity(pretraining, trial_settings(layered))
+    return _PointSettings(pretraining, trial_settings(layered))
 
 
 def _refuse_twins(
-    sweep: Sweep, point: GridPoint, identity: _Identity, earlier: list[tuple[GridPoint, _Identity]]
+    sweep: Sweep, point: GridPoint, identity: _PointSettings, earlier: list[tuple[GridPoint, _PointSettings]]
 ) -> None:
     for other, others_identity in earlier:
         if identity == others_identity:
@@ -113,7 +113,7 @@ def _refuse_twins(
 
 
 def _add_trial(
-    plan: SweepPlan, base: RunCommand, point: GridPoint, arguments: list[str], identity: _Identity
+    plan: SweepPlan, base: RunCommand, point: GridPoint, arguments: list[str], identity: _PointSettings
 ) -> None:
     pretraining = base
     trial = base.with_settings(*arguments)

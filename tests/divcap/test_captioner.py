@@ -1,5 +1,6 @@
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,13 +101,20 @@ def hub(monkeypatch, tmp_path, audio_model):
         if name != "someone/captioner":
             raise OSError("404 Repository Not Found\nand more lines")
         (tmp_path / "snapshot").mkdir()
+        repository = shutil.copytree(audio_model, tmp_path / "repository")
+        (repository / "trained_sounds.txt").write_text("0123\n")
         for file in allow_patterns:
-            shutil.copy(audio_model / file, tmp_path / "snapshot")
+            shutil.copy(repository / file, tmp_path / "snapshot")
         return str(tmp_path / "snapshot")
 
     monkeypatch.setattr(pytest.importorskip("huggingface_hub"), "snapshot_download", snapshot_download)
     monkeypatch.chdir(tmp_path)
     return asked
+
+
+def test_a_model_from_the_hub_brings_its_record_of_trained_sounds(hub):
+    Captioner.load("someone/captioner")
+    assert Path("snapshot/trained_sounds.txt").read_text() == "0123\n"
 
 
 def test_a_hub_name(hub, captioner):

@@ -10,7 +10,7 @@ from divcap.files.migrations.decodings import VERSION_1_DECODING, Content, drop_
 
 _STAGE_METHODS = {"MLECaptionModule": "beam", "GANCaptionModule": "noise"}
 _ARCHITECTURE = ("encoder", "decoder", "noise_width", "max_tokens", "tie_embeddings")
-_CHANGED_DEFAULTS = {
+_CHANGED_DEFAULTS: dict[int, dict[str, list[str]]] = {
     2: {"test": ["model.decoding"]},
     3: {
         "mle": ["data.folder_splits"],
@@ -91,7 +91,7 @@ def upgrade_settings(content: Content, steering_callbacks: Callable[[Any], list[
 def changed_defaults(stage: str, settings_file: Content) -> list[str]:
     """The settings whose shipped values have changed since that stage began."""
     began_with = settings_file.get("began_with", settings_file["format_version"])
-    changed = []
+    changed: list[str] = []
     for version, stages in _CHANGED_DEFAULTS.items():
         if version > began_with:
             changed += stages.get(stage, [])

@@ -1,5 +1,6 @@
 """Pretrained models in the Hugging Face cache. Only `install` goes to the network."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,13 @@ TOKENIZER_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 def require_transformers() -> None:
     if find_spec("transformers") is None or find_spec("huggingface_hub") is None:
-        raise DivcapError(f"needs transformers; run `pip install 'divcap[hf]'`, then {INSTALL}")
+        raise DivcapError(f"needs transformers; run `pip install '.[hf]'` in divcap's folder, then {INSTALL}")
+
+
+def _hub_cache() -> str | None:
+    """The hub's client reads this variable only once, as it is imported."""
+    folder = os.environ.get("HF_HUB_CACHE")
+    return str(Path(folder).expanduser()) if folder else None
 
 
 def _first_line(error: Exception) -> str:
@@ -40,7 +47,7 @@ class HubModel:
         require_transformers()
         from huggingface_hub import try_to_load_from_cache
 
-        found = [try_to_load_from_cache(self.name, file) for file in self.files]
+        found = [try_to_load_from_cache(self.name, file, cache_dir=_hub_cache()) for file in self.files]
         if not all(isinstance(file, str) for file in found):
             raise DivcapError(f"needs the model {self.name}; {INSTALL}")
         return Path(str(found[0])).parent
@@ -72,7 +79,7 @@ class HubModel:
         from huggingface_hub import snapshot_download
 
         try:
-            snapshot_download(self.name, allow_patterns=list(self.files))
+            snapshot_download(self.name, cache_dir=_hub_cache(), allow_patterns=list(self.files))
         # The hub's errors come from whichever HTTP library its version uses.
         except Exception as error:
             raise DivcapError(f"cannot download {self.name}: {_first_line(error)}") from error

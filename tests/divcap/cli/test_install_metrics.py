@@ -100,7 +100,7 @@ def test_failing_to_install_java_does_not_stop_the_rest(install, path_folder, sc
     assert status == 1
     assert cause in err
     assert "set DIVCAP_JAVA" in err
-    assert "pip install 'divcap[hf]'" in err
+    assert "pip install '.[hf]'" in err
     assert not (metrics_folder() / "java").exists()
     assert all(jar.exists() for jar in corenlp_jars())
 

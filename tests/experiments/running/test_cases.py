@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from divcap import registry
 from divcap.cli.main import main
 from experiments.config.overrides import parse_overrides
 from experiments.runs import Run
@@ -34,13 +33,12 @@ def case(tmp_path, monkeypatch):
         (("--trainer.max_epochs=1",), [8], "max"),
     ],
 )
-def test_the_final_weights_are_validated_once_and_exported_if_best(monkeypatch, settings, validated, mode):
-    rising = iter(range(9))
-    monkeypatch.setitem(registry.METRICS._parts, "rising", lambda predictions, references: next(rising))
-    choice = ("--model.metrics=[rising]", "--checkpoints.monitor=val/rising", f"--checkpoints.mode={mode}")
+def test_the_final_weights_are_validated_once_and_exported_if_best(plugin, settings, validated, mode):
+    plugin("rising = iter(range(9))\ndivcap.register_metric('mine')(lambda *captions: next(rising))")
+    choice = ("--model.metrics=[mine]", "--checkpoints.monitor=val/mine", f"--checkpoints.mode={mode}")
     shown = "--trainer.enable_progress_bar=true"
     fit(make_stage("mle", Path("run"), *CASE, *settings, *choice, shown, experiment="table"))
-    assert [batch for batch, _ in Run(Path("run"), {}).curves("mle")["val/rising"]] == validated
+    assert [batch for batch, _ in Run(Path("run"), {}).curves("mle")["val/mine"]] == validated
     last = torch.load("run/mle/checkpoints/last.ckpt")["state_dict"]["model.generator.output.bias"]
     assert torch.equal(weights(Path("run/mle"))["generator.output.bias"], last) == (mode == "max")
 

@@ -17,7 +17,7 @@ DECODER = "generator.decoder."
 @pytest.fixture(scope="module")
 def settings(tmp_path_factory, tiny_run):
     hub = tmp_path_factory.mktemp("hub")
-    for kind in ("gpt2", "t5"):
+    for kind in ("gpt2", "t5", "bart"):
         save_language_model(hub / kind, kind)
 
     def of(kind, train):
@@ -97,3 +97,23 @@ def test_each_part_learns_at_its_own_rate(settings, tmp_path, given, expected):
 def test_a_setting_that_it_cannot_honour_is_refused(settings, tmp_path, capsys, setting, message):
     assert run(tmp_path, *settings("gpt2", "frozen"), f"--mle.model.{setting}") == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("action", ["fit", "test"])
+def test_a_bart_checkpoint_of_the_last_release_starts_captions_as_it_was_trained_to(
+    settings, tmp_path, action
+):
+    fit(make_stage("mle", tmp_path, *settings("bart", "whole")))
+    path = tmp_path / "mle/checkpoints/last.ckpt"
+    checkpoint = torch.load(path)
+    assert checkpoint["model"]["architecture"]["decoder"].pop("leading_end")
+    torch.save(checkpoint, path)
+
+    stage = make_stage("mle", tmp_path, *settings("bart", "whole"), "--mle.trainer.max_epochs=2")
+    getattr(stage.trainer, action)(stage.module, datamodule=stage.data, ckpt_path=path)
+    model = stage.module.model
+    assert not model.generator.decoder.leading_end
+    trained_further = not torch.equal(
+        model.generator.join_bias, checkpoint["state_dict"]["model.generator.join_bias"]
+    )
+    assert trained_further == (action == "fit")

@@ -23,7 +23,7 @@ def models(tmp_path, monkeypatch):
     monkeypatch.setenv("DIVCAP_CACHE", str(tmp_path / "cache"))
     tiny_bert(tmp_path / "hub", fense.FENSE_MODEL.name)
     tokenizer, network = tiny_bert(tmp_path / "hub", fense.DETECTOR_BASE.name)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
 
     def states(caption):
         return network(**tokenizer(caption, return_tensors="pt")).last_hidden_state[0].detach()

@@ -44,7 +44,7 @@ def test_what_cannot_run_has_a_remedy_and_no_score(path_folder):
     assert "CoreNLP 3.6.0" in full.unavailable["spice"]
     assert "Java 8 to 13" in full.unavailable["spice"]
     assert "needs SPICE" in full.unavailable["spider"]
-    assert "divcap[hf]" in full.unavailable["sentence_similarity"]
+    assert ".[hf]" in full.unavailable["sentence_similarity"]
     assert unavailable_metrics(["spider"]) == {"spider": full.unavailable["spice"]}
 
 

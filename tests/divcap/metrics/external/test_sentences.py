@@ -48,7 +48,7 @@ def test_padded_batches_under_autocast_equal_one_caption_at_a_time(model_folder)
 
 def test_scoring_never_downloads_the_model(tmp_path, monkeypatch):
     pytest.importorskip("transformers")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     assert "run `divcap install-metrics`" in unavailable_metrics(ONLY)[ONLY[0]]
     assert score_full([["rain"]], [["rain"]], only=ONLY).scores == {}
     assert not list(tmp_path.iterdir())
