@@ -27,7 +27,7 @@ import numpy as np
 from divcap import Library
 from divcap.cli.main import main as run_divcap
 
-_FIRST = 10
+_RESULTS = 10
 _CORRECTED_FILES = 5
 _CORRECTED_CLASSES = 10
 _DRAWS = 30
@@ -64,7 +64,7 @@ _RIGHT_CAT_IDS = {
     "washing machine": "MACHAppl",
     "water drops": "WATRDrip",
 }
-"""Model-labelled."""
+"""The CatIDs that count as right for each class. They are model-labelled."""
 
 TableRow = dict[str, str]
 
@@ -156,8 +156,8 @@ def measure_search(sounds: LabelledLibrary, classes: Sequence[str]) -> dict[str,
     by_example = {}
     for label in classes:
         right = sounds.names_of(label)
-        by_name[label] = sum(each.file_name in right for each in library.search(label, _FIRST))
-        found = [each.file_name for name in right for each in library.like(name, _FIRST)]
+        by_name[label] = sum(each.file_name in right for each in library.search(label, _RESULTS))
+        found = [each.file_name for name in right for each in library.like(name, _RESULTS)]
         by_example[label] = sum(name in right for name in found) / len(right)
     ones = np.ones(len(classes))
     return {

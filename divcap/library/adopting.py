@@ -46,8 +46,11 @@ _MOST_EDITED_SHARE = 0.8
 def follow_by_length(
     rows: Sequence[CatalogRow], files: Sequence[IndexedFile], descriptions: Mapping[str, FileDescription]
 ) -> dict[CatalogRow, IndexedFile]:
-    """Of rows and files that are still unmatched. A row without a fingerprint follows its file to another
-    folder if nothing else has that file's name, and the length is the same."""
+    """Match rows without a fingerprint to files that were moved to another folder.
+
+    `rows` and `files` are those that nothing else has matched. A row and a file match if they alone share a
+    base name, and their lengths agree.
+    """
     rows_by_name = defaultdict(list)
     for row in rows:
         if not row.fingerprint:
@@ -74,7 +77,7 @@ def adopt_rows(
     descriptions: Mapping[str, FileDescription],
     model: CatalogModel,
 ) -> None:
-    """Claim divcap's cells in the rows of `files`, which have no record."""
+    """In the rows of `files`, which have no record, mark the cells that divcap wrote as its own."""
     captions = {row.name: tidy(row[CAPTION]) for row in all_rows}
     for row, file in files.items():
         description = descriptions[file.fingerprint]
@@ -102,7 +105,7 @@ def adopt_rows(
 
 
 def _claim_what_a_window_says(row: CatalogRow, file: IndexedFile, model: CatalogModel) -> None:
-    """Catalogs without records described a long file by its surest window, and by the best scores of all."""
+    """Catalogs without records chose a long file's caption and classes from its windows by another rule."""
     windows = list(model.captioner.caption_windows(Path(file.path), **model.options))
     if any(window.captions[0] == tidy(row[CAPTION]) for window in windows):
         row.claim(CAPTION)
@@ -112,7 +115,7 @@ def _claim_what_a_window_says(row: CatalogRow, file: IndexedFile, model: Catalog
 
 
 def require_same_model(catalog: Path | None, adopted: Sequence[CatalogRow]) -> None:
-    """Another model's captions would all pass for corrections, and would never be updated again."""
+    """Refuse a table that another model seems to have made. All its captions would pass for corrections."""
     edited = sum(1 for row in adopted if row.correction)
     if len(adopted) >= _ROWS_THAT_SHOW_A_PATTERN and edited > _MOST_EDITED_SHARE * len(adopted):
         raise DivcapError(

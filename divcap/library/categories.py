@@ -10,7 +10,7 @@ from divcap.text.captions import DOUBTFUL, FileDescription, Heard
 from divcap.text.words import sense_stems, split_words
 
 _WEIGHT_OF_A_BROAD_CLASS = 0.3
-"""A broad class, such as Animal, always scores at least as high as the narrow one that is wanted."""
+"""The tagger scores a broad class (Animal) above the narrow one (Dog), so a broad class's score is lowered."""
 
 
 class _ClassCategory(NamedTuple):
@@ -33,7 +33,7 @@ def category_names() -> dict[str, tuple[str, str]]:
 
 @cache
 def class_categories() -> dict[str, _ClassCategory]:
-    """By AudioSet's names for its classes. The table is model-written."""
+    """The category of each AudioSet class, keyed by the class's name. A language model wrote the table."""
     categories = {}
     for cat_id, listed in _table_lines("ucs_classes.txt"):
         for name in listed.split("; "):
@@ -43,7 +43,7 @@ def class_categories() -> dict[str, _ClassCategory]:
 
 
 def model_cat_id(description: FileDescription) -> str:
-    """Blank where the model is doubtful."""
+    """The CatID of the strongest class, or a blank if the model is doubtful."""
     if not description.heard:
         return ""
     sureness = description.confidence
@@ -55,8 +55,13 @@ def model_cat_id(description: FileDescription) -> str:
 def corrected_cat_id(description: FileDescription, correction: str) -> str:
     """Only a class that was heard and that the correction names can give a corrected file its category."""
     said = set(sense_stems(split_words(correction)))
-    named = [each for each in description.heard if any(stems <= said for stems in _wordings(each["label"]))]
+    named = [each for each in description.heard if _is_named(each["label"], said)]
     return _strongest_cat_id(named)
+
+
+def _is_named(label: str, said: set[str]) -> bool:
+    """Whether the stems that were said include all the stems of one of the class's names."""
+    return any(said.issuperset(stems) for stems in _wordings(label))
 
 
 @cache

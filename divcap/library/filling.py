@@ -26,7 +26,10 @@ _LISTED_CLASSES = 5
 
 
 def descriptions_of(rows: Sequence[CatalogRow], index: SoundIndex) -> dict[str, FileDescription]:
-    """By fingerprint. Missing files count too, so that unplugging a drive changes no other file's caption."""
+    """What was heard in the rows' files, keyed by fingerprint.
+
+    Missing files are included, so that unplugging a drive changes no other file's caption.
+    """
     wanted = {row.fingerprint for row in rows}
     return {fingerprint: each for fingerprint, each in index.descriptions().items() if fingerprint in wanted}
 
@@ -98,7 +101,10 @@ def _fill_uncorrected(row: CatalogRow, description: FileDescription, giver: Cata
 
 
 def _fill_unheard(row: CatalogRow, corrections: set[str]) -> None:
-    """The row of a file that was missing when the index was rebuilt. Only the table knows about it."""
+    """Fill the row of a file that the index lacks, because it was missing when the index was rebuilt.
+
+    It keeps a spread caption for as long as that is still one of the user's `corrections`.
+    """
     if row.correction:
         row[SOURCE] = FROM_USER
         return
@@ -110,7 +116,7 @@ def _fill_unheard(row: CatalogRow, corrections: set[str]) -> None:
 
 
 def _fill_category(row: CatalogRow, cat_id: str) -> None:
-    """The two names follow the CatID, also when the user has typed it."""
+    """The category and the subcategory are those of the row's CatID, also of one that the user typed."""
     row.fill(CAT_ID, cat_id)
     category, subcategory = category_names().get(row[CAT_ID].strip(), ("", ""))
     row.fill(CATEGORY, category)
@@ -118,7 +124,7 @@ def _fill_category(row: CatalogRow, cat_id: str) -> None:
 
 
 def _fill_number(row: CatalogRow, column: str, value: float | None, decimal_mark: str) -> None:
-    """A spreadsheet's spelling of the same number stays."""
+    """Write the number, unless the cell already has it in a spreadsheet's spelling, as "0,9" for 0.900."""
     if value is None:
         row[column] = ""
     elif read_number(row[column]) != round(value, 3):

@@ -20,13 +20,13 @@ def _base_name(name: str) -> str:
 
 
 def _plain_name(name: str) -> str:
-    """As it may have been typed, or written on another system."""
+    """The name without what typing it, or listing it on another system, can change."""
     return unicodedata.normalize("NFC", name.strip()).replace("\\", "/")
 
 
 _RULES: tuple[Callable[[_Identity], Hashable], ...] = (
     lambda each: each,  # The file is untouched.
-    lambda each: (_base_name(each.name), each.fingerprint),  # It was moved. Its copies have other names.
+    lambda each: (_base_name(each.name), each.fingerprint),  # It was moved, perhaps with its copies.
     lambda each: each.fingerprint,  # It was renamed.
     lambda each: each.name,  # It was changed, or its row has no record yet.
     lambda each: _plain_name(each.name),
@@ -42,7 +42,7 @@ def follow_files(rows: Sequence[CatalogRow], files: Sequence[IndexedFile]) -> di
     matches: dict[_Identity, IndexedFile] = {}
     for rule in _RULES:
         candidates = defaultdict(list)
-        for file in reversed(unmatched_files):
+        for file in reversed(unmatched_files):  # So that `pop` gives equal candidates in their order.
             candidates[rule(_Identity(file.name, file.fingerprint))].append(file)
         for identity in unmatched_rows:
             if candidates.get(rule(identity)):

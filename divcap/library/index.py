@@ -33,7 +33,7 @@ _SECONDS_TO_WAIT_FOR_A_WRITER = 60
 
 class IndexedFile(NamedTuple):
     path: str
-    """Absolute."""
+    """The absolute path."""
     name: str
     """What the table calls it."""
     state: str
@@ -95,7 +95,7 @@ class SoundIndex:
     # Files
 
     def files(self) -> dict[str, IndexedFile]:
-        """By their paths."""
+        """Every file that the index knows, keyed by its absolute path."""
         files = map(self._file_from, self._database.execute("SELECT * FROM files"))
         return {file.path: file for file in files}
 
@@ -120,6 +120,7 @@ class SoundIndex:
     # Sounds, by the fingerprints of their files
 
     def described_with(self, settings: str) -> set[str]:
+        """The fingerprints of the sounds that were heard with this model and these options."""
         rows = self._database.execute("SELECT fingerprint FROM sounds WHERE settings = ?", [settings])
         return {fingerprint for [fingerprint] in rows}
 
@@ -155,7 +156,7 @@ class SoundIndex:
     # What searching and spreading have computed
 
     def sentence_vectors(self, texts: Collection[str]) -> dict[str, np.ndarray]:
-        """Of those texts that have one."""
+        """The stored vector of each of these texts that has one."""
         rows = self._database.execute("SELECT * FROM sentences")
         return {text: np.frombuffer(vector, VECTOR_TYPE) for text, vector in rows if text in texts}
 
@@ -165,7 +166,7 @@ class SoundIndex:
             self._write("REPLACE INTO sentences VALUES (?, ?)", rows)
 
     def neighbours(self, digest: str) -> np.ndarray | None:
-        """Flat. None unless they were found for the embeddings that have this digest."""
+        """Each sound's neighbours in one flat array, if they were found for embeddings with this digest."""
         row = self._database.execute("SELECT places FROM neighbours WHERE digest = ?", [digest]).fetchone()
         return None if row is None else np.frombuffer(row[0], "<i4")
 

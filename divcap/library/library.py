@@ -127,7 +127,7 @@ class Library:
             return edit_table(self.catalog, edit)
 
     def snapshot(self) -> CatalogSnapshot:
-        """Of the table as it now is."""
+        """The catalog in memory, which is read again if the table has been saved since."""
         state = self._state_of_table()
         if state != self._table_state:
             self._snapshot = self._read()

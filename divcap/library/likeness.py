@@ -41,7 +41,8 @@ class SoundSpace:
         """Each sound's row in the arrays, by its fingerprint."""
         stored = np.array(list(embeddings.values())) if embeddings else np.zeros((0, 1))
         roots = _signed_roots(stored)
-        # Counting one more keeps two similar sounds alike when they are all that the library holds.
+        # With the exact mean, the two sounds of a tiny library would be opposites however similar they are.
+        # Dividing by one more avoids that, and makes no difference in a large library.
         self._mean = roots.sum(axis=0) / np.float32(len(roots) + 1)
         self.vectors = unit_length(roots - self._mean)
 
@@ -56,11 +57,12 @@ class SoundSpace:
         """Each vector blended with its neighbours', which says more of its kind and less of the one take."""
 
     def likeness_to_member(self, fingerprint: str) -> np.ndarray:
+        """How like one of the library's sounds each of its sounds is."""
         place = self.places[fingerprint]
         return self._likeness(self.vectors[place], self.blended[place])
 
     def likeness_to_embedding(self, embedding: np.ndarray) -> np.ndarray:
-        """For a sound from outside the library."""
+        """How like a sound from outside the library each of its sounds is."""
         vector = unit_length(_signed_roots(embedding) - self._mean)
         cosines = self.vectors @ vector
         nearest = np.argsort(-cosines)[:NEIGHBOURS]
@@ -68,11 +70,12 @@ class SoundSpace:
         return self._likeness(vector, blended)
 
     def _likeness(self, vector: np.ndarray, blended: np.ndarray) -> np.ndarray:
-        """Blending finds more of the same kind, and the plain cosine keeps the same take in front."""
+        """The mean of two cosines: the blended one finds the same kind, and the plain one the same take."""
         return (self.vectors @ vector + self.blended @ blended) / 2
 
 
 def _signed_roots(embeddings: np.ndarray) -> np.ndarray:
+    """Square roots, so that a few strong channels do not decide the cosine. YAMNet's are never negative."""
     values = embeddings.astype(np.float32)
     roots = np.sqrt(np.abs(values))
     return np.copysign(roots, values, out=roots)

@@ -14,7 +14,7 @@ _BUILT_IN_MODEL = Path(__file__).parents[1] / "builtin"
 
 
 class CatalogModel:
-    """Importing torch takes longer than all the rest of an update that finds nothing new.
+    """A model and its options. Loading it takes longer than the rest of an update that finds nothing new.
 
     Args:
         load: Gives the captioner.

@@ -1,6 +1,6 @@
 """A row of a catalog, which knows which of its cells the user has edited.
 
-A row's last cell, its record, holds a fingerprint of the file and a checksum of each text that divcap last
+A row's `divcap_record` cell, its record, holds a fingerprint of the file and a checksum of each text that divcap last
 wrote in the row. A cell that no longer has its checksum is the user's. The table needs nothing else to tell
 edits apart, however it was sorted, copied or saved.
 """
@@ -46,7 +46,7 @@ _CHECKSUM_LENGTH = 8
 
 
 def tidy(text: str) -> str:
-    """Without the differences that saving in another program can make."""
+    """The text with one form of spaces and accents, since saving in another program can change those."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
@@ -55,7 +55,7 @@ def _checksum(text: str) -> str:
     return f"{zlib.crc32(tidy(text).encode()):08x}"
 
 
-_BLANK = _checksum("")
+_CHECKSUM_OF_A_BLANK = _checksum("")
 
 
 class CatalogRow:
@@ -65,8 +65,8 @@ class CatalogRow:
         self.cells = cells
         self._positions = positions
         self.fingerprint = ""
-        """Of the file's content. It is blank in a row that has no record yet."""
-        self._checksums = dict.fromkeys(EDITABLE_COLUMNS, _BLANK)
+        """A hash of the file's content. It is blank in a row that has no record yet."""
+        self._checksums = dict.fromkeys(EDITABLE_COLUMNS, _CHECKSUM_OF_A_BLANK)
 
     def __getitem__(self, column: str) -> str:
         return unquote_formula(self.cells[self._positions[column]])
@@ -102,9 +102,11 @@ class CatalogRow:
         """Write the user's caption, which is theirs even if divcap had written the same words."""
         self[CAPTION] = caption
         if not self.is_edited(CAPTION):
-            self._checksums[CAPTION] = _BLANK
+            # Any caption differs from a blank, and so counts as an edit.
+            self._checksums[CAPTION] = _CHECKSUM_OF_A_BLANK
 
     def read_record(self, place: str) -> None:
+        """Take the fingerprint and the checksums from the record's cell. `place` is for messages."""
         text = self[RECORD].strip().lower()
         if not text:
             return

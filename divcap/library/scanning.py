@@ -25,9 +25,9 @@ class FolderScan:
     sounds: list[IndexedFile] = field(default_factory=list)
     not_sound: list[IndexedFile] = field(default_factory=list)
     unreadable_names: set[str] = field(default_factory=set)
-    """Of files that are there, but cannot be opened."""
+    """The names of the files that are there, but cannot be read."""
     failures: int = 0
-    """Each has been named on standard error."""
+    """How many files and folders have been named on standard error as failures."""
 
     def fail(self, path: Path, error: Exception | str) -> None:
         self.failures += 1
@@ -49,17 +49,17 @@ def scan_inputs(inputs: Sequence[Path], index: SoundIndex, catalog: Path | None,
     found: dict[Path, IndexedFile] = {}
     unsaved: list[IndexedFile] = []
     listed = _list_inputs(inputs, catalog, kind, scan)
-    for path, (name, place) in progress_bar(listed.items(), "Looking for changes", unit="file", delay=1):
+    for path, (name, absolute) in progress_bar(listed.items(), "Looking for changes", unit="file", delay=1):
         is_meant_as_sound = path in named or kind == "frames" or path.suffix.lower() in AUDIO_SUFFIXES
         try:
-            file = _identify(path, place, name, known.get(place), is_meant_as_sound)
+            file = _identify(path, absolute, name, known.get(absolute), is_meant_as_sound)
         except (OSError, DivcapError) as error:
             scan.fail(path, error)
             if path.exists():
                 scan.unreadable_names.add(name)
             continue
         found[path] = file
-        if place not in known or file.state != known[place].state:
+        if absolute not in known or file.state != known[absolute].state:
             unsaved.append(file)
         # Fingerprinting a large library takes long enough to be interrupted.
         if len(unsaved) == _FILES_IN_A_WRITE:
@@ -108,17 +108,20 @@ def _belongs_to_catalog(path: Path, catalog: Path | None) -> bool:
 
 
 def _identify(
-    path: Path, place: str, name: str, known: IndexedFile | None, is_meant_as_sound: bool
+    path: Path, absolute: str, name: str, known: IndexedFile | None, is_meant_as_sound: bool
 ) -> IndexedFile:
     status = path.stat()  # Before the file is read, so that a change meanwhile counts as one next time.
     state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    if known is not None and known.state == state and (known.fingerprint or not is_meant_as_sound):
-        return IndexedFile(place, name, state, known.fingerprint)
+    if known is not None and known.state == state:
+        # A file that was skipped as not sound may now be named on the command line, and must then fail.
+        needs_another_look = is_meant_as_sound and not known.fingerprint
+        if not needs_another_look:
+            return IndexedFile(absolute, name, state, known.fingerprint)
     if not is_meant_as_sound and not _holds_sound(path):
-        return IndexedFile(place, name, state, "")
+        return IndexedFile(absolute, name, state, "")
     if not stat.S_ISREG(status.st_mode):
         raise NotSoundError(f"{path}: is a pipe or device, not a file")
-    return IndexedFile(place, name, state, fingerprint_of(path))
+    return IndexedFile(absolute, name, state, fingerprint_of(path))
 
 
 def _holds_sound(path: Path) -> bool:

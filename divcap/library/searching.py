@@ -16,7 +16,8 @@ from divcap.library.wording import WordingIndex
 _FEEDBACK_FILES = 20
 _FEEDBACK_TEMPERATURE = 0.1
 _SHARE_OF_FEEDBACK = 0.4
-"""Files that sound like a query's best hits are lifted, because their own captions may be wrong."""
+"""Part of a file's score is its likeness in sound to the query's best hits, because its own captions may be
+wrong. The hits are weighed by a softmax of their scores."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,12 @@ class SearchResult:
 
 
 class CatalogSnapshot:
+    """A table and its index, read into memory."""
+
     def __init__(self, table: CatalogTable, index: SoundIndex) -> None:
         self.descriptions = descriptions_of(table.rows, index)
         self.rows = [row for row in table.rows if row.fingerprint in self.descriptions and not row[STATUS]]
-        """Those that can be found. Scores come in this order."""
+        """The rows of the files that a search can find. Arrays of scores come in this order."""
         self.places_by_name: dict[str, int] = {}
         for place, row in enumerate(self.rows):
             self.places_by_name.setdefault(row.name, place)
@@ -71,6 +74,7 @@ class CatalogSnapshot:
         return self._best(scores, count, leave_out)
 
     def _for_rows(self, values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+        """From a value for each sound of `space` to one for each row. A row with no sound gets `otherwise`."""
         result = otherwise.copy()
         result[self._has_embedding] = values[self._places_in_space[self._has_embedding]]
         return result
@@ -86,7 +90,7 @@ class CatalogSnapshot:
         return list(results.values())
 
     def result_for(self, row: CatalogRow, score: float = 0.0) -> SearchResult:
-        """With the edits that were saved since the last update."""
+        """The row as a result, with any edit that was saved since the last update."""
         description = self.descriptions[row.fingerprint]
         caption = tidy(row[CAPTION])
         if row.correction:

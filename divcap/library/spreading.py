@@ -16,10 +16,11 @@ from divcap.text.captions import DOUBTFUL, FileDescription
 
 _ONE_SIDED_SHARE = 0.1
 """What an edge counts for when only one of its two sounds has the other among its neighbours."""
-_LEAST_HOLD = 0.05
-_HOLD_OF_A_SURE_CAPTION = 0.3
-"""A sound's hold on its own caption is weighed against its edges, each of which is at most 1."""
+_LEAST_STOPPING_WEIGHT = 0.05
+_STOPPING_WEIGHT_OF_A_SURE_CAPTION = 0.3
+"""A walk chooses between stopping and each edge in proportion to their weights. An edge weighs at most 1."""
 _SHARE_NEEDED = 0.3
+"""The share of a sound's walks that must end at corrected sounds."""
 _STEPS = 30
 _NEGLIGIBLE_SHARE = 0.001
 """Smaller shares are dropped, so that thousands of corrections need little memory."""
@@ -45,7 +46,8 @@ def spread_corrections(
         shape=(len(space.places), len(sources)),
     )
 
-    # shares[i, j] is the share of sound i's walks that have ended at source j.
+    # shares[i, j] is the share of sound i's walks that have ended at source j. The totals over the sources
+    # are kept apart, so that they include the small shares that are dropped.
     shares = at_sources
     total_shares = at_sources.sum(axis=1)
     for _ in range(_STEPS):
@@ -66,14 +68,15 @@ def spread_corrections(
 def _step_chances(
     space: SoundSpace, descriptions: Mapping[str, FileDescription], ends: Collection[str]
 ) -> sparse.csr_array:
-    """The chance that a walk at each sound steps to each other sound."""
+    """The chance that a walk at each sound steps to each other sound. No walk leaves one of the `ends`."""
     mutual = space.graph.minimum(space.graph.T)
     one_sided = space.graph.maximum(space.graph.T) - mutual
     edges = mutual + _ONE_SIDED_SHARE * one_sided
 
     stated = (descriptions[fingerprint].confidence for fingerprint in space.places)
     confidences = np.array([DOUBTFUL if confidence is None else confidence for confidence in stated])
-    holds = _LEAST_HOLD + _HOLD_OF_A_SURE_CAPTION * confidences**2
-    scales = 1 / (edges.sum(axis=1) + holds)
-    scales[[place for fingerprint, place in space.places.items() if fingerprint in ends]] = 0
+    stopping_weights = _LEAST_STOPPING_WEIGHT + _STOPPING_WEIGHT_OF_A_SURE_CAPTION * confidences**2
+    scales = 1 / (edges.sum(axis=1) + stopping_weights)
+    end_places = [place for fingerprint, place in space.places.items() if fingerprint in ends]
+    scales[end_places] = 0
     return sparse.csr_array(sparse.diags_array(scales) @ edges, dtype=np.float32)

@@ -47,7 +47,7 @@ class TableForm:
 
 
 class CatalogTable:
-    """The columns that the header lacks are added at its end."""
+    """A catalog in memory. Those of divcap's columns that `header` lacks are added after its last column."""
 
     def __init__(self, header: Sequence[str] = (), form: TableForm | None = None) -> None:
         self.form = form or TableForm()
@@ -63,6 +63,7 @@ class CatalogTable:
         """The cells of all rows in their order, with the user's blank rows and notes."""
 
     def add_row(self, cells: Sequence[str] = (), place: str = "") -> CatalogRow:
+        """Add a row as it was read. It joins `rows` only if it stands for a file."""
         padding = [""] * (len(self.header) - len(cells))
         row = CatalogRow([*cells, *padding], self._positions)
         self._lines.append(row.cells)
@@ -149,7 +150,7 @@ def read_table(path: Path) -> CatalogTable:
 
 
 def refuse_to_replace_catalog(path: Path) -> None:
-    """For a command that is about to write something else there."""
+    """Raise if `path` is a catalog. A command calls this before it writes another kind of output there."""
     if not path.is_file():
         return
     with path.open("rb") as file:
@@ -210,7 +211,10 @@ def _records(path: Path, lines: list[str], skipped: int, delimiter: str) -> Iter
 
 
 def _encoding_for(path: Path) -> str:
-    """Windows-1252 cannot hold every name, so it becomes UTF-8 with the mark by which Excel knows that."""
+    """The encoding in which to write the file back: the one that it has, unless that is Windows-1252.
+
+    Windows-1252 cannot hold every name. It becomes UTF-8 with a byte-order mark, which Excel recognises.
+    """
     content = path.read_bytes()
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
@@ -221,7 +225,7 @@ def _encoding_for(path: Path) -> str:
 
 
 class _SavedMeanwhile(Exception):
-    pass
+    """Another program saved the file after divcap had read it."""
 
 
 def edit_table(
@@ -262,6 +266,7 @@ def _replace(path: Path, expected: bytes | None, content: bytes) -> None:
         with draft.open("wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())  # The slow step comes before the last look at the old file.
+            # Syncing is slow. Doing it first leaves almost no time between the check and the replacing.
+            os.fsync(file.fileno())
         if _content_of(path) != expected:
             raise _SavedMeanwhile

@@ -98,7 +98,7 @@ class _Updater:
         """The files that are there, and whose sounds the index describes."""
 
     def listen(self, inputs: Sequence[Path]) -> None:
-        """To each sound that the index lacks. Copies of a file are heard once."""
+        """Find the files, and listen to each sound that the index lacks. Copies of a file are heard once."""
         if self._model.input_kind == "tags":
             raise DivcapError("this model reads tags, and a catalog describes files")
         self._scan = scan_inputs(inputs, self._index, self._catalog, self._model.input_kind)
@@ -158,6 +158,7 @@ class _Updater:
             else:
                 row[STATUS] = UNREADABLE if row.name in self._scan.unreadable_names else MISSING
 
+        # The sounds that files had before they changed must take no part in spreading.
         in_use = {row.fingerprint for row in table.rows}
         descriptions = {
             fingerprint: descriptions[fingerprint] for fingerprint in in_use & descriptions.keys()
@@ -171,7 +172,7 @@ class _Updater:
         return [file for file in self.files if file not in with_rows]
 
     def prune_index(self, table: CatalogTable) -> None:
-        """What is known of missing files stays, so that a drive that comes back is not even read again."""
+        """Forget what no row needs. Missing files are remembered, so that they need no listening on return."""
         present = {file.path for file in self._scan.sounds + self._scan.not_sound}
         missing = {row.fingerprint for row in table.rows if row[STATUS] and row.fingerprint}
         absent = (file for file in self._index.files().values() if file.path not in present)

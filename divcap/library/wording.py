@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -16,10 +17,11 @@ from divcap.text.captions import FileDescription
 from divcap.text.words import sense_stems, split_words
 
 _SHARE_OF_WORDS = 0.3
-"""Of the score. The sentence model alone takes "firecrackers" for "fire crackling", and misses rare names."""
+"""The share of the score that is for having the query's very words. The sentence model alone takes
+"firecrackers" for "fire crackling", and misses rare names."""
 _TRUST_IN_THE_USER = 0.75
 _TRUST_IN_A_SPREAD = 0.6
-"""How much of what is written of a file its correction makes up. The rest is still the model's."""
+"""The share of a file's meaning that its correction gives. The model's captions and classes give the rest."""
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)|[_-]")
 _LEAST_LETTERS = 3
 
@@ -51,7 +53,7 @@ def _correction_and_trust(row: CatalogRow) -> tuple[str, float]:
 
 
 class WordingIndex:
-    """Its arrays have a row for each of `rows`."""
+    """Scores a query against each of `rows`, by its meaning and by its words."""
 
     def __init__(
         self,
@@ -65,32 +67,33 @@ class WordingIndex:
         corrections = [_correction_and_trust(row) for row in rows]
         trust = np.array([[share] for _, share in corrections], np.float32)
 
-        texts: dict[str, int] = {}
-        weighted_texts = (
-            [_caption_weights(sound) for sound in sounds],
-            [_class_weights(sound) for sound in sounds],
-            [{correction: 1.0} for correction, _ in corrections],
-            [{_name_as_phrase(row.name): 1.0} for row in rows],
-        )
-        entries = [_entries(weights, texts) for weights in weighted_texts]
-        shape = (len(rows), len(texts))
-        captions, classes, corrected, names = (sparse.csr_array(each, shape, np.float32) for each in entries)
+        # Many files share their texts, so each different text is numbered and encoded once.
+        caption_weights = [_caption_weights(sound) for sound in sounds]
+        class_weights = [_class_weights(sound) for sound in sounds]
+        correction_weights = [{correction: 1.0} for correction, _ in corrections]
+        name_weights = [{_name_as_phrase(row.name): 1.0} for row in rows]
+        texts = _number_texts(caption_weights + class_weights + correction_weights + name_weights)
+        captions = _files_by_texts(caption_weights, texts)
+        classes = _files_by_texts(class_weights, texts)
+        corrected = _files_by_texts(correction_weights, texts)
+        names = _files_by_texts(name_weights, texts)
 
         vectors = encoder.encode_once(list(texts), index)
         by_the_model = unit_length(unit_length(captions @ vectors) + unit_length(classes @ vectors))
         self._meanings = unit_length((1 - trust) * by_the_model + trust * (corrected @ vectors))
         self._name_meanings = names @ vectors
 
-        by_the_model = (captions + classes).multiply(1 - trust)
-        self._text_weights = sparse.csc_array(by_the_model + corrected.multiply(trust / _TRUST_IN_THE_USER))
+        # The words of the user's own caption count fully, and those of a spread one a little less.
+        model_words = (captions + classes).multiply(1 - trust)
+        self._text_weights = sparse.csc_array(model_words + corrected.multiply(trust / _TRUST_IN_THE_USER))
         self._texts_with_stem = _places_by_stem(list(texts))
         self._names_with_stem = _places_by_stem([row.name for row in rows])
 
     def scores(self, query: str) -> np.ndarray:
         [vector] = self._encoder.encode([query])
         meaning = np.maximum(self._meanings @ vector, self._name_meanings @ vector)
-        stems = _stems(query)
-        has_every_word = np.min([self._presence(stem) for stem in stems], axis=0) if stems else 0
+        presences = [self._presence(stem) for stem in _stems(query)]
+        has_every_word = np.min(presences, axis=0) if presences else 0
         return (1 - _SHARE_OF_WORDS) * meaning + _SHARE_OF_WORDS * has_every_word
 
     def _presence(self, stem: str) -> np.ndarray:
@@ -109,10 +112,14 @@ def _class_weights(sound: FileDescription) -> dict[str, float]:
     return {each["label"]: each["score"] / sound.heard[0]["score"] for each in sound.heard if each["score"]}
 
 
-def _entries(
-    weights: Sequence[Mapping[str, float]], texts: dict[str, int]
-) -> tuple[list[float], tuple[list[int], list[int]]]:
-    """The values, rows and columns of a sparse matrix of files by texts. A new text is added to `texts`."""
+def _number_texts(weights: Sequence[Mapping[str, float]]) -> dict[str, int]:
+    different = dict.fromkeys(chain.from_iterable(weights))
+    different.pop("", None)
+    return {text: number for number, text in enumerate(different)}
+
+
+def _files_by_texts(weights: Sequence[Mapping[str, float]], texts: Mapping[str, int]) -> sparse.csr_array:
+    """A matrix with the weight that each file gives each text."""
     values = []
     rows = []
     columns = []
@@ -121,8 +128,8 @@ def _entries(
             if text:
                 values.append(weight)
                 rows.append(row)
-                columns.append(texts.setdefault(text, len(texts)))
-    return values, (rows, columns)
+                columns.append(texts[text])
+    return sparse.csr_array((values, (rows, columns)), shape=(len(weights), len(texts)), dtype=np.float32)
 
 
 def _places_by_stem(texts: Sequence[str]) -> dict[str, list[int]]:

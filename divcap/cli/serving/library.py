@@ -92,7 +92,7 @@ class _LibraryRoutes:
         return JSONResponse(await self._on_worker(self._find, request.query_params), headers=HEADERS)
 
     def _find(self, asked: Mapping[str, str]) -> dict[str, Any]:
-        """By `like`, by `words`, or with neither the first files of the table."""
+        """Search by `like` or by `words`. With neither, list the first files of the table."""
         count = _count(asked.get("n", "20"))
         snapshot = self._library.snapshot()
         if "like" in asked:
@@ -128,7 +128,7 @@ class _LibraryRoutes:
         return JSONResponse(answer, status_code=409 if "error" in answer else 200, headers=HEADERS)
 
     def _correct(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Either way, the answer has the files that are `listed` on the page, as they now are."""
+        """Saved or not, the answer has the files that are `listed` on the page, as the table now has them."""
         answer: dict[str, Any] = {}
         try:
             answer["others_changed"] = self._library.correct(
