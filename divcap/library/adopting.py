@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from divcap.errors import DivcapError
+from divcap.files.outputs import Output
 from divcap.library.categories import category_names, model_cat_id
 from divcap.library.filling import heard_cell, read_number
 from divcap.library.index import IndexedFile
@@ -69,6 +70,17 @@ def follow_by_length(
             if stated is not None and measured is not None and abs(stated - measured) <= _SECONDS_APART:
                 matches[row] = file
     return matches
+
+
+def claim_if_never_edited(catalog: Path, rows: Sequence[CatalogRow]) -> None:
+    """Earlier releases noted the hash of each table that they wrote. One that still has it holds no edit."""
+    try:
+        Output(catalog, "caption").check()
+    except DivcapError:
+        return
+    for row in rows:
+        row.claim(CAPTION)
+        row.claim(HEARD)
 
 
 def adopt_rows(

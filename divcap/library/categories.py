@@ -10,7 +10,7 @@ from divcap.text.captions import DOUBTFUL, FileDescription, Heard
 from divcap.text.words import sense_stems, split_words
 
 _WEIGHT_OF_A_BROAD_CLASS = 0.3
-"""The tagger scores a broad class (Animal) above the narrow one (Dog), so a broad class's score is lowered."""
+"""The tagger scores a broad class (Animal) above the narrow one (Dog), so the broad one is weighed down."""
 
 
 class _ClassCategory(NamedTuple):

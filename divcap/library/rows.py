@@ -1,8 +1,8 @@
 """A row of a catalog, which knows which of its cells the user has edited.
 
-A row's `divcap_record` cell, its record, holds a fingerprint of the file and a checksum of each text that divcap last
-wrote in the row. A cell that no longer has its checksum is the user's. The table needs nothing else to tell
-edits apart, however it was sorted, copied or saved.
+A row's record, in the column `divcap_record`, holds a fingerprint of the file and a checksum of each text
+that divcap last wrote in the row. A cell that no longer matches its checksum is the user's. The table needs
+nothing else to tell edits apart, however it was sorted, copied or saved.
 """
 
 import re

@@ -80,7 +80,7 @@ def _list_inputs(
     inputs: Sequence[Path], catalog: Path | None, kind: str, scan: FolderScan
 ) -> dict[Path, tuple[str, str]]:
     """Each file with its name for the table and its absolute path."""
-    listed = {}
+    listed: dict[Path, tuple[str, str]] = {}
     for given in dict.fromkeys(inputs):
         if not given.is_dir():
             listed.setdefault(given, (_as_text(given.name), str(given.parent.resolve() / given.name)))

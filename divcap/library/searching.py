@@ -74,7 +74,7 @@ class CatalogSnapshot:
         return self._best(scores, count, leave_out)
 
     def _for_rows(self, values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-        """From a value for each sound of `space` to one for each row. A row with no sound gets `otherwise`."""
+        """Give each row the value of its sound in `space`. A row with no embedding gets `otherwise`."""
         result = otherwise.copy()
         result[self._has_embedding] = values[self._places_in_space[self._has_embedding]]
         return result

@@ -14,7 +14,7 @@ from divcap.bars import progress_bar
 from divcap.errors import DivcapError
 from divcap.files.locking import locked
 from divcap.files.outputs import Output
-from divcap.library.adopting import adopt_rows, follow_by_length, require_same_model
+from divcap.library.adopting import adopt_rows, claim_if_never_edited, follow_by_length, require_same_model
 from divcap.library.filling import fill_table
 from divcap.library.following import follow_files
 from divcap.library.index import IndexedFile, SoundIndex, index_path, open_index
@@ -143,6 +143,8 @@ class _Updater:
         files |= follow_by_length(lost_rows, self._files_without_rows(files), descriptions)
 
         without_records = {row: file for row, file in files.items() if not row.fingerprint}
+        if without_records and self._catalog is not None:
+            claim_if_never_edited(self._catalog, list(without_records))
         adopt_rows(without_records, table.rows, descriptions, self._model)
         if not self._force:
             require_same_model(self._catalog, list(without_records))
@@ -172,7 +174,7 @@ class _Updater:
         return [file for file in self.files if file not in with_rows]
 
     def prune_index(self, table: CatalogTable) -> None:
-        """Forget what no row needs. Missing files are remembered, so that they need no listening on return."""
+        """Forget what no row needs. A missing file is remembered, and needs no listening on its return."""
         present = {file.path for file in self._scan.sounds + self._scan.not_sound}
         missing = {row.fingerprint for row in table.rows if row[STATUS] and row.fingerprint}
         absent = (file for file in self._index.files().values() if file.path not in present)

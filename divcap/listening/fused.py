@@ -1,5 +1,7 @@
 """YAMNet's convolutions as oneDNN's fused operations, for the tagger, whose weights never change."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -31,7 +33,8 @@ class FusedConvolutions(Convolutions):
             return super().forward(maps)
 
         packed_weights = list(self._packed_weights)  # Another thread may be making its first call too.
-        for number, layer in enumerate(self):
+        layers: list[Any] = list(self)
+        for number, layer in enumerate(layers):
             stride = [layer.stride, layer.stride]
             padding = [0, 0]
             if layer.stride == 2:  # TensorFlow pads an even size after its end only.

@@ -9,6 +9,7 @@ import pytest
 
 from divcap import DivcapError, Library
 from divcap.cli.main import main
+from divcap.files.outputs import Output
 from divcap.library.table import edit_table, read_table
 from divcap.text.captions import TimedCaptions
 from tests.support.catalogs import write_take
@@ -145,6 +146,16 @@ def test_another_models_captions_do_not_pass_for_corrections(tones):
     with pytest.raises(DivcapError, match="20 of its 20 captions differ"):
         tones.update()
     assert tones.update(force=True).corrected == 20
+
+
+def test_a_table_that_is_known_to_be_unedited_takes_todays_captions(tones):
+    old_table = ",".join(FIRST_COLUMNS) + "\na0.wav,a wolf howls,0.500,Howl,0.100\n"
+    Output(tones.catalog, "caption", force=True).write_text(old_table)
+    assert tones.update().corrected == 0
+    assert (tones.column("caption")["a0.wav"], tones.column("heard")["a0.wav"]) == (
+        "a dog barks",
+        "Animal; Dog",
+    )
 
 
 def write_sample_sounds(folder):
