@@ -24,7 +24,8 @@ DEFAULT_ARCHITECTURE: dict[str, Any] = {
     "max_tokens": 30,
     "tie_embeddings": False,
 }
-PRETRAINED_ENCODER = "the encoder's defaults"
+STARTED_FROM_DEFAULT_WEIGHTS = "the encoder's defaults"
+"""A model's training fact `started from`, if its encoder did not start from random weights."""
 _OPTIONS_OF_TRAINING = ("dropout", "attention_dropout", "spec_augment")
 """The options of a part that leave the meaning of its weights as it is."""
 
@@ -56,10 +57,11 @@ def new_architecture(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def fit_to_pieces(model: CaptionModel, captions: torch.Tensor, given: Mapping[str, Any], label: str) -> None:
-    """What can only be settled once a pretrained decoder is there. `max_tokens` counts its pieces."""
+    """Set the model's `tie_embeddings` and `max_tokens` to suit its pretrained decoder, which writes pieces
+    of words. `given` has only the options that the user set."""
     generator = model.generator
     tied = not model.architecture["decoder"].get("own_head")
-    if given.get("tie_embeddings", tied) != tied:
+    if "tie_embeddings" in given and given["tie_embeddings"] != tied:
         raise DivcapError(
             f"this decoder was pretrained with tie_embeddings {str(tied).lower()}; "
             "set model.tie_embeddings to that, or to null"
@@ -135,8 +137,9 @@ def _options_naming_its_weights(
     if not unstored:
         return []
     options, pretrained = ENCODERS.find(own["name"]).initial(data, **_options(wanted))
-    if pretrained is None:
-        is_same_source = model.training_facts.get("started from") != PRETRAINED_ENCODER
+    if pretrained is None:  # The options ask for random weights.
+        was_pretrained = model.training_facts.get("started from") == STARTED_FROM_DEFAULT_WEIGHTS
+        is_same_source = not was_pretrained
     else:
         weights = model.encoder.state_dict()
         is_same_source = all(
@@ -144,4 +147,6 @@ def _options_naming_its_weights(
         )
     if not is_same_source:
         return []
-    return [name for name in unstored if options.get(name) is None]  # `initial` has used these up.
+    # `initial` removes the options that only say where to find weights. Any that it leaves would change the
+    # encoder itself.
+    return [name for name in unstored if options.get(name) is None]

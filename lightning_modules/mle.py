@@ -24,7 +24,7 @@ from divcap.text.vocabulary import Vocabulary
 from divcap.text.warnings import caption_warnings, fitted_max_tokens
 from lightning_modules.architecture import (
     DEFAULT_ARCHITECTURE,
-    PRETRAINED_ENCODER,
+    STARTED_FROM_DEFAULT_WEIGHTS,
     fine_tuned_architecture,
     fit_to_pieces,
     model_to_fine_tune,
@@ -219,7 +219,7 @@ class MLECaptionModule(TrainingModule):
             output.bias.data += self.boost
 
         is_random = self.architecture["encoder"].get("weights") == "random"
-        start = "random encoder weights" if is_random else PRETRAINED_ENCODER
+        start = "random encoder weights" if is_random else STARTED_FROM_DEFAULT_WEIGHTS
         model.training_facts = self._training_facts(data, start, "maximum likelihood", [data.terms])
         return model
 

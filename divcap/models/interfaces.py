@@ -1,4 +1,9 @@
-"""What an encoder and a decoder must offer."""
+"""What an encoder and a decoder must offer.
+
+A *prepared* clip is what an encoder's `prepare` makes of it, such as a spectrogram. The encoder's `forward`
+turns a batch of those into *frames*. *z* is the noise vector that is joined to the frames, so that each draw
+of it gives another caption.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,16 +20,21 @@ from divcap.text.vocabulary import Vocabulary
 
 
 class Cue(NamedTuple):
+    """A sound that a caption should name."""
+
     stems: frozenset[str]
     """A word with any of these names the sound."""
     strength: float
-    """Up to 1, for the clearest."""
+    """From 0 to 1. The clearest sound of a clip has 1."""
 
 
 class Guess(NamedTuple):
+    """Another sound that a doubtful clip may be."""
+
     stems: frozenset[str]
+    """A word with any of these names the sound."""
     prepared: Tensor
-    """A clip that has that sound alone."""
+    """A made-up prepared clip that holds this sound and no other."""
 
 
 class Evidence(NamedTuple):
@@ -39,7 +49,8 @@ class Evidence(NamedTuple):
     confidence: float | None = None
     """The chance that the first caption names the main sound."""
     focused: Tensor | None = None
-    """The prepared clip with its cues brought forward, to caption in its place."""
+    """A prepared clip for the generator to read in place of the real one. The sounds to name are stronger in
+    it, and doubtful ones are left out."""
 
 
 class PreparedEvent(NamedTuple):
@@ -51,8 +62,9 @@ class PreparedEvent(NamedTuple):
     digest: str
     """It identifies the event's sound, and seeds its random draws."""
     heard: list[Heard] | None = None
-    """With `confidence`, what the encoder made of the event, where `inputs` say less than that."""
+    """The classes to report for the event. If None, they are read from `inputs`."""
     confidence: float | None = None
+    """The confidence to report. It is given when `inputs` were made up, as for a more general caption."""
 
 
 class TrainingData(Protocol):
@@ -82,7 +94,8 @@ class Encoder(nn.Module):
     stand_ins: ClassVar[tuple[str, ...]] = ()
     """Other kinds of data that it can be trained on, such as `labels` in place of audio."""
     rehearsed_as: ClassVar[str | None] = None
-    """If it has `simulated_clips`, the name of the encoder that it becomes in fine-tuning with rehearsal."""
+    """Set by an encoder that has `simulated_clips`, so that fine-tuning can rehearse the model on them. It is
+    the registered name of the encoder that the fine-tuned model gets, which may be this one."""
     width: int
     """Channels in a frame."""
     sample_rate: int = 44_100
@@ -102,8 +115,8 @@ class Encoder(nn.Module):
     def options_to_fine_tune(
         cls, stored: Mapping[str, Any], given: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The options that a stored encoder is fine-tuned with, and those of `given` that this has not
-        settled. The caller checks that the rest fit the weights."""
+        """Apply those of the user's `given` options that may change in fine-tuning to the `stored` ones.
+        Returns the result, and the rest of `given`, which the caller refuses if they differ from `stored`."""
         return dict(stored), dict(given)
 
     @classmethod
@@ -115,7 +128,8 @@ class Encoder(nn.Module):
 
     @classmethod
     def plugins(cls, options: Mapping[str, Any]) -> dict[str, str]:
-        """The fingerprints of other plugins that the options name, so that results follow their code."""
+        """Hashes of the code of other plugins that the options name, such as a tagger. When one changes,
+        cached frames and finished stages are not reused."""
         return {}
 
     def load_helpers(self) -> None:
@@ -176,9 +190,10 @@ def pad_clips(clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class Memory:
-    """The frames joined with z, unexpanded: caption k of a clip reads `frames + offsets[:, k]`.
+    """What a decoder attends to: the frames, and what each caption's z adds to them.
 
-    Joining is a linear layer, so z only shifts every frame by the same vector.
+    A linear layer joins z to the frames, so z shifts every frame by the same vector. The frames are therefore
+    held once for a clip, and its caption k reads `frames + offsets[:, k]`.
     """
 
     frames: Tensor
@@ -246,6 +261,6 @@ class Decoder(nn.Module):
         raise NotImplementedError
 
     def fork(self, cache: Any, rows: Tensor) -> Any:
-        """Optional: `select`, where a clip may also win back rows that it began with. Candidates that begin
-        alike then share their work."""
+        """Optional. Like `select`, but a clip's number of rows may also grow, up to the number that it had
+        at `start`. Sampled candidates then share one row for as long as their words are the same."""
         raise NotImplementedError

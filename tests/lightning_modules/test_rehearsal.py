@@ -35,6 +35,8 @@ class ByBand(divcap.Tagger):
 
     def forward(self, samples):
         ByBand.clips_tagged += 1
+        if len(samples) > self.sample_rate:
+            return torch.tensor([[0.0, 0.9, 0.0, 0.0, 0.0, 0.0]])  # A long clip is rain.
         return torch.tensor([[0.9, 0.0, 0.9, 0.0, 0.0, 0.0]])
 
     def scores_and_embeddings(self, samples):
@@ -49,10 +51,10 @@ class WithoutEmbedding(ByBand):
         return torch.eye(6)[[0 if is_low else 1]] * 0.9, None
 
 
-def save_start(folder, tagger="by_band"):
+def save_start(folder, tagger="by_band", log_odds=-1.0):
     data = SimpleNamespace(training_sources=lambda: [("Dog",)], class_parents=lambda: {"Dog": "Animal"})
     options, weights = ClassEncoder.initial(
-        data, tagger={"name": tagger}, width=8, supported_stems=True, calibration={"bias": -1.0}
+        data, tagger={"name": tagger}, width=8, supported_stems=True, calibration={"bias": log_odds}
     )
     model = tiny_model(encoder={"name": "classes", **options})
     model.encoder.load_state_dict(weights)
@@ -81,8 +83,8 @@ def tuned(out, start, table, *settings):
     return load_model(fit(mle_stage(out, start, table, *settings)).folder / "model")
 
 
-def evidence_of(model, hertz):
-    samples = torch.sin(2 * torch.pi * hertz * torch.arange(2400) / 8000) * 0.3
+def evidence_of(model, hertz, length=2400):
+    samples = torch.sin(2 * torch.pi * hertz * torch.arange(length) / 8000) * torch.hann_window(length)
     [evidence] = model.encoder.evidence(model.encoder.prepare(samples)[None])
     return evidence
 
@@ -113,6 +115,33 @@ def test_only_a_sound_like_the_new_ones_leaves_what_the_tagger_heard(tmp_path, k
     assert "rain" not in taught.unheard and "speak" in taught.unheard
     assert "dog" not in taught.cues[0].stems and taught.confidence > 0.9
     assert Captioner(after).caption(np.zeros(8000, np.float32), sample_rate=8000).confidence == 1
+
+
+def test_a_class_that_the_examples_lack_outweighs_a_like_embedding(tmp_path, start, kettles):
+    model = tuned(tmp_path / "run", start, kettles, "--trainer.max_epochs=1")
+    assert evidence_of(model, KETTLE).confidence > 0.9
+    old, new = evidence_of(load_model(start), KETTLE, 9600), evidence_of(model, KETTLE, 9600)
+    assert "rain" in new.cues[0].stems
+    assert (new.cues, new.confidence) == (old.cues, old.confidence)
+
+
+@pytest.mark.parametrize(
+    ("caption", "takes", "is_taught"),
+    [("a kettle sings", 1, False), ("a kettle sings", 2, True), ("my dog sings", 1, True)],
+)
+def test_one_example_cannot_rename_a_sound_that_the_model_is_sure_of(tmp_path, caption, takes, is_taught):
+    start = save_start(tmp_path / "start", log_odds=5.0)
+    table = write_table(tmp_path / "sounds", {KETTLE: caption}, takes)
+    encoder = tuned(tmp_path / "run", start, table, "--trainer.max_epochs=1").encoder
+    phases = 2 * torch.pi * torch.arange(2400) / 8000
+    example = torch.sin(KETTLE * phases)
+    similar = example + 0.5 * torch.sin(BOILER * phases)  # Its likeness is 0.89.
+    [of_example, of_similar] = encoder.evidence(
+        torch.stack([encoder.prepare(example), encoder.prepare(similar)])
+    )
+    sure_of_a_dog = pytest.approx(torch.tensor(5.0).sigmoid().item())
+    assert of_example.confidence != sure_of_a_dog
+    assert (of_similar.confidence != sure_of_a_dog) == is_taught
 
 
 def test_rehearsal_holds_the_generator_to_its_old_words(tmp_path, start, kettles):

@@ -26,14 +26,16 @@ class GruDecoder(Decoder):
         self.dropout = nn.Dropout(dropout)
 
     def _context(self, memory: Memory) -> Tensor:
-        """(rows, 1 or steps, width): the mean of each caption's frames, with its z."""
+        """(rows, 1 or steps, width): the mean of the clip's frames, plus each caption's noise offset."""
         padding = memory.padding[..., None]
         mean = memory.frames.masked_fill(padding, 0).sum(dim=1) / (~padding).sum(dim=1)
         return (mean[:, None, None] + memory.offsets).flatten(0, 1)
 
     def forward(self, tokens: Tensor, real: Tensor, memory: Memory) -> Tensor:
         words = self.dropout(self.embedding(tokens.flatten(0, 1)))
-        context = offsets_at(self._context(memory), slice(tokens.shape[-1])).expand_as(words)
+        steps = tokens.shape[-1]
+        # A caption that has one context for all its steps gets a copy for each.
+        context = self._context(memory)[:, :steps].expand_as(words)
         self.gru.train()  # cuDNN refuses a backward pass in eval mode, and one layer has no dropout.
         states, _ = self.gru(torch.cat([words, context], dim=-1))
         return self.dropout(states[real.flatten(0, 1)])

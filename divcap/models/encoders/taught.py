@@ -24,15 +24,18 @@ from divcap.text.words import FUNCTION_WORDS, split_words, stem
 _COLUMNS = len(Hearing._fields)
 _FUNCTION_STEMS = frozenset(map(stem, FUNCTION_WORDS))
 _SAME_SOUND_LIKENESS = 0.99
+_NEAR_COPY_LIKENESS = 0.95
+_NEW_CLASS_PENALTY = 0.2
+"""How much likeness a clip loses if the tagger is sure of a class in it that the example lacks."""
 _MARK_LENGTH = 3.0
 _PROJECTION_GAIN = 8.0
-"""With these two, a taught clip's offset is about as long as a class's embedding."""
-_EVEN_CHANCE_LIKENESS = 0.82
-_CHANCE_SLOPE = 25.0
-"""A logistic curve with these two gives the chance that a clip is the same kind of sound as its nearest
-example. It was fitted to YAMNet's embeddings of twenty ESC-50 classes."""
+"""These two scale the parts of a taught clip's offset, so that it is about as long as a class's embedding."""
+_EVEN_CHANCE_LIKENESS = 0.76
+_CHANCE_SLOPE = 19.0
+"""The midpoint and the slope of the logistic curve that gives the chance that a clip is the same kind of
+sound as its nearest example. It was fitted to YAMNet's embeddings of twenty ESC-50 classes."""
 _SURE = 0.8
-"""From this confidence, no caption is another guess."""
+"""From this confidence, no caption is another guess, and one example cannot overrule the tagger."""
 
 
 @register_encoder("taught_classes")
@@ -48,7 +51,8 @@ class TaughtClassEncoder(ClassEncoder):
         example_stems: For each example, the stems of its captions, with spaces between.
         inherited_examples: How many of the examples, the first, are from earlier rounds of fine-tuning.
         embedding_width: Of the tagger's embedding, rounded up to fill its last row.
-        min_likeness: A clip is a taught sound if its cosine to some example is at least this.
+        min_likeness: A clip is a taught sound if its likeness to some example is at least this. See
+            `_likeness`.
         options: Those of `ClassEncoder`.
     """
 
@@ -58,7 +62,7 @@ class TaughtClassEncoder(ClassEncoder):
         example_stems: Sequence[str],
         inherited_examples: int,
         embedding_width: int,
-        min_likeness: float = 0.86,
+        min_likeness: float = 0.835,
         **options: Any,
     ) -> None:
         super().__init__(**options)
@@ -145,9 +149,20 @@ class TaughtClassEncoder(ClassEncoder):
         return torch.cat(examples), stems
 
     def _likeness(self, inputs: Tensor) -> Tensor:
-        """(clips, examples): the cosines between their embeddings."""
+        """(clips, examples): the cosine between their embeddings, less a penalty for a class that the tagger
+        hears more strongly in the clip than in the example. Without the penalty, a chainsaw that the tagger
+        can name would be taken for a taught engine."""
         with torch.autocast(inputs.device.type, enabled=False):  # Half precision would blur the threshold.
-            return self._embeddings(inputs) @ self._embeddings(self.examples).T
+            cosines = self._embeddings(inputs) @ self._embeddings(self.examples).T
+        classes, scores, _, _ = Hearing.from_rows(self._hearings(inputs))
+        in_examples = self._scores_by_class(self._hearings(self.examples))[:, classes]
+        excess = (scores - in_examples).amax(dim=2).clamp(min=0)  # (examples, clips)
+        return cosines - _NEW_CLASS_PENALTY * excess.T
+
+    def _scores_by_class(self, hearings: Tensor) -> Tensor:
+        """(clips, rows, columns) -> (clips, classes), with 0 for each class that was not heard."""
+        classes, scores, _, _ = Hearing.from_rows(hearings)
+        return scores.new_zeros(len(hearings), len(self.classes)).scatter_add(1, classes, scores)
 
     def _embeddings(self, inputs: Tensor) -> Tensor:
         return inputs[:, : self._embedding_rows].flatten(1)
@@ -168,7 +183,7 @@ class TaughtClassEncoder(ClassEncoder):
         return self._with_embedding(hearing, embedding), embedding
 
     def _with_embedding(self, hearing: Tensor, embedding: Tensor | None) -> Tensor:
-        vector = self._class_scores(hearing) if embedding is None else embedding
+        vector = self._stand_in_embedding(hearing) if embedding is None else embedding
         # The square root keeps a few strong channels from deciding the cosine.
         unit = F.normalize(vector.sign() * vector.abs().sqrt(), dim=0)
         rows = F.pad(unit, (0, len(self.centre) - len(unit))).view(-1, _COLUMNS)
@@ -176,13 +191,13 @@ class TaughtClassEncoder(ClassEncoder):
 
     def _recognised(self, listening: Listening) -> Tensor | None:
         prepared = self._with_embedding(listening.hearing.rows(), listening.embedding)
-        likeness = self._likeness(prepared[None].to(self.examples.device))
-        return prepared if (likeness >= self.min_likeness).any() else None
+        inputs = prepared[None].to(self.examples.device)
+        [of_classes] = super().evidence(self._hearings(inputs))
+        return prepared if self._is_taught_sound(self._likeness(inputs)[0], of_classes) else None
 
-    def _class_scores(self, hearing: Tensor) -> Tensor:
-        """They stand in for the embedding of a tagger that has none. For silence they are all zero."""
-        classes, scores, _, _ = Hearing.from_rows(hearing)
-        by_class = torch.zeros(len(self.classes)).index_copy(0, classes, scores)
+    def _stand_in_embedding(self, hearing: Tensor) -> Tensor:
+        """For a tagger that gives no embedding, its class scores serve as one. Silence gets all zeros."""
+        by_class = self._scores_by_class(hearing[None])[0]
         by_class[self.listener.ids[SILENCE]] = 0
         return by_class[: len(self.centre)]
 
@@ -204,10 +219,22 @@ class TaughtClassEncoder(ClassEncoder):
         results = []
         for clip, of_classes in enumerate(super().evidence(hearings)):
             evidence = self._as_prepared(of_classes, hearings[clip].cpu())
-            if (likeness[clip] >= self.min_likeness).any():
+            if self._is_taught_sound(likeness[clip], of_classes):
                 evidence = self._of_taught_sound(evidence, inputs[clip].cpu(), likeness[clip])
             results.append(evidence)
         return results
+
+    def _is_taught_sound(self, likeness: Tensor, of_classes: Evidence) -> bool:
+        """One like example is enough, unless the model is sure of a sound that this example's captions do not
+        name. Otherwise a single unusual or mislabelled example would rename a whole class that it knew."""
+        like_examples = int((likeness >= self.min_likeness).sum())
+        if like_examples != 1:
+            return like_examples > 1
+        is_sure = of_classes.confidence is not None and of_classes.confidence >= _SURE
+        if not is_sure or not of_classes.cues or likeness.max() >= _NEAR_COPY_LIKENESS:
+            return True
+        example_stems = self._example_stems[int(likeness.argmax())].split()
+        return not of_classes.cues[0].stems.isdisjoint(example_stems)
 
     def _as_prepared(self, evidence: Evidence, hearing: Tensor) -> Evidence:
         """`ClassEncoder`'s evidence, with its hearings in the form that this encoder reads."""
