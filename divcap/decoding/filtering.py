@@ -14,7 +14,7 @@ def token_filters(task: DecodingTask, options: Decoding) -> list[LogitFilter]:
     if pieces is None:
         return word_filters
 
-    # Beam search applies boosts before its softmax and bans after it, so each kind is spelled apart.
+    # Beam search applies boosts before its softmax and bans after it, so each kind has its own Spelling.
     boosts = [each for each in word_filters if not each.bans]
     bans = [each for each in word_filters if each.bans]
     filters: list[LogitFilter] = []

@@ -14,6 +14,7 @@ from divcap.text.vocabulary import EOS
 _WORTH_DROPPING = 0.85
 """Dropping finished rows copies the cache, which pays only once no more than this share are still running."""
 _SHORT_LISTS = (16, 256)
+"""Nucleus sampling first looks at this many of the likeliest words."""
 
 Choose = Callable[[Tensor, Tensor, int], Tensor]
 """(logits, the rows they belong to, step) -> the next token of each."""

@@ -43,6 +43,8 @@ _MOST_FOR_ALL_PAIRS = 400
 """With more candidates than this, scoring each pair of them is slower than scoring against their total."""
 _MEMORISED = 0.05
 """A caption this probable was memorised from the training data, so the flaw critic may not refuse it."""
+# A clip with too few different candidates is sampled again up to five times, with ten draws for each
+# caption that its set lacks.
 _BOLDER_ATTEMPTS = 5
 _DRAWS_FOR_A_MISSING_CAPTION = 10
 _ALMOST_ZERO = 1e-30

@@ -11,23 +11,26 @@ from divcap.listening.levels import highest_power
 from divcap.listening.steadiness import Texture, is_mostly_mains_hum, texture, without_steady_tones
 
 _STEADY = 1.25
-"""Under this `Texture.unsteadiness`, a sound changes no more than pure noise does."""
+"""A sound whose `Texture.unsteadiness` is under this changes no more than pure noise does."""
 _NEARLY_STEADY = 2.5
-"""Under this it may be rain, unless the tagger itself hears noise more than anything else."""
+"""Even rain can be under this, so this limit applies only when the tagger's best class is noise or hum."""
 _SHORTEST_STEADY_SECONDS = 0.5
 _MOSTLY_TONES = 0.5
+"""A steady sound with this share of its power in tones is a hum or a tone. With less, it is a noise."""
 _HIGHEST_HUM_HERTZ = 400
 
 _NOISES = ROOM_TONE | {"Hiss", "Rumble"}
 _TONES = frozenset({"Sine wave", "Beep, bleep", "Dial tone", "Buzzer", "Alarm"})
 _STEADY_SOURCES = frozenset({"Vehicle", "Engine", "Mechanisms", "Tools", "Vacuum cleaner", "Insect"})
-"""These really can be steady, and a tagger that hears one of them is believed."""
 _SHARE_OF_A_STEADY_SOURCE = 0.5
+"""Those sources really can be steady. If one has this share of the best score, nothing is corrected."""
 
-_HINT_SCORE = 0.1
+_LEAST_MUSIC_SCORE = 0.1
+"""An unsteady sound is searched for mains hum only if the tagger gives music this score."""
+# With the hum taken out, another sound needs this score, and this share of the power that the clip had with
+# the hum. Any sound needs that power in its loudest frames, and music needs it on average.
 _SCORE_BESIDE_HUM = 0.25
 _POWER_BESIDE_HUM = 0.15
-"""Another sound must reach this share of the clip's power at some time, and music on average."""
 
 
 class Tagging(NamedTuple):
@@ -42,7 +45,7 @@ class Tagging(NamedTuple):
 
 
 class Corrector:
-    """For a model that has the classes `names`, and samples at `rate`."""
+    """Corrects the scores of a model that has the classes `names` and takes samples at `rate`."""
 
     def __init__(self, names: Sequence[str], rate: int) -> None:
         self._names = list(names)
@@ -63,7 +66,7 @@ class Corrector:
         return measured if measured is not None and measured.unsteadiness < limit else None
 
     def tag(self, samples: Tensor, tagger: Callable[[Tensor], Tagging]) -> Tagging:
-        """What `tagger` gives, corrected."""
+        """Tags the samples with `tagger`, and corrects the result if the sound is hum, hiss or a tone."""
         tagging = tagger(samples)
         scores = tagging.overall
         if (scores * self._steady_sources).max() >= _SHARE_OF_A_STEADY_SOURCE * scores.max():
@@ -71,7 +74,7 @@ class Corrector:
         steady = self.steady_texture(samples, tagging)
         if steady is not None:
             return self._as_steady(tagging, steady)
-        if (scores * self._music).max() < _HINT_SCORE:
+        if (scores * self._music).max() < _LEAST_MUSIC_SCORE:
             return tagging
 
         # The music may be only mains hum, with another sound over it or with a level that changes.

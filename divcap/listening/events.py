@@ -12,6 +12,7 @@ Event = TypeVar("Event")
 LONGEST_REPEAT_GAP = 3.0
 """In seconds. A sound that comes again after a longer gap is a new event."""
 _READING_SECONDS = 1.0
+"""A cue is lengthened to this, wherever the recording has the time."""
 
 
 def joined(

@@ -13,8 +13,10 @@ _HINT_SCORE = 0.08
 _LEAST_SCORE_ALONE = 0.3
 """A class with nothing above or below it, such as a sneeze, is its own kind, and so needs more."""
 _SECOND_SCORE = 0.7
+"""The score given to speech or music, which is under the main sound's `CLEAR_SCORE`."""
 _MISLEADING_KINDS = frozenset({"Arrow", "Hands", "Effects unit"})
-"""Their captions say more than those of the classes below them. A thump is seldom an arrow."""
+"""The captions of these would say more than those of their subclasses. A thump is seldom an arrow."""
+_PLAINER_KINDS = {"Explosion": "Bang"}
 
 
 def only_its_kind(hearing: Hearing, ontology: Ontology) -> Hearing:
@@ -53,4 +55,7 @@ def _kind_of(sound: ScoredClass, classes: Sequence[ScoredClass], ontology: Ontol
     if not ancestors or all(heard.score < _LEAST_SCORE for heard in [sound, *ancestors]):
         return None
     kind = ontology.top_of(sound.place)
-    return None if ontology.names[kind] in _MISLEADING_KINDS else kind
+    name = ontology.names[kind]
+    if _PLAINER_KINDS.get(name) in ontology.names:
+        return ontology.names.index(_PLAINER_KINDS[name])
+    return None if name in _MISLEADING_KINDS else kind

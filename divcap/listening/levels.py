@@ -7,18 +7,25 @@ from divcap.listening.steadiness import texture
 
 _FAINT_PEAK = 1e-3
 """−60 dB of full scale. A recorder's own noise stays under this."""
-_ROUNDING_PEAK = 1e-9
-_ROUNDING_OF_AN_OFFSET = 1e-5
+# Samples count as constant if they stay within these two tolerances of their mean.
+_ABSOLUTE_TOLERANCE = 1e-9
+_RELATIVE_TOLERANCE = 1e-5
 
 _FRAME_SECONDS = 0.02
 _LOUDEST_FRAMES = 4
-_TAGGERS_PEAK = 0.35
+"""A level must be reached in this many frames, so that a single click does not count as one."""
+_TARGET_PEAK = 0.35
+"""The share of full scale that every sound's peak is brought to before it is tagged."""
 _MOST_CLIPPING = 100
-"""Levelling never raises the highest sample above this many times `_TAGGERS_PEAK`."""
+"""The highest sample is never raised above this many times `_TARGET_PEAK`."""
+
+# A frame is loud if it has six times the power of the frame at the 75th percentile. A speaker's own stressed
+# syllables seldom do.
 _USUAL_LOUD_QUANTILE = 0.75
 _LOUD_OVER_USUAL = 6
-"""In power. A speaker's own stressed syllables seldom reach it."""
 _GATE_FRAMES = 3
+"""This many frames on either side of a loud one are kept with it."""
+
 _CLICK_SECONDS = 0.05
 _CLICK_HEIGHT = 8
 """A click is this many times as high as everything else."""
@@ -37,7 +44,7 @@ def is_faint(samples: Tensor) -> bool:
 def is_empty(samples: Tensor, rate: int) -> bool:
     """Whether it holds nothing but an offset, rounding errors and dither."""
     height = peak(samples)
-    if height < _ROUNDING_PEAK + _ROUNDING_OF_AN_OFFSET * abs(float(samples.mean())):
+    if height < _ABSOLUTE_TOLERANCE + _RELATIVE_TOLERANCE * abs(float(samples.mean())):
         return True
     if height >= _FAINT_PEAK:
         return False
@@ -60,16 +67,17 @@ def levelled(samples: Tensor, rate: int) -> Tensor:
     """Without its offset, and at the level that taggers hear best. The level is the peak that several frames
     reach, so that a few clicks do not set it."""
     samples = samples - samples.mean()
-    sizes = samples.abs()
-    frame_peaks = _frames(sizes, rate).amax(dim=1)
+    magnitudes = samples.abs()
+    frame_peaks = _frames(magnitudes, rate).amax(dim=1)
     level = frame_peaks.topk(min(_LOUDEST_FRAMES, len(frame_peaks))).values[-1]
-    level = level.clamp(min=sizes.max() / _MOST_CLIPPING)
-    return (samples * (_TAGGERS_PEAK / level)).clamp_(-1, 1)
+    level = level.clamp(min=magnitudes.max() / _MOST_CLIPPING)
+    return (samples * (_TARGET_PEAK / level)).clamp_(-1, 1)
 
 
 def moment_levels(samples: Tensor, rate: int, moments: int) -> Tensor:
-    """The level of levelled samples in each of a tagger's moments, which are taken to overlap by half."""
-    powers = _frames(samples.square().clamp_(max=_TAGGERS_PEAK**2), rate).mean(dim=1)
+    """The root mean square in each of `moments` equal windows that overlap by half, as a tagger's windows do.
+    The samples must have been through `levelled`."""
+    powers = _frames(samples.square().clamp_(max=_TARGET_PEAK**2), rate).mean(dim=1)
     halves = F.adaptive_avg_pool1d(powers[None], moments + 1)[0]
     return (halves[:-1] + halves[1:]).sqrt()
 
@@ -81,7 +89,7 @@ def only_the_loudest(samples: Tensor, rate: int) -> Tensor | None:
     is_loud = powers > _LOUD_OVER_USUAL * powers.quantile(_USUAL_LOUD_QUANTILE)
     if is_loud.sum() < _LOUDEST_FRAMES:
         return None
-    # The gate opens a little early and closes late, and does so gradually.
+    # The gate is 1 near a loud frame and 0 elsewhere. Interpolation makes it open and close without a click.
     reach = 2 * _GATE_FRAMES + 1
     gate = F.max_pool1d(is_loud.float()[None], reach, stride=1, padding=_GATE_FRAMES)
     gate = F.interpolate(gate[None], size=frames.numel(), mode="linear")[0, 0]

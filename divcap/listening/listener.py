@@ -25,10 +25,11 @@ from divcap.listening.taggers import Tagger
 from divcap.registry import TAGGERS
 
 _UNSURE_SCORE = 0.7
+"""If no class reaches this score, the sound is tagged again at `_QUIETER_GAIN`, which is 12 dB lower."""
 _QUIETER_GAIN = 0.25
-_SECOND_LOOK_GAIN = 0.5
+_SHIFTED_GAIN = 0.5
 _CLICK_OVER_SILENCE = 50
-"""A faint rest counts as silence if the click is this many times as high."""
+"""What is left without a click counts as silence if it is faint and the click is this many times as high."""
 _LOADING = threading.Lock()
 
 
@@ -39,7 +40,7 @@ class Listening(NamedTuple):
     embedding: Tensor | None = None
     """The tagger's, if it has one and the sound is not silent."""
     by_moment: Tensor | None = None
-    """(moments, classes), unless the hearing is silence or a click."""
+    """The scores in each of the tagger's windows, (moments, classes). None for silence and for a click."""
 
 
 class _LoadedTagger(NamedTuple):
@@ -109,14 +110,14 @@ class Listener:
         return Listening(click, with_click.embedding)
 
     @torch.no_grad()
-    def listen_between_moments(self, samples: Tensor, count: int, device: torch.device) -> Tensor:
+    def tag_shifted(self, samples: Tensor, count: int, device: torch.device) -> Tensor:
         """The scores of the `count` moments again, with each half a step later and at a lower level."""
         shift = len(samples) // (count + 1) // 2
         later = F.pad(levels.levelled(samples, self.sample_rate)[shift:], (0, shift))
-        return self._tag_at(_SECOND_LOOK_GAIN, later, device).by_moment
+        return self._tag_at(_SHIFTED_GAIN, later, device).by_moment
 
     @torch.no_grad()
-    def listen_to_the_loudest(self, samples: Tensor, device: torch.device) -> Tensor | None:
+    def tag_loud_stretches(self, samples: Tensor, device: torch.device) -> Tensor | None:
         """(moments, classes) of the stretches that are far louder than the rest, if there are any. The
         moments without them have no scores."""
         loudest = levels.only_the_loudest(samples, self.sample_rate)

@@ -1,4 +1,7 @@
-"""From a tagger's scores for each moment of a clip to what the whole clip holds, and in what order."""
+"""From a tagger's scores for each moment of a clip to what the whole clip holds, and in what order.
+
+A moment is one of the tagger's overlapping windows. YAMNet's last 0.96 s, and one starts every 0.48 s.
+"""
 
 import torch
 from torch import Tensor
@@ -7,10 +10,14 @@ from divcap.listening.hearing import EARLY, LATE, THROUGHOUT
 
 _FULL_WEIGHT_LEVEL = 0.25
 """A moment counts in full if its level is at least this share of the loudest moment's, which is −12 dB."""
+
+# An order needs two classes that score 0.6, among the clip's twelve strongest.
 _CLEAR_SCORE = 0.6
 _CANDIDATE_CLASSES = 12
 _FEWEST_MOMENTS_FOR_AN_ORDER = 4
 _NEARLY_ALL = 0.96
+"""One of the two must have this share of its squared scores before the cut, and the other after it."""
+# Once there is a cut, any class is early or late by the share of it that lies before the cut.
 _EARLY_SHARE = 0.8
 _LATE_SHARE = 0.2
 

@@ -2,7 +2,8 @@
 
 Speech and music can go on for minutes, and a tagger scores them far above anything that sounds with them.
 A bark over them raises the level too little to be an event, and is too short to be named in the caption of
-eight seconds. So here it is looked for in the tagger's scores, moment by moment.
+eight seconds. So here it is looked for in the tagger's scores for each moment. A moment is one of the
+tagger's overlapping windows, which for YAMNet last 0.96 s and start every 0.48 s.
 """
 
 import math
@@ -16,9 +17,9 @@ from divcap.listening.moments import pauses
 from divcap.listening.ontology import Ontology
 from divcap.listening.spans import runs
 
-_SPEECH_KINDS = (SPEECH, "Whispering", "Chatter", "Crowd")
-_MUSIC_KINDS = (MUSIC, "Singing", "Choir", "Chant", "Humming")
-_NOTES = (
+_SPEECH_CLASSES = (SPEECH, "Whispering", "Chatter", "Crowd")
+_MUSIC_CLASSES = (MUSIC, "Singing", "Choir", "Chant", "Humming")
+_NOTE_CLASSES = (
     "Bell",
     "Ding",
     "Ping",
@@ -31,24 +32,29 @@ _NOTES = (
     "Busy signal",
     "Telephone dialing, DTMF",
 )
-"""A tagger hears these, and the classes below them, in the notes of any tune."""
-_VAGUE_SIGNALS = ("Alarm", "Telephone")
-"""It hears these in a tune too. Their other classes, such as a siren, can be sounds over it."""
+"""A tagger hears these classes, and their subclasses, in the notes of any tune."""
+_PARENTS_OF_NOTE_CLASSES = ("Alarm", "Telephone")
+"""A tagger hears these in a tune too. Their other subclasses, such as a siren, still count as sounds."""
 
+# Speech or music is ongoing if it scores at least 0.5 in at least 35% of the moments.
 _ONGOING_SCORE = 0.5
 _ONGOING_SHARE = 0.35
-"""Speech or music goes on through a span if it has that score in this share of the span's moments."""
-_START_OVER_SPEECH = 0.25
-_START_OVER_MUSIC = 0.3
-_START_OF_SPEECH_OR_MUSIC = 0.6
-"""Either of them needs more to be heard over the other, since a tagger hears some of both in anything."""
-_SHARE_TO_LAST = 0.5
-"""A sound starts at one of the scores above, and lasts while it keeps this share of that."""
-_SURE_OF_THE_LOUDEST = 0.35
-_NONE_OF_IT = 0.2
-_LONGEST_GAP = 3
-_BEST_MOMENTS = 0.25
-"""A sound is scored by this share of its moments, since the speech or music hides it in the others."""
+
+# The scores that a class must reach to count as a sound over speech or music.
+_THRESHOLD_OVER_SPEECH = 0.25
+_THRESHOLD_OVER_MUSIC = 0.3
+_THRESHOLD_OF_SPEECH_OR_MUSIC = 0.6
+"""For music over speech, and speech over music. It is higher because a tagger hears some of both anywhere."""
+_SHARE_OF_THRESHOLD_TO_GO_ON = 0.5
+"""Once a sound has reached its threshold, it goes on for as long as it keeps this share of the threshold."""
+_LONGEST_GAP_IN_MOMENTS = 3
+_SHARE_OF_MOMENTS_SCORED = 0.25
+"""A sound's score is the mean over its best moments only, since speech or music masks it in the others."""
+
+# A loud stretch, tagged on its own, is a sound if some other class reaches the first score, or if the speech
+# or music stays under the second.
+_THRESHOLD_IN_A_LOUD_STRETCH = 0.35
+_ONGOING_IS_ABSENT_UNDER = 0.2
 
 
 class Overlap(NamedTuple):
@@ -63,72 +69,81 @@ class Overlap(NamedTuple):
 
 
 class Ongoing(NamedTuple):
-    """Speech or music. Each tensor has an entry for each class."""
+    """Speech, or music. Each tensor has an entry for each class."""
 
     classes: Tensor
-    """Whether the class is part of it."""
-    start_scores: Tensor
-    """The score from which the class is a sound over it. It is infinite for a class that never is."""
+    """Whether the class is part of the speech or music."""
+    can_overlap: Tensor
+    """Whether the class can count as a separate sound over the speech or music."""
+    thresholds: Tensor
+    """The score that the class must reach to count as one."""
 
 
 class OverlapFinder:
+    """Knows which of a model's classes are speech and which are music."""
+
     def __init__(self, ontology: Ontology) -> None:
         self._silence = ontology.names.index(SILENCE)
-        speech = ontology.below(_SPEECH_KINDS)
-        music = ontology.below(_MUSIC_KINDS)
-        self.in_a_tune = music | ontology.below(_NOTES) | ontology.among(_VAGUE_SIGNALS)
+        is_speech = ontology.below(_SPEECH_CLASSES)
+        is_music = ontology.below(_MUSIC_CLASSES)
+        is_a_sound = ontology.nameable & ~ontology.among(ROOM_TONE)
+        self.in_a_tune = is_music | ontology.below(_NOTE_CLASSES) | ontology.among(_PARENTS_OF_NOTE_CLASSES)
         """For each class, whether a tagger may hear it in a tune alone."""
-        never = ontology.among(ROOM_TONE) | ~ontology.nameable
 
-        over_speech = torch.where(music, _START_OF_SPEECH_OR_MUSIC, _START_OVER_SPEECH)
-        over_speech[never | speech] = torch.inf
-        over_music = torch.where(speech, _START_OF_SPEECH_OR_MUSIC, _START_OVER_MUSIC)
-        over_music[never | self.in_a_tune] = torch.inf
-        self._kinds = (Ongoing(speech, over_speech), Ongoing(music, over_music))
+        over_speech = torch.where(is_music, _THRESHOLD_OF_SPEECH_OR_MUSIC, _THRESHOLD_OVER_SPEECH)
+        over_music = torch.where(is_speech, _THRESHOLD_OF_SPEECH_OR_MUSIC, _THRESHOLD_OVER_MUSIC)
+        self._speech_and_music = (
+            Ongoing(is_speech, is_a_sound & ~is_speech, over_speech),
+            Ongoing(is_music, is_a_sound & ~self.in_a_tune, over_music),
+        )
 
     def ongoing_in(self, scores: Tensor, strongest: int) -> Ongoing | None:
         """The speech or music that goes on through these (moments, classes), if any does. `strongest` is the
         best class of all the moments together."""
-        for kind in self._kinds:
-            if kind.classes[strongest]:
-                return kind
+        for candidate in self._speech_and_music:
+            if candidate.classes[strongest]:
+                return candidate
         sounding = scores[~pauses(scores, self._silence)]
-        for kind in self._kinds:
-            is_heard = sounding[:, kind.classes].ge(_ONGOING_SCORE).any(dim=1)
+        for candidate in self._speech_and_music:
+            is_heard = (sounding[:, candidate.classes] >= _ONGOING_SCORE).any(dim=1)
             if is_heard.float().mean() >= _ONGOING_SHARE:
-                return kind
+                return candidate
         return None
 
 
-def overlaps_in(
-    ongoing: Ongoing, scores: Tensor, second_look: Tensor, of_the_loudest: Tensor | None
-) -> list[Overlap]:
-    """The sounds over the speech or music, in order of time. Each tensor is (moments, classes).
+def overlaps_in(ongoing: Ongoing, scores: Tensor, shifted: Tensor, loud_only: Tensor | None) -> list[Overlap]:
+    """The sounds over the speech or music, in order of time.
 
-    Either of the first two taggings can find a sound, but its score is the root mean square of both. The
-    third is of the loudest stretches alone.
+    Args:
+        scores: The tagger's (moments, classes).
+        shifted: The same from a second tagging, whose moments start half a step later. Either tagging can
+            find a sound, but the sound's scores are the root mean square of both.
+        loud_only: The same with all but the loudest stretches muted, if there are any such stretches. The
+            moments outside them are all 0.
     """
-    combined = ((scores.square() + second_look.square()) / 2).sqrt()
-    # For each moment: 1 where some class has just the score that it needs to start a sound.
-    strengths = (scores.maximum(second_look) / ongoing.start_scores).amax(dim=1).numpy()
-    if of_the_loudest is not None:
-        for first, end in runs(of_the_loudest.any(dim=1).numpy(), longest_gap=1):
-            if _is_another_sound(of_the_loudest[first:end], ongoing):
+    combined = ((scores.square() + shifted.square()) / 2).sqrt()
+    # A moment's strength is its best score as a multiple of that class's threshold.
+    multiples = torch.where(ongoing.can_overlap, scores.maximum(shifted) / ongoing.thresholds, 0)
+    strengths = multiples.amax(dim=1).numpy()
+
+    if loud_only is not None:
+        is_loud = (loud_only.amax(dim=1) > 0).numpy()
+        for first, end in runs(is_loud, longest_gap=1):  # Only neighbouring moments form a run.
+            if _is_another_sound(loud_only[first:end], ongoing):
                 strengths[first:end] = strengths[first:end].clip(min=1)
-                combined[first:end] = combined[first:end].maximum(of_the_loudest[first:end])
+                combined[first:end] = combined[first:end].maximum(loud_only[first:end])
+
     overlaps = []
-    for first, end in runs(strengths >= _SHARE_TO_LAST, _LONGEST_GAP):
+    for first, end in runs(strengths >= _SHARE_OF_THRESHOLD_TO_GO_ON, _LONGEST_GAP_IN_MOMENTS):
         if strengths[first:end].max() >= 1:
-            best = (
-                combined[first:end].topk(math.ceil(_BEST_MOMENTS * (end - first)), dim=0).values.mean(dim=0)
-            )
-            overlaps.append(Overlap(first, end, torch.where(ongoing.start_scores.isfinite(), best, 0)))
+            best_moments = math.ceil(_SHARE_OF_MOMENTS_SCORED * (end - first))
+            best_scores = combined[first:end].topk(best_moments, dim=0).values
+            overlaps.append(Overlap(first, end, torch.where(ongoing.can_overlap, best_scores.mean(dim=0), 0)))
     return overlaps
 
 
 def _is_another_sound(scores: Tensor, ongoing: Ongoing) -> bool:
-    """Whether a loud stretch is more than a stressed syllable or note. It is if the tagger is fairly sure of
-    some sound in it, and also if it is none of the speech or music, whatever else it may be."""
-    if scores[:, ongoing.start_scores.isfinite()].max() >= _SURE_OF_THE_LOUDEST:
+    """Whether a loud stretch with these (moments, classes) is more than a stressed syllable or note."""
+    if (scores[:, ongoing.can_overlap] >= _THRESHOLD_IN_A_LOUD_STRETCH).any():
         return True
-    return bool(scores[:, ongoing.classes].max() < _NONE_OF_IT)
+    return bool(scores[:, ongoing.classes].max() < _ONGOING_IS_ABSENT_UNDER)

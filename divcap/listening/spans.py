@@ -22,19 +22,26 @@ _BAND_EDGES = (100, 500, 1200, 3000, 6000)
 _FLOOR = -75
 """Levels under this all count as this."""
 _SILENT = -70
+"""Frames under this are the silences between takes."""
 _QUIET = -42
+"""A background under this is taken for room tone."""
 _USUAL_LOUDEST = -30
 """A recording whose loudest frame is under this was made at a low gain, and is raised to this."""
 _FAINTEST_LOUDEST = -180
+"""A recording whose loudest frame is no higher than this is all silence."""
 
+# An event must rise 12 dB above the background, and goes on while it stays 7 dB above.
 _RISE_TO_START = 12
-_RISE_TO_LAST = 7
+_RISE_TO_GO_ON = 7
 _BACKGROUND_LENGTH = 15 * _FRAMES_IN_A_SECOND
 _BACKGROUND_PERCENTILE = 15
 _LONGEST_DIP = 3
+"""A rise may fall back for this long and still be one rise."""
 _LONGEST_PAUSE = _FRAMES_IN_A_SECOND
+"""Rises that are no further apart than this are one event."""
 _SHORTEST_BACKGROUND = 2 * _FRAMES_IN_A_SECOND
 _SHORTEST_TO_HEAR = 14
+"""A shorter span is lengthened to this, which is 0.7 s, if the next span leaves room."""
 _LONGEST_SPAN = 8 * _FRAMES_IN_A_SECOND
 _SHORTEST_PIECE = 2 * _FRAMES_IN_A_SECOND
 
@@ -54,7 +61,7 @@ class SpanKind(Enum):
 
 class Span(NamedTuple):
     start: float
-    """In seconds, as `end` is."""
+    """In seconds, like `end`."""
     end: float
     kind: SpanKind
     sound: Sound
@@ -213,7 +220,7 @@ def _events(levels: np.ndarray) -> list[tuple[int, int]]:
         after = _background_from(levels, min(start, len(levels) - _BACKGROUND_LENGTH))
         rises[second] = (levels[second] - np.maximum(before, after)).max(axis=1)
     sounding = np.zeros(len(levels), bool)
-    for start, end in runs(rises > _RISE_TO_LAST, _LONGEST_DIP):
+    for start, end in runs(rises > _RISE_TO_GO_ON, _LONGEST_DIP):
         sounding[start:end] = rises[start:end].max() > _RISE_TO_START
     return runs(sounding, _LONGEST_PAUSE)
 

@@ -19,14 +19,17 @@ _HANN_CORRELATION = 1.94
 _FADED_POWER = 0.6
 """A frame at either end with under this share of the median frame's power is part of a fade."""
 _WHITE_RANGE = 2.0
+"""Noise is white if its strongest band has under this many times the power of its weakest."""
 _LOWEST_HERTZ = 30
+
+# A tone is a peak of the spectrum that is narrower than nine bins and has four times the power around it.
 _TONE_BINS = 9
-"""A peak that is narrower than this is a tone."""
 _TONE_HEIGHT = 4
-"""It also has this many times the power of the bins around it."""
 _OVER_A_TONE = 6
+"""A tone's bin holds another sound too while it has this many times its median power."""
 
 _MAINS_HERTZ = (50, 60)
+# The fundamental is sought within 1% of those, in 41 steps.
 _MAINS_DRIFT = 0.01
 _MAINS_STEPS = 41
 _HUM_HARMONICS = 40
@@ -111,8 +114,11 @@ def is_mostly_mains_hum(samples: Tensor, rate: int) -> bool:
 
 
 def without_steady_tones(samples: Tensor, rate: int) -> Tensor:
-    """Of at least a second. A tone's bins are muted except while another sound rises above it there, so
-    that a short sound does not ring as it would behind a notch filter."""
+    """The samples, of which there must be a second or more, with their steady tones muted.
+
+    A tone's bins are left alone while another sound rises above the tone. A notch filter would be simpler,
+    but would make a short sound ring like a note.
+    """
     size = round(_FRAME_SECONDS * rate) * 2
     window = torch.hann_window(size)
     spectra = torch.stft(samples - samples.mean(), size, window=window, return_complex=True)

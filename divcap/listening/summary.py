@@ -12,6 +12,7 @@ from divcap.text.captions import Captions, FileDescription, Heard
 from divcap.text.words import sense_stems, split_words
 
 _NEARLY_AS_TYPICAL = 0.9
+"""A window may describe the file if it has this share of the best window's likeness to the whole."""
 
 
 class CaptionedWindow(NamedTuple):

@@ -1,4 +1,8 @@
-"""The events of a recording as a tagger hears them, before any of them has a caption."""
+"""The events of a recording as a tagger hears them, before any of them has a caption.
+
+Each span is tagged, and is cut into parts if other sounds are heard over speech or music in it. Parts that
+hold the same sounds are then joined into one event.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -19,18 +23,23 @@ from divcap.listening.spans import Span, SpanKind
 from divcap.text.captions import DOUBTFUL
 
 _SURE_OF_BACKGROUND = 0.6
+"""The confidence that the background between events needs to get a cue."""
+_CLEAR_SCORE = 0.3
+"""From this score a class is clearly heard, although it may still be a mistake."""
+_SURE_SCORE = 0.5
+"""From this score a class is named even where weaker ones are left out as likely mistakes."""
+
 _ALL_THROUGH = 0.75
-"""A sound that overlaps this share of a span's speech or music shares a cue with it."""
+"""A sound that overlaps this share of a span's speech or music shares one cue with the speech or music."""
 _SHARE_IN_A_SHARED_CUE = 0.8
-"""There the speech or music is lowered to this share of the sound's score, so that it comes second."""
+"""In such a cue, speech or music is lowered to this share of the sound's score, so that it comes second."""
 _SHORTEST_BETWEEN_SECONDS = 1.5
 """Speech or music that is heard alone for less than this between other sounds has no cue."""
 
-_CLEAR_SCORE = 0.3
-_SURE_SCORE = 0.5
 _STILL_HEARD = 0.3
-"""A sound is still heard in another event if it has this share of its score there."""
-_LONGEST_REST_IN_A_TUNE = 2.0
+"""A sound of one event is still heard in the next if it keeps this share of its score."""
+_LONGEST_REST_SECONDS = 2.0
+"""A tune is unbroken across a gap of up to this length."""
 
 
 class HeardEvent(NamedTuple):
@@ -39,22 +48,23 @@ class HeardEvent(NamedTuple):
     hearing: Hearing
     confidence: float | None
     to_caption: Hearing
-    """The hearing itself or, if that is doubtful, only the kind of sound that it is."""
+    """What its cue should say. For a doubtful hearing, that is only the kind of sound."""
     digest: str
-    """Of the samples of its first span."""
+    """The digest of its first span's samples, which seeds its captions."""
     recognised: Tensor | None
     """What the model's `recognise` gave, if the event is a sound that it was taught."""
 
 
 @dataclass(frozen=True)
 class _Part:
-    """Some of a span, all of it, or several that were joined."""
+    """A stretch of the recording with one hearing: a span, a piece of a span, or several that were joined."""
 
     start: float
     end: float
     hearing: Hearing
     digest: str
     is_between_overlaps: bool = False
+    """Whether it is the speech or music that is left of a span once the sounds over it are cut out."""
     recognised: Tensor | None = None
 
     @property
@@ -97,15 +107,28 @@ class Timeline:
         parts = (part for part in parts if not _is_too_brief(part))
         for part in joined(parts, self._is_repeat, self._join):
             confidence = self._confidence(part.hearing)
-            to_caption = part.hearing
             if confidence is not None and confidence < DOUBTFUL:
                 to_caption = only_its_kind(part.hearing, self._ontology)
+            else:
+                to_caption = self._without_a_weak_third(part.hearing)
             yield HeardEvent(
                 part.start, part.end, part.hearing, confidence, to_caption, part.digest, part.recognised
             )
 
     def _confidence(self, hearing: Hearing) -> float | None:
         return confidence_in(hearing, self._ontology.sounds(hearing), self._calibration)
+
+    def _without_a_weak_third(self, hearing: Hearing) -> Hearing:
+        """A cue is short, and the third sound of a caption is mostly a mistake unless its score is high."""
+        named = [sound.heard for sound in self._ontology.sounds(hearing).named]
+        if len(named) < 3 or named[2].score >= _SURE_SCORE:
+            return hearing
+        is_kept = hearing.scores >= _SURE_SCORE
+        for heard in named[:2]:
+            is_kept |= torch.isin(hearing.classes, torch.tensor([heard.place, *heard.ancestors]))
+        return Hearing(
+            hearing.classes[is_kept], hearing.scores[is_kept], hearing.phases[is_kept], hearing.origin
+        )
 
     # From a span to its parts
 
@@ -148,10 +171,10 @@ class Timeline:
             return []
         # Whether a tagger hears a masked sound depends on where its moments fall, and on the level.
         count = len(scores)
-        second_look = self._listener.listen_between_moments(samples, count, device)
+        shifted = self._listener.tag_shifted(samples, count, device)
         # A moment with speech in it is speech to a tagger, even beside a much louder bark.
-        of_the_loudest = self._listener.listen_to_the_loudest(samples, device)
-        overlaps = overlaps_in(ongoing, scores, second_look, of_the_loudest)
+        loud_only = self._listener.tag_loud_stretches(samples, device)
+        overlaps = overlaps_in(ongoing, scores, shifted, loud_only)
         if not overlaps:
             return []
         if len(overlaps) == 1 and overlaps[0].end - overlaps[0].first >= _ALL_THROUGH * count:
@@ -178,7 +201,8 @@ class Timeline:
         return parts + between(reached, count)
 
     def _main_sound(self, overlap: Overlap) -> Tensor:
-        """Its scores, for the main sound and for sure ones alone. A masked sound brings many confusions."""
+        """The overlap's scores for its main sound and for any sure class, and 0 for the rest. A tagger hears
+        many wrong classes in a sound that speech or music masks."""
         is_kept = overlap.scores >= _SURE_SCORE
         for heard, _ in self._ontology.sounds(self._hearing(overlap.scores)).named[:1]:
             is_kept[[heard.place, *heard.ancestors]] = True
@@ -209,7 +233,7 @@ class Timeline:
         if not first.named or not second.named:
             return False
         # A tagger changes its mind about a tune's instruments from one bar to the next.
-        is_one_tune = gap <= _LONGEST_REST_IN_A_TUNE and self._has_notes(first) and self._has_notes(second)
+        is_one_tune = gap <= _LONGEST_REST_SECONDS and self._has_notes(first) and self._has_notes(second)
         new = _new_sounds(first, second) + _new_sounds(second, first)
         return all(is_one_tune and self._overlaps.in_a_tune[sound.place] for sound in new)
 
@@ -227,7 +251,7 @@ class Timeline:
 
 
 def _time_of(moment: int, moments: int, span: _Part) -> float:
-    """When that moment takes over from the one before it. Moments overlap by half."""
+    """The time at which one of the tagger's `moments` windows, which overlap by half, takes over."""
     if moment == 0:
         return span.start
     if moment == moments:

@@ -18,23 +18,32 @@ _LONGEST_PERIOD = _RATE // 70
 _VOICED_DIFFERENCE = 0.3
 """The most that a voiced frame differs from itself one period later, against its mean difference."""
 _NEARLY_DEEPEST = 0.08
+"""A dip counts as nearly the deepest if its relative difference is within this of the lowest."""
 
 _LOW_HERTZ = 165
 """Men mostly speak below this."""
 _HIGH_HERTZ = 190
 """Women mostly speak above this."""
 _CLEAR_SPEECH = 0.5
+"""Only the frames in which the tagger gives speech this score are measured."""
 _FEWEST_FRAMES = 8
 _LEAST_SHARE = 0.5
 
-# A crowd talks nearly all the time, its voices hide each other's pitch, and they fill each other's pauses.
+# A crowd talks for at least two seconds, and has a speech score of 0.2 for at least 60% of the time.
+_SHORTEST_CROWD = 2 * _RATE
 _SOME_SPEECH = 0.2
 _CROWD_SPEECH_SHARE = 0.6
-_CROWD_VOICED_SHARE = 0.12
-_CROWD_LEVEL_RANGE = 11.5
-"""In dB, between the frames at the 10th and the 90th percentile. One speaker in a quiet room has about 30."""
-_SHORTEST_CROWD = 2 * _RATE
+# In a dense crowd, the voices hide each other's pitch and fill each other's pauses. Few frames are voiced,
+# and the level has a narrow range. One speaker in a quiet room has about 60% and 30 dB.
+_DENSE_VOICED_SHARE = 0.12
+_DENSE_LEVEL_RANGE = 11.5
+# In a thinner crowd, a few more frames are voiced, but the pitch keeps leaping from one voice to another.
+_THIN_VOICED_SHARE = 0.2
+_THIN_LEAP_SHARE = 0.3
+_LEAP_OCTAVES = 0.15
+_FEWEST_FRAMES_FOR_LEAPS = 25
 _CROWD_BAND_SHARE = 0.8
+"""A crowd has this share of its power from 200 to 2,000 Hz. One speaker in loud noise has less."""
 
 
 class Voices(NamedTuple):
@@ -77,13 +86,21 @@ def voices_in(samples: Tensor, speech: Tensor, step: int) -> Voices:
     hertz = pitches(spoken)
 
     never_stops = len(samples) >= _SHORTEST_CROWD and _share(speech >= _SOME_SPEECH) >= _CROWD_SPEECH_SHARE
-    seldom_voiced = len(hertz) < _CROWD_VOICED_SHARE * len(spoken)
-    if never_stops and seldom_voiced and _level_range(spoken) < _CROWD_LEVEL_RANGE:
-        # No one voice stands out. If the power is not where voices have theirs, noise is what hides it.
+    if never_stops and _has_no_single_voice(spoken, hertz):
         return Voices(is_crowd=_voice_band_share(spoken) >= _CROWD_BAND_SHARE)
     if len(hertz) < _FEWEST_FRAMES:
         return Voices()
     return Voices(_share_if_most(hertz < _LOW_HERTZ), _share_if_most(hertz > _HIGH_HERTZ))
+
+
+def _has_no_single_voice(frames: Tensor, hertz: Tensor) -> bool:
+    """`hertz` has the pitches of those frames that are voiced."""
+    voiced_share = len(hertz) / len(frames)
+    if voiced_share < _DENSE_VOICED_SHARE and _level_range(frames) < _DENSE_LEVEL_RANGE:
+        return True
+    if voiced_share >= _THIN_VOICED_SHARE or len(hertz) < _FEWEST_FRAMES_FOR_LEAPS:
+        return False
+    return _share(hertz.log2().diff().abs() > _LEAP_OCTAVES) >= _THIN_LEAP_SHARE
 
 
 def _share(marked: Tensor) -> float:
@@ -103,10 +120,11 @@ def _powers_between(low_hertz: int, high_hertz: int, frames: Tensor) -> Tensor:
 
 
 def _level_range(frames: Tensor) -> float:
+    """In dB, between the frames at the 10th and at the 90th percentile."""
     levels = 10 * (_powers_between(300, 3000, frames) + 1e-20).log10()
     return float(levels.quantile(0.9) - levels.quantile(0.1))
 
 
 def _voice_band_share(frames: Tensor) -> float:
-    """Of the power above any rumble."""
+    """The share of the power above 80 Hz that lies where voices have most of theirs."""
     return float(_powers_between(200, 2000, frames).sum() / _powers_between(80, _RATE // 2, frames).sum())

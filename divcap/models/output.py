@@ -15,9 +15,10 @@ _ENTROPY_STRIDE = 8
 def _logits(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """In the weights' own precision, even under autocast. A pretrained decoder's logits can lie near −80,
     where bfloat16's steps are 0.5, so its best words would tie."""
-    if not torch.is_autocast_enabled(states.device.type):
+    device = states.device.type
+    if not torch.amp.is_autocast_available(device) or not torch.is_autocast_enabled(device):
         return F.linear(states, weight, bias)
-    with torch.autocast(states.device.type, enabled=False):
+    with torch.autocast(device, enabled=False):
         return F.linear(states.to(weight.dtype), weight, bias)
 
 

@@ -205,9 +205,9 @@ def test_a_sound_over_loud_hum_is_heard_without_music(captioner, real_data):
     assert "Music" not in [each["label"] for each in captions.heard[:3]]
 
 
-@pytest.mark.parametrize("name", ["20110212_mercado.02.wav", "The Delicious Foodstore.wav"])
+@pytest.mark.parametrize("name", ["validation/20110212_mercado.02.wav", "evaluation/Tenerife_bazaar_2.wav"])
 def test_a_crowd_is_not_one_woman(captioner, real_data, name):
-    captions = assert_named(captioner, samples_of(real_data / "clotho/validation" / name), "crowd|people")
+    captions = assert_named(captioner, samples_of(real_data / "clotho" / name), "crowd|people")
     assert "woman" not in " ".join(captions)
 
 
