@@ -164,6 +164,10 @@ class Captioner:
         decoding = (model.decoding, model.decoding.all_presets())
         return repr((weights_digest(model), model.architecture, decoding, model.vocabulary.words))
 
+    def has_words_for(self, caption: str) -> bool:
+        """Whether the caption is made only of this model's words, spelt as the model spells them."""
+        return all(word in self._model.vocabulary.ids for word in caption.split())
+
     def require(self, kind: str) -> None:
         if kind != self.input_kind:
             raise DivcapError(f"this model reads {_KINDS[self.input_kind]}, not {_KINDS[kind]}")

@@ -1,7 +1,7 @@
 """Takes in rows that have no record: those of a catalog from before the records, and those that were typed.
 
 Such a row does not say which of its cells are edits. A cell is divcap's if it holds what divcap would have
-written there, and every other cell is kept as the user's.
+written there, and every other cell is kept.
 """
 
 from collections import defaultdict
@@ -115,6 +115,11 @@ def adopt_rows(
         if (is_long or "window" in model.options) and (row.correction or row.is_edited(HEARD)):
             _claim_what_a_window_says(row, file, model)
 
+        # If the file is now heard differently, the model's earlier caption cannot be made again to compare.
+        was_heard_differently = row.is_edited(HEARD)
+        if row.correction and was_heard_differently and model.captioner.has_words_for(row.correction):
+            row.inherit()
+
 
 def _claim_what_a_window_says(row: CatalogRow, file: IndexedFile, model: CatalogModel) -> None:
     """Catalogs without records chose a long file's caption and classes from its windows by another rule."""
@@ -128,7 +133,7 @@ def _claim_what_a_window_says(row: CatalogRow, file: IndexedFile, model: Catalog
 
 def require_same_model(catalog: Path | None, adopted: Sequence[CatalogRow]) -> None:
     """Refuse a table that another model seems to have made. All its captions would pass for corrections."""
-    edited = sum(1 for row in adopted if row.correction)
+    edited = sum(1 for row in adopted if row.correction or row.is_inherited)
     if len(adopted) >= _ROWS_THAT_SHOW_A_PATTERN and edited > _MOST_EDITED_SHARE * len(adopted):
         raise DivcapError(
             f"{catalog}: not updated, because {edited:,} of its {len(adopted):,} captions differ from the "

@@ -9,6 +9,7 @@ from divcap.library.rows import (
     CAT_ID,
     CATEGORY,
     CONFIDENCE,
+    FROM_EARLIER_CATALOG,
     FROM_MODEL,
     FROM_USER,
     HEARD,
@@ -87,9 +88,9 @@ def _givers(
 
 
 def _fill_uncorrected(row: CatalogRow, description: FileDescription, giver: CatalogRow | None) -> None:
-    if giver is None:
+    if giver is None or row.is_inherited:
         row.fill(CAPTION, description.captions[0])
-        row[SOURCE] = FROM_MODEL
+        row[SOURCE] = FROM_EARLIER_CATALOG if row.is_inherited else FROM_MODEL
         _fill_category(row, model_cat_id(description))
         return
     row.fill(CAPTION, giver.correction)
@@ -110,7 +111,7 @@ def _fill_unheard(row: CatalogRow, corrections: set[str]) -> None:
         return
     caption = tidy(row[CAPTION])
     has_a_standing_correction = bool(caption) and caption in corrections
-    if row[MODEL_CAPTION] and not has_a_standing_correction:
+    if row[MODEL_CAPTION] and not has_a_standing_correction and not row.is_inherited:
         row.fill(CAPTION, row[MODEL_CAPTION])
         row[SOURCE] = FROM_MODEL
 

@@ -34,7 +34,8 @@ EDITABLE_COLUMNS = (CAPTION, HEARD, CAT_ID, CATEGORY, SUBCATEGORY)
 
 FROM_MODEL = "model"
 FROM_USER = "user"
-"""A caption's source is one of these two, or the name of the corrected file that it came from."""
+FROM_EARLIER_CATALOG = "earlier catalog"
+"""A caption's source is one of these three, or the name of the corrected file that it came from."""
 MISSING = "missing"
 UNREADABLE = "unreadable"
 """A file's status is one of these two, or blank."""
@@ -43,6 +44,8 @@ RECORD_VERSION = 1
 # It starts with a letter, so that no spreadsheet takes it for a number, a date or a formula.
 _RECORD = re.compile(r"v1-(?P<fingerprint>[0-9a-f]{20})-(?P<checksums>[0-9a-f]{40})")
 _CHECKSUM_LENGTH = 8
+_INHERITED = "inherited: "
+"""Goes before an inherited caption in its checksum, so that the mark lapses when the caption is edited."""
 
 
 def tidy(text: str) -> str:
@@ -82,7 +85,19 @@ class CatalogRow:
     @property
     def correction(self) -> str:
         """The caption, if the user wrote it. Clearing the cell takes a correction back."""
-        return tidy(self[CAPTION]) if self.is_edited(CAPTION) else ""
+        is_users = self.is_edited(CAPTION) and not self.is_inherited
+        return tidy(self[CAPTION]) if is_users else ""
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether the caption is one that either the user or an earlier model wrote, and nothing says which.
+
+        Such a caption is kept as an edit is, but it does not spread.
+        """
+        return self._checksums[CAPTION] == _checksum(_INHERITED + self[CAPTION])
+
+    def inherit(self) -> None:
+        self._checksums[CAPTION] = _checksum(_INHERITED + self[CAPTION])
 
     def is_edited(self, column: str) -> bool:
         return _checksum(self[column]) != self._checksums[column]
@@ -93,15 +108,15 @@ class CatalogRow:
 
     def fill(self, column: str, value: str) -> None:
         """Write divcap's value, unless the user has edited the cell."""
-        is_users = bool(self.correction) if column == CAPTION else self.is_edited(column)
-        if not is_users:
+        is_cleared_caption = column == CAPTION and not self[CAPTION].strip()
+        if is_cleared_caption or not self.is_edited(column):
             self[column] = value
             self.claim(column)
 
     def correct(self, caption: str) -> None:
         """Write the user's caption, which is theirs even if divcap had written the same words."""
         self[CAPTION] = caption
-        if not self.is_edited(CAPTION):
+        if not self.correction:
             # Any caption differs from a blank, and so counts as an edit.
             self._checksums[CAPTION] = _CHECKSUM_OF_A_BLANK
 

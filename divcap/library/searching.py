@@ -28,7 +28,7 @@ class SearchResult:
     """At most 1. It orders the results of one search, and is not a probability."""
     caption: str
     caption_source: str
-    """`model`, `user`, or the name of the corrected file that the caption came from."""
+    """`model`, `user`, `earlier catalog`, or the name of the corrected file that the caption came from."""
     cat_id: str
     """In the Universal Category System. It is blank where the model is doubtful."""
     seconds: float | None

@@ -48,7 +48,7 @@ class CatalogUpdate:
     @property
     def spread(self) -> int:
         automatic = (row for row in self.table.rows if row.fingerprint and not row.correction)
-        return sum(1 for row in automatic if row[SOURCE] != FROM_MODEL)
+        return sum(1 for row in automatic if row[SOURCE] != FROM_MODEL and not row.is_inherited)
 
 
 def update_catalog(

@@ -39,6 +39,9 @@ class PitchListener:
     def identity(self):
         return "pitch"
 
+    def has_words_for(self, caption):
+        return caption.islower()
+
     def describe_files(self, paths, **options):
         for path in paths:
             self.heard.append(Path(path).name)

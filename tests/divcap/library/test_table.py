@@ -138,6 +138,27 @@ def test_a_caption_that_an_older_rule_chose_is_no_edit(tones):
     )
 
 
+def test_a_caption_of_a_file_that_is_now_heard_differently_is_kept_and_does_not_spread(tones):
+    tones.edit("c0.wav", caption="a piano plays", heard="Piano")
+    tones.edit("b0.wav", caption="Hail in Oslo", heard="Piano")  # No model wrote this.
+    without_records(tones)
+    for _ in range(2):
+        tones.update()
+        sources = tones.column("caption_source")
+        assert [sources[name] for name in ("c0.wav", "c1.wav", "b0.wav")] == [
+            "earlier catalog",
+            "model",
+            "user",
+        ]
+        assert tones.column("caption")["c0.wav"] == "a piano plays"
+    inherited = tones.catalog.read_bytes()
+    for typed, caption in (("a fridge hums", "a fridge hums"), ("", "a printer runs")):
+        tones.catalog.write_bytes(inherited)
+        tones.edit("c0.wav", caption=typed)
+        tones.update()
+        assert [tones.column("caption")[name] for name in ("c0.wav", "c1.wav")] == [caption, caption]
+
+
 def test_another_models_captions_do_not_pass_for_corrections(tones):
     for take in range(4, 8):
         write_take(tones.sounds / f"a{take}.wav", "a", take)

@@ -5,6 +5,7 @@ import { $, clock } from "./dom.js";
 function describeSource(source) {
   if (source === "model") return "the model’s caption";
   if (source === "user") return "your caption";
+  if (source === "earlier catalog") return "from an earlier catalog";
   return `from your caption of ${source}`;
 }
 
