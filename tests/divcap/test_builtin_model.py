@@ -114,12 +114,13 @@ def samples_of(path):
     return read_sound(path).resampled(RATE)
 
 
-@pytest.mark.parametrize("change", CHANGES)
-def test_a_sound_is_heard_at_any_level(captioner, esc10, change):
-    for label in ("Dog bark", "Rooster", "Sea waves"):
-        clean = captioner.caption(esc10[label], n=1).heard[:5]
-        changed = captioner.caption(CHANGES[change](samples_of(esc10[label])), sample_rate=RATE, n=1)
-        assert changed.heard[0]["label"] in [each["label"] for each in clean]
+@pytest.mark.parametrize("label", ["Dog bark", "Rooster", "Sea waves"])
+def test_a_sound_is_heard_at_any_level(captioner, esc10, label):
+    samples = samples_of(esc10[label])
+    sounds = [samples] + [change(samples) for change in CHANGES.values()]
+    clean, *changed = captioner.caption_many(sounds, sample_rate=RATE, n=1)
+    for name, captions in zip(CHANGES, changed, strict=True):
+        assert captions.heard[0]["label"] in [each["label"] for each in clean.heard[:5]], name
 
 
 def test_a_short_bark_is_no_click_and_a_clicks_score_is_the_taggers(captioner, real_data):
