@@ -94,7 +94,7 @@ def naming(sets: Sequence[Captions], examples: Sequence[Example]) -> Figures:
     figures: Figures = {
         "clips": len(sets),
         "first_names_it": interval(names_it[:, 0]),
-        "one_of_five_names_it": interval(names_it.any(axis=1)),
+        "one_of_five_names_it": interval(names_it.max(axis=1)),
         "states_an_order": interval([not ORDER_WORDS.isdisjoint(first.split()) for first in firsts]),
         "has_talking": interval([TALKING.search(first) is not None for first in firsts]),
         "words": round(float(np.mean([len(first.split()) for first in firsts])), 1),

@@ -67,7 +67,7 @@ def _most_typical(windows: Sequence[CaptionedWindow], weights: np.ndarray) -> Ca
         vectors[row] = [content.get(name, 0) for name in names]
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     likeness = vectors @ (weights @ vectors)
-    typical = np.flatnonzero(likeness >= _NEARLY_AS_TYPICAL * likeness.max())
+    typical = np.flatnonzero(likeness >= _NEARLY_AS_TYPICAL * likeness.max()).tolist()
 
     def sureness(row: int) -> tuple[float, float]:
         confidence = windows[row].captions.confidence
