@@ -35,8 +35,8 @@ class ByBand(divcap.Tagger):
 
     def forward(self, samples):
         ByBand.clips_tagged += 1
-        if len(samples) > self.sample_rate:
-            return torch.tensor([[0.0, 0.9, 0.0, 0.0, 0.0, 0.0]])  # A long clip is rain.
+        if len(samples) > 3000:
+            return torch.tensor([[0.0, 0.9, 0.0, 0.0, 0.0, 0.0]])  # A longer clip is rain.
         return torch.tensor([[0.9, 0.0, 0.9, 0.0, 0.0, 0.0]])
 
     def scores_and_embeddings(self, samples):
@@ -84,7 +84,7 @@ def tuned(out, start, table, *settings):
 
 
 def evidence_of(model, hertz, length=2400):
-    samples = torch.sin(2 * torch.pi * hertz * torch.arange(length) / 8000) * torch.hann_window(length)
+    samples = 0.3 * torch.sin(2 * torch.pi * hertz * torch.arange(length) / 8000)
     [evidence] = model.encoder.evidence(model.encoder.prepare(samples)[None])
     return evidence
 
@@ -120,7 +120,7 @@ def test_only_a_sound_like_the_new_ones_leaves_what_the_tagger_heard(tmp_path, k
 def test_a_class_that_the_examples_lack_outweighs_a_like_embedding(tmp_path, start, kettles):
     model = tuned(tmp_path / "run", start, kettles, "--trainer.max_epochs=1")
     assert evidence_of(model, KETTLE).confidence > 0.9
-    old, new = evidence_of(load_model(start), KETTLE, 9600), evidence_of(model, KETTLE, 9600)
+    old, new = evidence_of(load_model(start), KETTLE, 3600), evidence_of(model, KETTLE, 3600)
     assert "rain" in new.cues[0].stems
     assert (new.cues, new.confidence) == (old.cues, old.confidence)
 
