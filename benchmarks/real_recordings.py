@@ -38,6 +38,8 @@ CLASS_WORDS = {
     "Rooster": r"roosters?|chickens?|crow(s|ing)",
     "Sea waves": r"waves?|ocean|sea|surf",
 }
+_FITTED_TO = "Tenerife_bazaar_2.wav"
+"""The rule for crowds was fitted to this recording of the evaluation split, so it is not scored."""
 _RATE = 16_000
 _PAIRS = 200
 _SHUFFLES = 20
@@ -182,7 +184,7 @@ def score_clotho(captioner: Captioner, data: Path, shown: dict[str, object]) -> 
         for clip in read_captions(data / "clotho" / f"clotho_captions_{split}.csv"):
             corpus.append(clip)
             path = data / "clotho" / split / clip.file_name
-            if path.is_file():
+            if path.is_file() and clip.file_name != _FITTED_TO:
                 clips[path] = clip
     sets = dict(zip(clips, _caption_in_style(captioner, list(clips), "clotho", shown), strict=True))
     held_out = [path for path in clips if path.parent.name == "evaluation"]

@@ -8,8 +8,9 @@ import pytest
 
 from divcap import Captioner, DivcapError
 from divcap.cli.main import main
+from experiments.records import Role
 from experiments.running.planning import make_plan
-from experiments.runs import open_run
+from experiments.runs import open_run, read_validation
 from lightning_modules import GANCaptionModule
 from tests.support.stages import run, same_weights, snapshot
 
@@ -118,3 +119,44 @@ def test_a_checkpoint_opens_alone_or_says_what_does(sample):
     else:
         captions = GANCaptionModule.load_from_checkpoint(checkpoint).captioner().caption("200.wav")
         assert captions == Captioner.load(sample / "gan/model").caption("200.wav")
+
+
+def test_a_trial_of_version_4_has_its_record_and_its_validation():
+    run_folder = SAMPLES / "v4/run"
+    trial = open_run(run_folder / "trials/sigma1.0-lambda1.0")
+    assert (trial.role, trial.record.settings) == (Role.TRIAL, {"sigma": 1, "lambda": 1})
+    assert trial.baseline.folder == run_folder / "mle"
+    validation = read_validation(trial.folder)
+    assert len(validation["clip_values"]["val/coverage"]) == validation["clips"]
+
+
+def test_an_older_trial_is_found_by_its_name_and_validated_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "v3", tmp_path / "sample"))
+    trial = Path("run/trials/sigma2.0-lambda1.0")
+    for name in ("gan", "test", "control", "model"):
+        shutil.copytree(Path("run", name), trial / name)
+    for name in ("results.json", "predictions.csv"):
+        shutil.copy(Path("run", name), trial)
+    (trial / "config.yaml").write_text(
+        Path("run/config.yaml").read_text().replace("pretrained: .", "pretrained: ../..")
+    )
+    old_validation = {"format_version": 1, "settings_hash": "0", "scores": {"val/diverse_cider": 0.5}}
+    (trial / "test/validation.json").write_text(json.dumps(old_validation))
+    assert open_run(trial).baseline.folder == Path("run/mle")
+    assert read_validation(trial)["scores"] == old_validation["scores"]
+
+    before = snapshot(trial / "gan")
+    assert run("run", "--trial", experiment="experiment.yaml") == 0
+    assert list(Path("run/trials").iterdir()) == [trial] and snapshot(trial / "gan") == before
+    assert "val/coverage" in read_validation(trial)["clip_values"]
+
+
+def test_an_older_run_with_the_users_own_callback_counts_as_finished(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "v3", tmp_path / "sample"))
+    callbacks = "[{class_path: tests.support.probes.RankRecord}]"
+    assert run("run", f"--gan.trainer.callbacks={callbacks}", experiment="experiment.yaml") == 1
+    config = Path("run/gan/config.yaml")
+    config.write_text(config.read_text().replace("callbacks: null", f"callbacks: {callbacks}"))
+    capsys.readouterr()
+    assert run("run", f"--gan.trainer.callbacks={callbacks}", experiment="experiment.yaml") == 0
+    assert "gan: already trained" in capsys.readouterr().err

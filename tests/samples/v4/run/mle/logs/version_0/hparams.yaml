@@ -1,0 +1,34 @@
+seed: 0
+decoding: null
+metrics: null
+frame_masking: true
+frame_dropout: 0.0
+encoder:
+  name: cnn10
+  weights: random
+  width: 1
+decoder:
+  name: transformer
+  width: 8
+  heads: 2
+  layers: 1
+  feed_forward: 8
+  dropout: 0.0
+freeze_encoder: true
+noise_width: 4
+max_tokens: 6
+tie_embeddings: null
+min_word_count: 1
+label_smoothing: 0.1
+clip_smoothing: 0.0
+rarity_boost: 0.0
+decoder_learning_rate: null
+encoder_learning_rate: null
+init_from: null
+rehearsal: null
+learning_rate: 0.03
+schedule: cosine
+warmup_epochs: 1.0
+weight_decay: 0.0
+gradient_clip_val: 2.0
+accumulate_grad_batches: 1

@@ -1,0 +1,4 @@
+seed: 0
+decoding: null
+metrics: null
+generator: run/gan/model
