@@ -63,10 +63,14 @@ class StepClock(Callback):
 
     def __init__(self) -> None:
         self.made = now()
+        """When this clock was created, before the Trainer set anything up."""
         self.starts: list[float] = []
+        """When each batch started."""
         self.parts: dict[str, float] = defaultdict(float)
         self.began = 0.0
+        """When Lightning called this clock's `on_train_start`."""
         self.ended = 0.0
+        """When the latest batch ended."""
         self._inside = False
 
     def _timed(self, part: str, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -106,7 +110,8 @@ class StepClock(Callback):
 
     @property
     def preparation_seconds(self) -> float:
-        """What the rewards do once, before the first step."""
+        """The time from this clock's `on_train_start` to the first batch. The module's own `on_train_start`
+        runs in between, and that is where the rewards do their one-time preparation."""
         return self.starts[0] - self.began
 
     @property

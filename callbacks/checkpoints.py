@@ -19,7 +19,8 @@ from lightning_modules.averaging import averaged_weights
 
 
 class SafeCheckpointIO(CheckpointIO):
-    """Writes whole files or none, and reads only tensors and plain values from this machine."""
+    """Writes each checkpoint atomically. Reads only local files, never URLs, and loads only tensors and plain
+    values from them."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         content = io.BytesIO()
@@ -111,11 +112,13 @@ class Checkpoints(Callback):
     def _save_last(self, trainer: Trainer, module: Any, due: bool) -> None:
         """Save if a save is due or a signal has come, and stop if it was a signal. One rank's reason counts
         for all of them, so that they save and stop at the same batch."""
-        votes = torch.tensor([due, self._interrupted, bool(self._terminations)], dtype=torch.float32)
+        # Each reason becomes 0 or 1, so that a sum over the ranks counts the ranks that have it.
+        reasons = [due, self._interrupted, bool(self._terminations)]
+        votes = torch.tensor(reasons, dtype=torch.float32)
         if trainer.world_size > 1:
             votes = module.sum_over_ranks(votes.to(module.device))
-        due, interrupted, terminated = votes.tolist()
-        if due or interrupted or terminated:
+        due_on_any_rank, interrupted, terminated = (votes > 0).tolist()
+        if due_on_any_rank or interrupted or terminated:
             trainer.save_checkpoint(self.path(trainer, "last"), weights_only=False)
             self._saved_at = time.monotonic()
         if interrupted or terminated:
@@ -130,6 +133,8 @@ class Checkpoints(Callback):
         # A checkpoint holds no gradients, so none is saved while they are being accumulated.
         if pl_module.batches_done % pl_module.accumulation != 0:
             return
+        # Accumulation can run across the end of an epoch, so an epoch's first chance to save may be any of
+        # its first `accumulation` batches.
         is_new_epoch = batch_idx < pl_module.accumulation and pl_module.batches_done > 0
         is_overdue = time.monotonic() - self._saved_at >= self.every_seconds
         self._save_last(trainer, pl_module, due=is_new_epoch or is_overdue)

@@ -1,4 +1,4 @@
-"""Which recording each of a table's clips was cut from, where a column says."""
+"""Finds the recording that each clip was cut from, if the table has a column that names it."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -22,7 +22,8 @@ _MOST_CLIPS_OF_A_NAMED_RECORDING = 10
 def source_recordings(
     rows: Sequence[CaptionedClip], table: Path, choice: ColumnChoice
 ) -> dict[CaptionedClip, str]:
-    """The recording of each clip for which one is named."""
+    """Maps each clip to the recording that the table names for it, so that the clips of one recording can be
+    kept in one split. The result is empty if no two clips share a recording, since no split can then leak."""
     heading = next((row.source_heading for row in rows if row.source_heading), None)
     if heading is None and choice.source is not None:
         raise DivcapError(f"{table}: has no column {choice.source!r} to name the clips' source recordings")
@@ -30,7 +31,8 @@ def source_recordings(
     values = list(recordings.values())
     if heading is None or len(set(values)) == len(values):
         return {}
-    if choice.source is None and plain_heading(heading) in _VAGUE_HEADINGS and not _name_recordings(values):
+    is_vague_guess = choice.source is None and plain_heading(heading) in _VAGUE_HEADINGS
+    if is_vague_guess and not _look_like_recordings(values):
         tell_once(
             f"{table}: the column {heading!r} holds values such as {values[0][:40]!r}, so it is not taken "
             f"to name the recordings that the clips were cut from{choice.offer('source')}"
@@ -48,7 +50,7 @@ def _tidied(source: str) -> str:
     return unicodedata.normalize("NFKC", source).removesuffix(".0")
 
 
-def _name_recordings(values: list[str]) -> bool:
+def _look_like_recordings(values: list[str]) -> bool:
     """Whether the values seem to name recordings. Numbers, files and addresses do. Plain words do only if
     few clips share each word, since a collection or a kind of sound would have many."""
     different = len(set(values))

@@ -16,7 +16,8 @@ from lightning_modules.forgetting import right_on_simulated_clips
 
 
 def keep_starting_model(model: CaptionModel, root: Path, styles: Sequence[str]) -> None:
-    """A copy, so that the run can be moved. It writes a style that it lacks as it does its default."""
+    """Save a copy of the starting model inside the run, so that the run can be moved. Any of `styles` that
+    the model lacks is added to the copy, and gives the same captions as the default style."""
     if set(styles) - set(model.styles):
         facts = model.training_facts
         model = model.with_vocabulary(model.vocabulary, model.frequencies, [*model.styles, *styles])
@@ -31,30 +32,34 @@ def publish_model(folder: Path, *, keep_collapsed: bool = False) -> None:
     if read_collapse(folder / "gan").collapse and not keep_collapsed:
         return
     run = open_run(folder)
-    start = run.start
-    if start is None:
+    starting_run = run.start
+    if starting_run is None:  # The run did not fine-tune a model.
         _save_once(_tested_model(run), folder / "model", _measured(run))
         return
-    if read_validation(start.folder) and not read_validation(folder):
+    if read_validation(starting_run.folder) and not read_validation(folder):
         tell(f"{folder}: no model is exported until it is validated. Repeat the command that made the run")
         return
 
-    starting_model = load_model(start.folder / "model")
+    starting_model = load_model(starting_run.folder / "model")
     tuned_model = _tested_model(run, starting_model)
     if not (folder / "model").exists():
-        before, after = right_on_simulated_clips(starting_model, tuned_model)
-        if before:
-            record_other_sounds(folder, before, after)
+        # Measure what fine-tuning forgot: whether each model captions each simulated clip correctly.
+        # The lists are empty if the encoder cannot simulate clips.
+        right_before, right_after = right_on_simulated_clips(starting_model, tuned_model)
+        if right_before:
+            record_other_sounds(folder, right_before, right_after)
     verdict = verdict_on(run)
     if verdict and verdict.keeps_start:
-        _save_once(starting_model, folder / "model", _measured(start))
+        _save_once(starting_model, folder / "model", _measured(starting_run))
     else:
         _save_once(tuned_model, folder / "model", _measured(run))
 
 
 def _tested_model(run: Run, starting_model: CaptionModel | None = None) -> CaptionModel:
     model = load_model(run.folder / "gan" / "model")
-    if starting_model is not None:  # For its presets. The tested options replace all that its method uses.
+    if starting_model is not None:
+        # Inherit the starting model's presets, which are its default options for the other decoding methods.
+        # The options in use are all replaced below by those that were tested.
         model.decoding = starting_model.decoding
     try:
         model.decode_with(run.results["decoding"])

@@ -49,6 +49,16 @@ _HARMLESS_BYTES = 1024
 """Up to this many stray bytes after the samples are ignored."""
 _TAGS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
 
+# The positions of header fields, in bytes.
+_RF64_SOUND_LENGTH_AT = 8  # In the ds64 chunk, after the file's length.
+_WAVE64_FILE_SIZE_AT = 16  # After the GUID that opens the file.
+_AU_SOUND_START_AT = 4
+_AU_SOUND_LENGTH_AT = 8
+
+_MIB = 1 << 20
+_GIB = 1 << 30
+_64_KIB = 1 << 16
+
 
 def check_length(path: Path, file: BinaryIO, size: int) -> FileState:
     """Refuse a WAV, Wave64, AIFF, AU or Ogg file that cannot be read whole. Other forms pass."""
@@ -113,7 +123,7 @@ def _chunked_state(file: BinaryIO, size: int, order: ByteOrder) -> FileState:
     rf64_length = None
     for chunk in _chunks(file, order):
         if chunk.name == b"ds64":
-            rf64_length = _number_at(file, chunk.start + 8, 8, order)
+            rf64_length = _number_at(file, chunk.start + _RF64_SOUND_LENGTH_AT, size=8, order=order)
         if chunk.name not in (b"data", b"SSND"):
             continue
         if rf64_length is not None:
@@ -125,7 +135,7 @@ def _chunked_state(file: BinaryIO, size: int, order: ByteOrder) -> FileState:
 
 
 def _wave64_state(file: BinaryIO, size: int) -> FileState:
-    stated_size = _number_at(file, 16, 8, "little")
+    stated_size = _number_at(file, _WAVE64_FILE_SIZE_AT, size=8, order="little")
     written_to_a_pipe = stated_size >= 1 << 62
     padding = 8
     if stated_size > size + padding and not written_to_a_pipe:
@@ -134,8 +144,8 @@ def _wave64_state(file: BinaryIO, size: int) -> FileState:
 
 
 def _au_state(file: BinaryIO, size: int) -> FileState:
-    start = _number_at(file, 4, 4, "big")
-    length = _number_at(file, 8, 4, "big")
+    start = _number_at(file, _AU_SOUND_START_AT, size=4, order="big")
+    length = _number_at(file, _AU_SOUND_LENGTH_AT, size=4, order="big")
     if _is_placeholder(length):
         return FileState.WHOLE
     return _state_after_samples(file, size, start, length, "big")
@@ -155,8 +165,9 @@ def _state_after_samples(file: BinaryIO, size: int, start: int, length: int, ord
     bytes_after = size - end
     if bytes_after < -1:  # The last byte of padding may be missing.
         return FileState.CUT_SHORT
-    states_no_sound = length == 0
-    if bytes_after <= (0 if states_no_sound else _HARMLESS_BYTES):
+    header_says_empty = length == 0
+    tolerated_bytes = 0 if header_says_empty else _HARMLESS_BYTES
+    if bytes_after <= tolerated_bytes:
         return FileState.WHOLE
     file.seek(end)
     following = file.read(16)
@@ -166,7 +177,7 @@ def _state_after_samples(file: BinaryIO, size: int, start: int, length: int, ord
             return FileState.JOINED
         if header.startswith(_TAGS) or _is_chunk_header(header, bytes_after, order):
             return FileState.WHOLE
-    if states_no_sound or not _only_zeros_from(file, end):
+    if header_says_empty or not _only_zeros_from(file, end):
         return FileState.UNFINISHED
     return FileState.WHOLE
 
@@ -185,5 +196,11 @@ def _only_zeros_from(file: BinaryIO, position: int) -> bool:
 
 
 def _is_placeholder(length: int) -> bool:
-    """A program that writes to a pipe cannot know the length, and puts nearly 2 or 4 GiB."""
-    return 0x7E00_0000 <= length <= 0x8000_FFFF or length >= 0xFFFF_0000
+    """A program that writes to a pipe cannot know the length, and puts nearly 2 or 4 GiB.
+
+    Programs differ in the exact value, so each is a range. The first reaches further down, because SoX puts
+    about 16 MiB less than 2 GiB in an AIFF file.
+    """
+    is_near_2_gib = 2 * _GIB - 32 * _MIB <= length < 2 * _GIB + _64_KIB
+    is_near_4_gib = length >= 4 * _GIB - _64_KIB
+    return is_near_2_gib or is_near_4_gib

@@ -56,8 +56,9 @@ def spec_augment(features: Tensor, lengths: Tensor) -> Tensor:
 
 
 def mask_frames(frames: Tensor, lengths: Tensor) -> Tensor:
-    """SpecAugment's counterpart on an encoder's (clips, frames, channels): two stretches of up to an
-    eighth of the clip or 4 frames, and two bands of up to an eighth of the channels."""
+    """SpecAugment's counterpart on an encoder's (clips, frames, channels). It zeroes two stretches of time
+    and two bands of channels. A stretch is at most 4 frames or an eighth of the clip, whichever is shorter.
+    A band is at most an eighth of the channels."""
     _, time, channels = frames.shape
     in_time = random_stripes(lengths, time, stripes=2, widest=(lengths // 8).clamp(max=4))
     in_channels = random_stripes(

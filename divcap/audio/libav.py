@@ -18,8 +18,9 @@ from divcap.errors import DivcapError, NotSoundError
 BARE_STREAMS = ("aac", "ac3", "amr", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts")
 """Formats that are just a run of frames. They state no length, and a recorder may cut them anywhere."""
 
+_PYAV_MAJOR_VERSION = int(av.__version__.split(".")[0])
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+_OPEN_KEYWORDS: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV_MAJOR_VERSION < 19 else {}
 # A playlist would make FFmpeg open whatever it names.
 _PLAYLISTS = {"concat", "dash", "hls", "imf", "sdp", "webm_dash_manifest"}
 _ONLY_THIS_FILE = {
@@ -28,6 +29,7 @@ _ONLY_THIS_FILE = {
 }
 _LENGTH_IS_ESTIMATED = "Estimating duration"
 _LONGEST_TITLE = 60
+_MP3_MONO_CHANNEL_MODE = 3
 _LOG_LOCK = threading.Lock()
 
 
@@ -77,7 +79,7 @@ def open_container(path: Path, ignore_length: bool = False) -> Iterator[InputCon
     if ignore_length:
         options["ignore_length"] = "1"
     try:
-        container = av.open(f"file:{path.absolute()}", "r", container_options=options, **_ANY_TAGS)
+        container = av.open(f"file:{path.absolute()}", "r", container_options=options, **_OPEN_KEYWORDS)
     except av.FFmpegError as error:
         raise NotSoundError(f"{path}: not a sound file, or damaged") from error
     with container:
@@ -105,6 +107,7 @@ def read_headers(path: Path, ignore_length: bool = False) -> list[TrackHeader]:
         if not any(stream.codec_context for stream in streams):
             raise NotSoundError(f"{path}: its sound is in a codec that FFmpeg cannot decode")
         headers = [_header(number, stream) for number, stream in enumerate(streams, start=1)]
+        # An Ogg header has no length either. FFmpeg infers one from the timestamps on the last pages.
         states_no_length = ignore_length or container.format.name in (*BARE_STREAMS, "ogg")
     if not any(header.track.decodable for header in headers):
         raise NotSoundError(f"{path}: not a sound file, or damaged")
@@ -158,7 +161,8 @@ def measure_mp3(path: Path) -> Mp3Facts:
             ticks += packet.duration or 0
             version_and_layer = header[1] & 0x1E
             rate_index = header[2] & 0x0C
-            is_mono = header[3] >> 6 == 3
+            channel_mode = header[3] >> 6
+            is_mono = channel_mode == _MP3_MONO_CHANNEL_MODE
             formats.add((version_and_layer, rate_index, is_mono))
         seconds = float(ticks * stream.time_base) if stream.time_base else 0.0
     return Mp3Facts(seconds, states_its_length=not estimated, changes_format=len(formats) > 1)

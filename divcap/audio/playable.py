@@ -21,7 +21,8 @@ _BROWSERS_CODECS = {
     "MP3": ("MPEG_LAYER_III",),
     "OGG": ("VORBIS", "OPUS"),
 }
-"""By libsndfile's names. These hold one track, so a browser plays what divcap heard or says why not."""
+"""The formats and codecs that a browser is given unconverted, by libsndfile's names. Such a file has a single
+track, so the browser either plays the same sound that was captioned, or reports an error."""
 
 
 def browsers_play(path: Path) -> bool:

@@ -20,14 +20,17 @@ def make_catalog(
 ) -> int:
     """The exit status. `options` are those of `divcap caption`, and `show` writes to standard output."""
     chosen = {name: getattr(options, name) for name in _OPTIONS_THAT_CHANGE_CAPTIONS}
-    model = CatalogModel(load, options.model is None, chosen)
+    model = CatalogModel(load, is_built_in=options.model is None, options=chosen)
     if options.output is None:
         update = describe_once(options.inputs, model)
         show(update.table.text())
     else:
         update = update_catalog(options.inputs, options.output, model, force=options.force)
     if update.corrected and not update.has_embeddings:
-        warn("your captions are kept, but they do not spread, because this model does not listen with YAMNet")
+        warn(
+            "your captions are kept, but they do not spread to similar sounds. "
+            "Finding those needs YAMNet's embeddings, and this model does not use YAMNet"
+        )
     print(_summary(update), file=sys.stderr)
     return 1 if update.scan.failures else 0
 

@@ -27,10 +27,11 @@ _SHARE_OF_A_STEADY_SOURCE = 0.5
 
 _LEAST_MUSIC_SCORE = 0.1
 """An unsteady sound is searched for mains hum only if the tagger gives music this score."""
-# With the hum taken out, another sound needs this score, and this share of the power that the clip had with
-# the hum. Any sound needs that power in its loudest frames, and music needs it on average.
 _SCORE_BESIDE_HUM = 0.25
+"""What is left after removing hum counts as a sound, other than music, only if it scores this high."""
 _POWER_BESIDE_HUM = 0.15
+"""What is left after removing hum counts as a sound only if its loudest frames have this share of the
+original clip's power. To count as music, it must also have this share on average."""
 
 
 class Tagging(NamedTuple):
@@ -50,8 +51,8 @@ class Corrector:
     def __init__(self, names: Sequence[str], rate: int) -> None:
         self._names = list(names)
         self._rate = rate
-        self._steady_sources = self._among(_STEADY_SOURCES)
-        self._music = self._among({MUSIC})
+        self._steady_source_mask = self._among(_STEADY_SOURCES)
+        self._music_mask = self._among({MUSIC})
 
     def is_room_tone(self, tagging: Tagging) -> bool:
         """Whether the strongest class is one of noise, hum or an empty room."""
@@ -69,12 +70,12 @@ class Corrector:
         """Tags the samples with `tagger`, and corrects the result if the sound is hum, hiss or a tone."""
         tagging = tagger(samples)
         scores = tagging.overall
-        if (scores * self._steady_sources).max() >= _SHARE_OF_A_STEADY_SOURCE * scores.max():
+        if (scores * self._steady_source_mask).max() >= _SHARE_OF_A_STEADY_SOURCE * scores.max():
             return tagging
         steady = self.steady_texture(samples, tagging)
         if steady is not None:
             return self._as_steady(tagging, steady)
-        if (scores * self._music).max() < _LEAST_MUSIC_SCORE:
+        if (scores * self._music_mask).max() < _LEAST_MUSIC_SCORE:
             return tagging
 
         # The music may be only mains hum, with another sound over it or with a level that changes.
@@ -82,17 +83,17 @@ class Corrector:
             return tagging
         rest = without_steady_tones(samples, self._rate)
         if highest_power(rest, self._rate) >= _POWER_BESIDE_HUM * samples.var():
-            of_rest = tagger(rest)
-            if self._is_a_sound(rest, of_rest, samples):
-                return of_rest
+            rest_tagging = tagger(rest)
+            if self._is_a_sound(rest, rest_tagging, samples):
+                return rest_tagging
         return self._only(tagging, _NOISES, surely={"Hum"})
 
-    def _is_a_sound(self, rest: Tensor, of_rest: Tagging, with_hum: Tensor) -> bool:
+    def _is_a_sound(self, rest: Tensor, rest_tagging: Tagging, with_hum: Tensor) -> bool:
         """Taking hum out leaves traces of it, which a tagger can still mistake for music."""
-        score, place = of_rest.overall.max(dim=0)
-        if self._music[place]:
+        score, place = rest_tagging.overall.max(dim=0)
+        if self._music_mask[place]:
             return bool(rest.var() >= _POWER_BESIDE_HUM * with_hum.var())
-        return bool(score >= _SCORE_BESIDE_HUM) and self.steady_texture(rest, of_rest) is None
+        return bool(score >= _SCORE_BESIDE_HUM) and self.steady_texture(rest, rest_tagging) is None
 
     def _as_steady(self, tagging: Tagging, steady: Texture) -> Tagging:
         if steady.tone_share < _MOSTLY_TONES:
@@ -103,7 +104,8 @@ class Corrector:
         return self._only(tagging, _TONES, surely={"Sine wave"})
 
     def _only(self, tagging: Tagging, possible: Set[str], surely: Set[str] = frozenset()) -> Tagging:
-        """With scores for the `possible` classes alone, and a clear one for those that are `surely` there."""
+        """Zero the scores of all but the `possible` classes, and then raise the score of each class in
+        `surely` to at least CLEAR_SCORE."""
         least = torch.where(self._among(surely), CLEAR_SCORE, 0.0)
         is_possible = self._among(possible)
         by_moment = torch.where(is_possible, tagging.by_moment, 0).maximum(least)
@@ -111,4 +113,5 @@ class Corrector:
         return Tagging(by_moment, overall, tagging.embedding)
 
     def _among(self, names: Set[str]) -> Tensor:
+        """A boolean mask over the model's classes, which is true for those in `names`."""
         return torch.tensor([name in names for name in self._names], device="cpu")

@@ -34,7 +34,7 @@ def joined(
 
 def as_cues(events: Iterable[TimedCaptions], seconds: float) -> Iterator[TimedCaptions]:
     """The events of a recording of that length, ready to be shown."""
-    return _long_enough_to_read(joined(events, _says_the_same, _under_the_surer_captions), seconds)
+    return _long_enough_to_read(joined(events, _says_the_same, _merge_events), seconds)
 
 
 def _says_the_same(earlier: TimedCaptions, later: TimedCaptions) -> bool:
@@ -42,7 +42,8 @@ def _says_the_same(earlier: TimedCaptions, later: TimedCaptions) -> bool:
     return is_close and same_sounds(earlier.captions[0], later.captions[0])
 
 
-def _under_the_surer_captions(earlier: TimedCaptions, later: TimedCaptions) -> TimedCaptions:
+def _merge_events(earlier: TimedCaptions, later: TimedCaptions) -> TimedCaptions:
+    """One event that spans both. It has the earlier one's captions, unless the later is more confident."""
     if (
         earlier.confidence is not None
         and later.confidence is not None
@@ -58,11 +59,18 @@ def _long_enough_to_read(events: Iterator[TimedCaptions], seconds: float) -> Ite
     event = next(events, None)
     while event is not None:
         following = next(events, None)
+        # Start no earlier than the end of the previous cue, which may have been lengthened.
         start = max(event.start, free_from)
+
+        # If the cue is too short, move its end into the gap after it.
         free_until = seconds if following is None else max(start, following.start)
         end = max(event.end, min(start + _READING_SECONDS, free_until))
+
+        # If it is still too short, move its start into the gap before it.
         start = max(free_from, min(start, end - _READING_SECONDS))
-        if following is not None:  # That one must keep its own time to be read.
+
+        # As a last resort, take time from the next event, but leave that event enough to be read.
+        if following is not None:
             end = max(end, min(start + _READING_SECONDS, following.end - _READING_SECONDS))
         yield replace(event, start=start, end=end)
         free_from = end

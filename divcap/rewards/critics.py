@@ -19,14 +19,17 @@ FAKES = get_args(Fake)
 _MISMATCHED_SHARE = 0.3
 """A discriminator that hears the clip must reject both generated captions and other clips' human captions.
 This is the weight of the second kind in that part of its loss."""
-_CLIP_LENGTH = 4.0
-"""A clip's embedding, a unit vector, is scaled to this length so that the projection learns as fast as the
+_CLIP_EMBEDDING_NORM = 4.0
+"""A clip's embedding, a unit vector, is scaled to this norm so that the projection learns as fast as the
 GRU does."""
 
 
 def _clip_means(values: Tensor, present: Tensor) -> Tensor:
-    """The mean over clips of each one's mean over its captions. Every clip weighs the same, so DDP's mean
-    over ranks with equal shards is the joined batch's loss."""
+    """Average (clips, captions) values over each clip's `present` captions, and then over the clips.
+
+    Every clip weighs the same, however many captions it has. So if the ranks have equally many clips, DDP
+    gives the same gradient as one process would with all their clips in one batch.
+    """
     return ((values * present).sum(dim=1) / present.sum(dim=1)).mean()
 
 
@@ -72,13 +75,16 @@ class NaturalnessCritic(Critic):
     def human_captions(self, batch: EncodedBatch) -> Tensor:
         """The batch's human captions, with a random rare word in place of each <unk>. The generator never
         writes <unk>, so the discriminator could otherwise tell a human caption by that token alone."""
-        unknown = batch.captions == self._unknown
-        if not unknown.any():
+        is_unknown = batch.captions == self._unknown
+        if not is_unknown.any():
             return batch.captions
-        # Words are numbered from 1 by falling frequency, and <unk> follows them. These are the last quarter.
+        # Words are numbered from 1 by falling frequency, and <unk> follows them. So the rare words are the
+        # last quarter of the ids below <unk>. With a tiny vocabulary, the range is kept from being empty or
+        # from including 0, the end token.
         first_rare = max(1, self._unknown * 3 // 4)
-        rare = torch.randint_like(batch.captions, first_rare, max(2, self._unknown))
-        return torch.where(unknown, rare, batch.captions)
+        after_last_rare = max(2, self._unknown)
+        rare = torch.randint_like(batch.captions, first_rare, after_last_rare)
+        return torch.where(is_unknown, rare, batch.captions)
 
     def _logits(self, batch: EncodedBatch, captions: Tensor) -> tuple[Tensor, Tensor | None]:
         """The logits of each caption with its own clip. If it hears clips, also of each caption with the
@@ -87,11 +93,14 @@ class NaturalnessCritic(Critic):
             return self.discriminator(captions), None
         states = self.discriminator.reader.last_state(captions)
         (evaluator,) = self._evaluator
-        clips = _CLIP_LENGTH * evaluator.embed_clips(batch.frames, batch.padding) @ self.projection
+        embeddings = _CLIP_EMBEDDING_NORM * evaluator.embed_clips(batch.frames, batch.padding)
+        clips = embeddings @ self.projection  # (clips, state width)
         wrong_clips = clips.roll(1, dims=0)
         return self._logits_with(clips, states), self._logits_with(wrong_clips, states)
 
     def _logits_with(self, clips: Tensor, states: Tensor) -> Tensor:
+        """Each caption's logit, plus the dot product of its state with its clip. `clips` is (clips, width),
+        `states` is (clips, captions, width), and the result is (clips, captions)."""
         logits = self.discriminator.verdict(states) + states @ clips[..., None]
         return logits.squeeze(-1).float()
 
@@ -107,12 +116,13 @@ class NaturalnessCritic(Critic):
         human_count = batch.captions.shape[1]
         human, fake = logits.tensor_split([human_count], dim=1)
         present = batch.captions[..., 0] != EOS  # An empty row fills a clip that has fewer captions.
-        rejection = F.logsigmoid(-fake).mean()
+        log_p_rejected = F.logsigmoid(-fake).mean()
         if mismatched is not None:
-            wrong = _clip_means(F.logsigmoid(-mismatched[:, :human_count]), present)
-            rejection = rejection.lerp(wrong, _MISMATCHED_SHARE)
-        loss = -_clip_means(F.logsigmoid(human), present) - rejection
-        humans_accepted = _clip_means(human > 0, present)
+            log_p_mismatch_rejected = _clip_means(F.logsigmoid(-mismatched[:, :human_count]), present)
+            log_p_rejected = log_p_rejected.lerp(log_p_mismatch_rejected, _MISMATCHED_SHARE)
+        log_p_accepted = _clip_means(F.logsigmoid(human), present)
+        loss = -log_p_accepted - log_p_rejected
+        humans_accepted = _clip_means((human > 0).float(), present)
         fakes_rejected = (fake < 0).float().mean()
         return Verdict(loss, accuracy=(humans_accepted + fakes_rejected) / 2)
 

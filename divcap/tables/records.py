@@ -47,18 +47,22 @@ def record_rows(
                 offer = choice.offer("name", "caption")
                 raise DivcapError(f"{place}: needs the keys {choice.wanted(kind)}, but has {present}{offer}")
             if kind is PREDICTIONS:
+                # Either this record or an earlier one may be the one that lacks its prediction.
                 for earlier in columns_by_keys.values():
-                    _refuse_fallback(place, columns, earlier, choice)
-                    _refuse_fallback(place, earlier, columns, choice)
+                    _refuse_fallback(place, complete=columns, lacking=earlier, choice=choice)
+                    _refuse_fallback(place, complete=earlier, lacking=columns, choice=choice)
             columns_by_keys[keys] = columns
         yield RawRow(place, columns_by_keys[keys], list(record.values()))
 
 
 def _refuse_fallback(place: str, complete: Columns, lacking: Columns, choice: ColumnChoice) -> None:
     """A record that lacks its prediction must not pass off its human caption as one."""
-    better = complete.header[complete.values[0]]
-    fallback = lacking.header[lacking.values[0]]
-    if fallback in complete.header and complete.header.index(fallback) not in complete.values:
+    caption_positions = complete.values
+    fallback_position = lacking.values[0]
+    better = complete.header[caption_positions[0]]
+    fallback = lacking.header[fallback_position]
+    # The complete record has the fallback's key too, but its captions were taken from a better one.
+    if fallback in complete.header and complete.header.index(fallback) not in caption_positions:
         offer = choice.offer("caption")
         raise DivcapError(f"{place}: some records have {better!r}, and others only {fallback!r}{offer}")
 
@@ -106,22 +110,32 @@ def _find_records(
 def _records_in_an_object(
     path: Path, document: Located, kind: TableKind, choice: ColumnChoice
 ) -> Iterable[Located]:
+    """Work out which shape the file's top-level object has, and give its records."""
     top = with_plain_answers(_as_object(*document))
-    parts = _with_plain_keys(document.place, top)
+    top_by_plain_key = _with_plain_keys(document.place, top)
     header = Header(top, kind, choice)
     object_lists = {key: value for key, value in top.items() if _holds_objects(value)}
-    tables = {key: items for key, items in object_lists.items() if Header(items[0], kind, choice).name_groups}
+
+    # A list of objects is a table if its first object has a key that can name a clip.
+    tables = {}
+    for key, items in object_lists.items():
+        if Header(items[0], kind, choice).name_groups:
+            tables[key] = items
 
     # The top object's own key for names, and what it holds: one name, or a column of them.
-    name_key = list(top)[header.name_groups[0][0]] if header.name_groups else ""
+    name_key = ""
+    if header.name_groups:
+        best_name_positions = header.name_groups[0]
+        name_key = list(top)[best_name_positions[0]]
     names = top.get(name_key)
     if plain_heading(name_key) in FILE_HEADINGS and isinstance(names, str):
         tables = {}  # It is one record, and its captions may be objects that have ids.
 
     has_annotation_table = "annotations" in map(plain_heading, tables)
-    names_no_clip = not name_key or name_key in object_lists
-    if has_annotation_table or ("annotations" in parts and names_no_clip):
-        return _coco_records(path, parts)
+    # A key such as `audios` is no clip's name if it holds a list of objects, as COCO's list of clips does.
+    has_own_clip_name = name_key != "" and name_key not in object_lists
+    if has_annotation_table or ("annotations" in top_by_plain_key and not has_own_clip_name):
+        return _coco_records(path, top_by_plain_key)
 
     if header.name_groups and header.value_groups and not tables:
         return _records_from_columns(path, top) if _is_a_column(names) else [document]
@@ -133,8 +147,9 @@ def _records_in_an_object(
         [records] = object_lists.values()
         return _numbered(f"{path}, record", records)
 
-    # A small object with one of the two columns is a record that lacks the other, and its message says so.
-    # A clip may be called "sound" or "text" too, but then more clips stand beside it.
+    # A key such as "sound" or "text" may be a column's heading, or a clip's name in a mapping by clip. With
+    # fewer than three keys, the object is taken for one record that lacks its name or its caption, so that
+    # `record_rows` reports the missing key. With more, it is taken for a mapping by clip.
     has_a_column = bool(header.name_groups or header.value_groups)
     if not top or (has_a_column and len(top) < 3):
         return [document]
@@ -142,7 +157,8 @@ def _records_in_an_object(
 
 
 def _is_a_column(names: Any) -> bool:
-    """One name may also stand in a list of one, or in an object as its `path`."""
+    """Whether `names` holds many clips' names. A list of one item, or an object with a `path`, is the name
+    of a single clip."""
     if isinstance(names, dict):
         return "path" not in names
     return isinstance(names, list) and len(names) != 1
@@ -158,7 +174,8 @@ def _records_keyed_by_clip(path: Path, clips: dict[str, Any], kind: TableKind) -
     """An entry is a conversation, a caption, a record, or a list of captions or of records."""
     for key, entry in clips.items():
         is_several = _holds_objects(entry) and not is_conversation(entry)
-        for item in entry if is_several else [entry]:
+        items = entry if is_several else [entry]
+        for item in items:
             fields = item if isinstance(item, dict) else {kind.usual_heading: item}
             yield Located(f"{path}, entry {key!r}", fields | {"key": key})
 
@@ -196,7 +213,7 @@ def _coco_records(path: Path, parts: dict[str, Any]) -> Iterator[Located]:
 
 
 def _coco_clips(place_of_entries: str, entries: Any) -> dict[str, Record]:
-    """By their ids. An id names its clip only in a file without names."""
+    """Maps the id of each clip in COCO's list to the fields that the clip's annotations inherit."""
     listed = [(place, _with_plain_keys(place, clip)) for place, clip in _numbered(place_of_entries, entries)]
     keys_in_use = {key for _, clip in listed for key in clip}
     name_key = next((key for key in FILE_HEADINGS if key in keys_in_use), None)
@@ -210,6 +227,8 @@ def _coco_clips(place_of_entries: str, entries: Any) -> dict[str, Record]:
             raise DivcapError(f"{place}: needs an id of its own, but has {clip.get('id')!r}")
         # A clip's own `caption` or `tags` would be taken for an annotation's.
         fields = {key: value for key, value in clip.items() if not key.startswith(("caption", "tag"))}
+        # The id has two uses. As `clipid` it names the clip if `Header` finds no better column, such as a
+        # file name. As COCO_ID it lets predictions refer to the clip by its id.
         clips[clip_id] = {"clipid": clip_id, **fields, COCO_ID: clip_id}
     return clips
 

@@ -42,19 +42,26 @@ def merge_layers(experiment: str, overrides: Overrides) -> Layered:
     command_line = [(key, value) for key, value in overrides if key != "recipe"]
 
     stages = {stage: read_yaml(CONF / f"{stage}.yaml") for stage in STAGES}
-    blank = {stage: {"model": each["model"] | {"init_args": {}}} for stage, each in stages.items()}
+    # The user's settings are also applied to configs with no options, to tell them from the defaults.
+    blank = {stage: _without_options(config) for stage, config in stages.items()}
     stages["mle"]["model"]["init_args"] |= deepcopy(DEFAULT_PARTS)
     default = apply(stages, _settings(layers.values()))
     configs = apply(deepcopy(default), command_line)
     users_own = [layer for path, layer in layers.items() if not _is_shipped(path)]
     given = apply(blank, _settings(users_own) + command_line)
 
-    # The shipped architectures are those of new models, so fine-tuning heeds only the user's.
+    # The shipped configs describe an architecture to train from scratch. A fine-tuned model keeps its own,
+    # so every architecture option that the user did not set becomes None.
     mle_options = configs["mle"]["model"]["init_args"]
     if mle_options.get("init_from"):
         for key in DEFAULT_ARCHITECTURE:
             mle_options[key] = given["mle"]["model"]["init_args"].get(key)
     return Layered(recipe, configs, default, given)
+
+
+def _without_options(config: Config) -> Config:
+    """Only the `model` section of a stage's config, with its `init_args` emptied."""
+    return {"model": config["model"] | {"init_args": {}}}
 
 
 def _read_layers(kind: str, name: str, seen: tuple[Path, ...] = ()) -> dict[Path, Config]:
@@ -86,7 +93,8 @@ def _chosen_recipe(layers: dict[Path, Config], on_command_line: object) -> str |
     chosen = None
     for layer in layers.values():
         chosen = layer.get("recipe", chosen)
-    if on_command_line not in (None, "", "None", "null"):  # `wandb agent` writes no value in these ways.
+    # `wandb agent` passes an unset value as one of these strings.
+    if on_command_line not in (None, "", "None", "null"):
         chosen = on_command_line
     return None if chosen in (None, "", "paper") else str(chosen)
 

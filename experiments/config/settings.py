@@ -45,7 +45,7 @@ _NOT_DECIDING = {
     ),
 }
 """Each section's options for paths, workers and logging. None stands for the whole section."""
-_STEERING_CALLBACKS = {
+_CALLBACKS_THAT_CHANGE_TRAINING = {
     "BackboneFinetuning",
     "BatchSizeFinder",
     "EMAWeightAveraging",
@@ -58,7 +58,9 @@ _STEERING_CALLBACKS = {
     "Timer",
     "WeightAveraging",
 }
-_WATCHING_CALLBACKS = {
+"""Lightning's callbacks that are known to change training. This list is for upgrading older stored settings,
+where no class may be imported."""
+_CALLBACKS_THAT_ONLY_OBSERVE = {
     "DeviceStatsMonitor",
     "LearningRateMonitor",
     "ModelCheckpoint",
@@ -69,6 +71,8 @@ _WATCHING_CALLBACKS = {
     "TQDMProgressBar",
     "ThroughputMonitor",
 }
+"""Lightning's callbacks that are known to leave training as it is. In a current config, any other of its
+callbacks is assumed to change the result, so that a stage is never wrongly reused."""
 _LONGEST_NAME = 64
 
 
@@ -111,16 +115,21 @@ def changes_training(callback: Config) -> bool:
     class_path = str(callback.get("class_path"))
     module, _, name = class_path.rpartition(".")
     if not module or module.startswith("lightning."):
-        return name not in _WATCHING_CALLBACKS
-    with suppress(ImportError, AttributeError, ValueError):  # LightningCLI names the fault.
+        return name not in _CALLBACKS_THAT_ONLY_OBSERVE
+    # A class that cannot be imported is ignored here, because LightningCLI reports the error later.
+    with suppress(ImportError, AttributeError, ValueError):
         return bool(getattr(resolve_name(class_path), "changes_training", True))
     return True
 
 
 def steering_callbacks(callbacks: Any) -> list[Config]:
-    """Those that are known by their names to change training. Nothing is imported."""
-    listed = listed_callbacks(callbacks)
-    return [each for each in listed if str(each.get("class_path")).rpartition(".")[2] in _STEERING_CALLBACKS]
+    """The callbacks that are known, by their class names alone, to change training. Nothing is imported."""
+    steering = []
+    for callback in listed_callbacks(callbacks):
+        class_name = str(callback.get("class_path")).rpartition(".")[2]
+        if class_name in _CALLBACKS_THAT_CHANGE_TRAINING:
+            steering.append(callback)
+    return steering
 
 
 def deciding_settings(config: Config, *, all_callbacks: bool = False) -> Settings:
@@ -134,14 +143,16 @@ def deciding_settings(config: Config, *, all_callbacks: bool = False) -> Setting
         settings["data.sets"] = [_deciding_data_options(each) for each in data_sets]
     callbacks = listed_callbacks(settings.get("trainer.callbacks"))
     kept = [each for each in callbacks if all_callbacks or changes_training(each)]
-    return settings | {"trainer.callbacks": kept or None}
+    # An empty list is stored as None, so that it compares equal to callbacks that were never set.
+    return settings | {"trainer.callbacks": kept if kept else None}
 
 
 def changed_settings(default: Config, config: Config) -> Settings:
     """The deciding settings that `config` adds to `default`, or gives another value."""
     before = flatten(deciding_settings(default))
     now = flatten(deciding_settings(config))
-    now.pop("trainer", None)  # A section with no options.
+    # If the `trainer` section is empty, `flatten` keeps it as a bare key, which is not a setting.
+    now.pop("trainer", None)
     return {key: value for key, value in now.items() if key not in before or before[key] != value}
 
 
@@ -149,6 +160,7 @@ def changed_sources(default: Config, config: Config) -> Settings:
     """The options of `config` that may lead to other clips than those of `default`."""
     before = default["data"]["init_args"]
     now = config["data"]["init_args"]
+    # `cache_dir` is in both tuples. It is a path, but it does not change which clips are read.
     options = [key for key in (*_FINDING_CLIPS, "sets") if key not in _LOADING_CLIPS]
     return {f"data.{key}": now.get(key) for key in options if now.get(key) != before.get(key)}
 
@@ -168,7 +180,9 @@ def folder_name(changes: Settings) -> str:
     name = "-".join(methods + others)
     if len(name) <= _LONGEST_NAME and re.fullmatch(r"[\w.-]*", name):
         return name
-    return f"{derive_seed(repr(sorted(changes.items()))):x}"[:8]
+    description = repr(sorted(changes.items()))
+    hex_digest = f"{derive_seed(description):x}"  # `derive_seed` serves here as a stable hash.
+    return hex_digest[:8]
 
 
 def _decides(key: str) -> bool:

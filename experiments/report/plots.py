@@ -33,7 +33,14 @@ _LINE_TO_LABEL = "#777777"
 # Past either limit, names would hide the points, so the points are numbered.
 _MOST_NAMES = 8
 _LONGEST_NAME = 55
-_MOST_MARKED_BATCHES = 30
+
+_FEWEST_POINTS_WITHOUT_DOTS = 30
+"""A training curve with fewer points than this has a dot at each one."""
+# The margins of a training curve, beyond its tick labels, as shares of the figure's width.
+_LEFT_MARGIN = 0.04
+_LEFT_MARGIN_WITH_AXIS_NAME = 0.1
+_RIGHT_MARGIN = 0.01
+
 _BAR_OPACITY = 0.45
 """Faint enough that a label which has to cross an error bar can still be read."""
 
@@ -123,7 +130,7 @@ def curve_figure(lines: Mapping[str, Curve], axis_name: str = "") -> Figure:
             color=colour(index),
             linestyle=dashes(index),
             linewidth=1.3,
-            marker="." if len(curve) < _MOST_MARKED_BATCHES else "",
+            marker="." if len(curve) < _FEWEST_POINTS_WITHOUT_DOTS else "",
         )
     axes.set_xlabel("Batch", fontsize=9)
     axes.set_ylabel(axis_name, fontsize=9, parse_math=False)
@@ -137,8 +144,10 @@ def curve_figure(lines: Mapping[str, Curve], axis_name: str = "") -> Figure:
             text.set_parse_math(False)
 
     # Only the margins that depend on the tick labels are measured, because layout engines take far longer.
-    left = _widest_tick_label(axes.yaxis, figure) + (0.1 if axis_name else 0.04)
-    right = _widest_tick_label(axes.xaxis, figure) / 2 + 0.01
+    left_margin = _LEFT_MARGIN_WITH_AXIS_NAME if axis_name else _LEFT_MARGIN
+    left = _widest_tick_label(axes.yaxis, figure) + left_margin
+    # A label is centred on its tick, so half of the last one can stick out on the right.
+    right = _widest_tick_label(axes.xaxis, figure) / 2 + _RIGHT_MARGIN
     figure.subplots_adjust(left=left, right=1 - right, bottom=0.19, top=0.96)
     return figure
 
@@ -149,7 +158,8 @@ def _widest_tick_label(axis: Axis, figure: Figure) -> float:
 
 
 def _as_labels(names: Sequence[str]) -> list[str]:
-    """Training above decoding, without the rule against repeats if every decoding has it."""
+    """Turn names of the form "training; decoding" into labels in which each part starts a new line.
+    The words ", no repeats" are dropped if every name with a decoding has them."""
     with_decoding = [name for name in names if "; " in name]
     if all(_NO_REPEATS in name for name in with_decoding):
         names = [name.replace(_NO_REPEATS, "") for name in names]

@@ -26,6 +26,7 @@ class Yamnet(Encoder):
 
     @classmethod
     def initial(cls, data: TrainingData, **options: Any) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """The constructor's options, and the pretrained weights that a new encoder starts from."""
         weights = read_weights(data.pretrained_weights("yamnet"))
         return options, {key: value for key, value in weights.items() if key.startswith("layers.")}
 
