@@ -47,9 +47,9 @@ class CaptionDataModule(LightningDataModule):
     label = "custom data"
     """What the data is, for tables, reports and the model card."""
     caveat = ""
-    """What a model that was trained on it says when it first captions."""
+    """A warning that a model trained on this data shows when it first captions."""
     terms = ""
-    """What a model's card must say about using it."""
+    """The data's terms of use, which the card of a model trained on it must state."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class CaptionDataModule(LightningDataModule):
         return []
 
     def fetch(self) -> None:
-        """Download what is absent."""
+        """Download any of the data set's files that are absent."""
 
     def class_parents(self) -> dict[str, str]:
         """For data with AudioSet labels, the class above each class."""
@@ -182,7 +182,7 @@ class CaptionDataModule(LightningDataModule):
         return fetch_weights(self.root, name, mirror=mirror)
 
     def connect(self, needs: Needs) -> None:
-        """A stage's module calls this once it has a model."""
+        """Say what the model needs of its batches. A stage's module calls this once it has a model."""
         self._needs = needs
 
     @property
@@ -231,7 +231,8 @@ class CaptionDataModule(LightningDataModule):
         if cache is None:
             return PreparedInputs(clips, encoder, cache_dir=self.cache_dir, quiet=quiet)
         if self.trainer and self._world_size > 1:
-            # Each rank encodes its share. A fault is raised below, by every rank, so none is left waiting.
+            # Each rank encodes its share. An error is ignored here, so that no rank is left waiting at the
+            # barrier. `CachedInputs` then meets the same error, and raises it on every rank.
             with suppress(DivcapError):
                 cache.fill(clips[self._rank :: self._world_size], quiet=quiet)
             self.trainer.strategy.barrier()
@@ -295,6 +296,7 @@ class CaptionDataModule(LightningDataModule):
 
 
 def _leave_process_group(worker: int) -> None:
-    """A signal to the group must not end the workers before the checkpoint is saved."""
+    """Give a loader's worker its own process group. A signal to the main group, such as Ctrl-C, then does
+    not end the worker before the checkpoint is saved."""
     if hasattr(os, "setpgrp"):
         os.setpgrp()

@@ -35,9 +35,9 @@ class Batch:
     clip_ids: Tensor
     digests: list[str]
     encoded: bool
-    """The inputs are already the encoder's frames."""
+    """Whether the inputs are already the encoder's frames."""
     filler: bool = False
-    """A repeat that keeps this rank in step with the others. It counts for nothing."""
+    """Whether this is a repeated batch that only keeps the rank in step with the others. It is not scored."""
     styles: list[int] | None = None
     """Each clip's place among the model's styles."""
 
@@ -169,7 +169,8 @@ class TrainingOrder(DistributedSampler):
 
 
 class EvaluationOrder(DistributedSampler):
-    """Every clip once, by length. The batches are the same for any number of ranks, and are dealt out."""
+    """Every clip once, in order of length. The batches are the same for any number of ranks, and are dealt
+    out to the ranks in turn."""
 
     def __init__(self, dataset: BatchDataset, *, batch_size: int, rank: int = 0, ranks: int = 1) -> None:
         order = np.argsort(dataset.inputs.lengths, kind="stable").tolist()

@@ -10,8 +10,8 @@ HELD_OUT_FROM: dict[Split, tuple[Split, ...]] = {
     "validation": ("test",),
     "train": ("validation", "test"),
 }
-"""Each split loses any sound that is also in one of the splits listed for it. Validation loses the test's
-sounds too, since it chooses the model."""
+"""A sound is removed from a split if it is also in one of the splits listed for it. Test sounds are removed
+even from validation, since validation scores choose the model."""
 
 
 class Identity(NamedTuple):
@@ -35,12 +35,12 @@ class Clip:
     style: str = ""
     """The style that the generator is conditioned on, where several data sets are mixed."""
     weight: float = 1.0
-    """How often an epoch visits it."""
+    """How many times an epoch visits the clip, on average."""
     data_set: str = ""
-    """The name of its set, where several are mixed."""
+    """The name of the clip's data set, where several are mixed."""
     is_copy: bool = False
-    """Another clip has its captions, so their n-grams are not counted again."""
+    """Whether another clip has the same captions, in which case their n-grams are not counted again."""
     recording: str = ""
-    """The longer recording that it was cut from, if its table says."""
+    """The longer recording that the clip was cut from, if the table names one."""
     identity: Identity | None = field(default=None, compare=False, repr=False)
-    """Kept once splitting has found it, so that nothing has to look at the file again."""
+    """Set when the splits are made, so that nothing has to read the file again to identify it."""

@@ -47,8 +47,9 @@ def is_silent(sound: Sound) -> bool:
 
 
 def sound_identity(sound: Sound, path: Path) -> Identity:
-    """Two files of silence are not copies, so a silent file is known by its path."""
-    # A float file can hold a whole recording below the level of silence.
+    """The sound's digest and sketch. A silent file is identified by its path instead, so that two files of
+    silence do not count as copies."""
+    # The level alone is not enough, because a float file can hold a whole recording at a very low level.
     if is_silent(sound) and len(np.unique(sound.samples)) <= _MOST_VALUES_OF_DITHER:
         return _by_path(path)
     sketch = sketch_sound(sound)
@@ -56,7 +57,7 @@ def sound_identity(sound: Sound, path: Path) -> Identity:
 
 
 def identities(clips: Sequence[Clip], cache: Path) -> list[Identity]:
-    """A file is read only if the cache has no note of it."""
+    """Each clip's Identity. A file is read only if its identity is not in the cache."""
     notes = FileNotes(cache, "sketch")
     bar = progress_bar(clips, "Looking for copies", unit="clip", delay=2, disable=not is_first_process())
     return [_clip_identity(clip, notes) for clip in bar]

@@ -119,7 +119,7 @@ class PreparedInputs:
         return len(prepared), digest
 
     def _recall(self, notes: FileNotes, index: int) -> tuple[int, str]:
-        """The length and the digest from a note, so that a stage need not read every file as it starts."""
+        """Like `_read`, but from the cache if possible, so that a stage starts without reading every file."""
         path = self._clips[index].source
         assert isinstance(path, Path)
         length, digest = json.loads(notes.recall(path, lambda: json.dumps(self._read(index))))
@@ -140,8 +140,9 @@ class PreparedInputs:
 
 
 class SoundCache:
-    """One `.npy` for each sound. Each file appears whole and is the same whoever writes it, so runs and ranks
-    share the folder without locks. `decided_by` has all that decides the arrays, as JSON values."""
+    """A folder with one `.npy` for each sound. Each file is written atomically and is the same whoever writes
+    it, so runs and ranks share the folder without locks. `decided_by` is the cache's key: everything besides
+    the sound that affects the arrays, as JSON values."""
 
     holds: ClassVar[str]
     """`frames` or `prepared`."""
@@ -159,7 +160,7 @@ class SoundCache:
         return self._arrays / f"{digest}.npy"
 
     def _length(self, digest: str) -> int:
-        """0 if the array is absent or damaged."""
+        """The length of the cached array, or 0 if the array is absent or damaged."""
         try:
             return len(np.lib.format.open_memmap(str(self.path(digest)), mode="r"))
         except Exception:  # NumPy's header parser raises many kinds.
@@ -170,7 +171,7 @@ class SoundCache:
         assert isinstance(clip.source, Path)
         digest = self._digests.recall(clip.source, lambda: self._encode(clip))
         length = self._length(digest)
-        if length == 0:  # The note has outlived the array, or was made for another encoder.
+        if length == 0:  # The digest is known, but the array was deleted or this encoder never made it.
             digest = self._encode(clip)
             length = self._length(digest)
         return length, digest

@@ -39,7 +39,8 @@ def locate_audio(
 
 
 def locate_frames(names: Sequence[str], folder: Path) -> dict[str, Path]:
-    """`rain.wav` has its frames in `rain.wav.npy` or `rain.npy`, whatever its own suffix."""
+    """The `.npy` file for each name that has one. For `rain.wav` that is `rain.wav.npy`, or else `rain.npy`.
+    Any other suffix is treated as `.wav` is."""
     found = locate_audio(names, folder, suffixes={".npy"})
     if all(name in found for name in names):
         return found
@@ -75,7 +76,8 @@ def read_located(
 
 
 def with_folder_splits(clips: Located) -> Located | None:
-    """The clips marked by the folders in their names, or else by those that their files lie in.
+    """Give each clip the split that its folder stands for, such as `train/`. The folders in the table's file
+    names are tried first, and then the folders that the files really lie in.
 
     None if the table marks splits itself, or the folders are not splits.
     """

@@ -17,10 +17,10 @@ _ENCODER_FOR_INPUT = {"tags": "tags", "frames": "precomputed", "labels": "classe
 class Needs:
     vocabulary: Vocabulary
     encoder: Encoder
-    """Its front end prepares the clips."""
+    """The encoder whose `prepare` is applied to each clip."""
     max_tokens: int = 30
     frozen_encoder: Mapping[str, Any] | None = None
-    """The encoder's name and options, if it stays as it is, so that its frames can be cached."""
+    """The encoder's name and options if it is frozen, in which case its frames can be cached."""
     style_id: Callable[[str | None], int] = lambda style: 0
     seed: int = 0
     position: Callable[[], int] | None = None

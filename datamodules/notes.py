@@ -1,4 +1,7 @@
-"""Notes in the cache on files that have been read. A note holds until its file's size or times change."""
+"""Caches facts about files, such as their digests, so that the files need not be read again.
+
+A cached fact is called a note. It is valid until its file's size or times change.
+"""
 
 import hashlib
 import json
@@ -21,7 +24,8 @@ def _state(path: Path) -> tuple[str, int, int, int]:
 
 
 def remembered(cache: Path, question: object, files: Sequence[Path], answer: Callable[[], str]) -> str:
-    """The answer to one question about all of some files."""
+    """The result of `answer()`, cached until any of the files changes. `question` is the key that tells this
+    result from others about the same files."""
     note = cache / "notes" / short_hash((question, [_state(path) for path in files]))
     with suppress(OSError, ValueError):
         if found := note.read_text(encoding="ascii"):
@@ -45,7 +49,7 @@ class FileNotes:
         self._journals: dict[str, _Journal] = {}
 
     def recall(self, path: Path, answer: Callable[[], str]) -> str:
-        """The noted answer, or else a new one."""
+        """The cached answer for the file. If there is none, call `answer()` and cache its result."""
         state = _state(path)
         folder = os.path.dirname(state[0])  # noqa: PTH120 (a Path for each file would double the time)
         if folder not in self._journals:

@@ -89,7 +89,8 @@ class TableDataModule(CaptionDataModule):
 
     @cached_property
     def _splits(self) -> dict[Split, list[Clip]]:
-        """A clip whose file is missing has no `source`. It keeps its place in the draw of held-out clips."""
+        """The clips of every split. A clip whose file is missing has an empty `source`. It still takes part
+        in the random choice of held-out clips, so that a missing file does not move the other clips."""
         splits = self._given_splits()
         if self._test_only:
             return splits
@@ -109,7 +110,7 @@ class TableDataModule(CaptionDataModule):
         return splits
 
     def _with_identities(self, splits: dict[Split, list[Clip]]) -> dict[Split, list[Clip]]:
-        """The one pass over the files that looks for copies."""
+        """Set each clip's `identity`, by which copies are found, in a single pass over the files."""
         everything = [clip for clips in splits.values() for clip in clips]
         found = iter(identities(everything, self.cache_dir))
         return {
@@ -175,7 +176,8 @@ class TableDataModule(CaptionDataModule):
 
 
 def _one_clip_a_file(entries: list[Entry], recordings: dict[CaptionedClip, str]) -> list[Clip]:
-    """Two tables, or two names, may give one file. Its first name then has the captions of both."""
+    """Make one clip for each file. If two tables or two names refer to the same file, the clip has the name
+    that sorts first, and the captions of both."""
     clips: dict[object, Clip] = {}
     for row, path in sorted(entries, key=lambda entry: entry[0].file_name):
         key = os.path.abspath(path) if path else (row.file_name,)  # noqa: PTH100 (links are other clips)

@@ -27,7 +27,7 @@ DEFAULT_ARCHITECTURE: dict[str, Any] = {
 STARTED_FROM_DEFAULT_WEIGHTS = "the encoder's defaults"
 """A model's training fact `started from`, if its encoder did not start from random weights."""
 _OPTIONS_OF_TRAINING = ("dropout", "attention_dropout", "spec_augment")
-"""The options of a part that leave the meaning of its weights as it is."""
+"""The encoder's and the decoder's options that only affect training, and so may change in fine-tuning."""
 
 
 class _Conflict(NamedTuple):
@@ -48,7 +48,8 @@ def model_to_fine_tune(init_from: str) -> Path:
 
 
 def new_architecture(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Options for a part with no `name` are the default part's."""
+    """The default architecture with the `given` options. If the options for the encoder or the decoder have
+    no `name`, they are applied to the default encoder or decoder."""
     architecture = DEFAULT_ARCHITECTURE | dict(given)
     for part, default in DEFAULT_PARTS.items():
         if "name" not in architecture[part]:
@@ -80,8 +81,8 @@ def fit_to_pieces(model: CaptionModel, captions: torch.Tensor, given: Mapping[st
 def fine_tuned_architecture(
     model: CaptionModel, given: Mapping[str, Any], data: TrainingData, origin: str, *, rehearsed: bool
 ) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    """The model's own architecture with what was given, and the weights that its encoder starts from.
-    Settings that the model's weights cannot follow are refused."""
+    """The model's own architecture with the `given` options applied, and the weights that its encoder starts
+    from. Options that do not fit the model's trained weights are refused."""
     architecture = dict(model.architecture)
     encoder_name = model.encoder.rehearsed_as if rehearsed else architecture["encoder"]["name"]
     encoder_class = ENCODERS.find(encoder_name)
@@ -130,7 +131,9 @@ def _conflicts_of_part(
 def _options_naming_its_weights(
     differing: list[str], model: CaptionModel, wanted: Mapping[str, Any], data: TrainingData
 ) -> list[str]:
-    """A model does not store where its encoder's weights came from. An option that names the same source
+    """Those of the `differing` encoder options that only say where the model's present weights came from.
+
+    A model does not store where its encoder's weights came from. An option that names the same source
     again, such as `weights: panns`, changes nothing."""
     own = model.architecture["encoder"]
     unstored = [name for name in differing if own.get(name) is None]

@@ -41,7 +41,7 @@ def prepare_averaging(trainer: Trainer, module: LightningModule) -> None:
     callbacks = _callbacks(trainer)
     prepared: list[Callback] = []
     for callback in callbacks:
-        if isinstance(callback, ExactCopies):  # It is left from an earlier fit.
+        if isinstance(callback, ExactCopies):  # An earlier fit added this one, and a new one is added below.
             continue
         if isinstance(callback, StochasticWeightAveraging):
             callback = EpochAveraging(callback, trainer.max_epochs)

@@ -8,7 +8,7 @@ from divcap.models.output import WordShares
 from divcap.text.vocabulary import EOS
 
 _MOST_WORDS = 40
-"""Kept for each clip."""
+"""At most this many words are kept for each clip."""
 _MOST_COUNTED = 3
 """A word that a clip's captions use more often than this gains no more weight."""
 _LEAST_RARITY = 1.5
@@ -16,9 +16,11 @@ _LEAST_RARITY = 1.5
 
 
 class ClipSmoothing:
-    """Where a caption has a content word, `share` of the target goes to the clip's words, by tf-idf.
-    Other places are left alone, or samples lose their grammar; and so are words that the caption has
-    already said, or the generator learns to repeat itself.
+    """Where the target is a content word, `share` of its probability is spread over the words of all the
+    clip's captions, in proportion to their tf-idf.
+
+    Other targets are not smoothed, because samples would then lose their grammar. Words that the caption has
+    already used get no share, because the generator would then learn to repeat itself.
 
     `tokens` holds every training caption, and `clips` each one's clip. `unknown` is the id of <unk>.
     """

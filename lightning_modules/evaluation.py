@@ -38,7 +38,7 @@ def on_host(outputs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def mean_values(batches: Sequence[Outputs]) -> dict[str, float]:
-    """Each batch weighs as much as it has clips."""
+    """The mean of each value over the batches, with each batch weighted by its number of clips."""
     sums: dict[str, float] = defaultdict(float)
     clip_count = 0
     for clips, values in batches:
@@ -50,7 +50,7 @@ def mean_values(batches: Sequence[Outputs]) -> dict[str, float]:
 
 
 def training_captions(data: CaptionDataModule, model: CaptionModel, *, is_training: bool) -> list[str] | None:
-    """What `novel_share` compares with, or None if `data` does not hold the model's training set.
+    """The training captions, for the metric `novel_share`. None if `data` lacks the model's training set.
 
     A test may use other data than the model learned from, or run where only the test split is present.
     """
@@ -95,7 +95,8 @@ class Evaluation:
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        """Of all the clips as one corpus, and of each of several data sets as `NAME/KEY`."""
+        """The scores of all the clips as one corpus. If several data sets are mixed, each also has its own
+        scores, under keys of the form `NAME/KEY`."""
         if not self.captioned:
             return {}
         scores = _scores(self.captioned, self.metrics, self.training_captions)

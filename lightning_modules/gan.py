@@ -141,7 +141,7 @@ class GANCaptionModule(TrainingModule):
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         super().on_train_batch_start(batch, batch_idx)
-        # A callback may have changed these in `hparams`, past the setters that check and apply them.
+        # A callback may have changed these directly in `hparams`. The setters check and apply them.
         self.sigma = self.hparams["sigma"]
         self.lambda_ = self.hparams["lambda_"]
         terms = " + ".join(f"{weight:g} {name}" for name, weight in self.rewards.weights.items() if weight)
@@ -157,7 +157,7 @@ class GANCaptionModule(TrainingModule):
         greedy = generator.words(greedy_tokens)
         clips = replace(clips, greedy=greedy)
 
-        # Equation 5: the discriminator learns to tell human captions from these.
+        # Equation 5: the discriminator learns to tell human captions from generated ones.
         verdicts = self.rewards.verdicts(clips, sampled, greedy)
         if verdicts:
             self.update(torch.stack([verdict.loss for verdict in verdicts.values()]).sum(), CRITICS)
@@ -184,7 +184,7 @@ class GANCaptionModule(TrainingModule):
         return self.logged(values)
 
     def draw(self, clips: int) -> tuple[Tensor, Tensor]:
-        """z, and the uniform numbers that choose the sampled words."""
+        """Draw the noise z, and the uniform random numbers that choose the sampled words."""
         generator = self.model.generator
         noise = generator.draw_noise(clips, self.draws, per_step=self.noise_per_step)
         noise = self.sigma * around_modes(noise, self.noise_modes)

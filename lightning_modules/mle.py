@@ -147,7 +147,8 @@ class MLECaptionModule(TrainingModule):
         return fitted_max_tokens(_texts(data), least)
 
     def deciding(self, settings: dict[str, Any], data: CaptionDataModule) -> dict[str, Any]:
-        """An architecture option that is not given counts as its default, or with `init_from` as nothing."""
+        """Adds the architecture to the settings that decide the result. For a new model, an option that the
+        user did not give is recorded with its default. With `init_from`, such an option is left out."""
         options = {f"model.{key}": value for key, value in self.architecture.items()}
         fitted = {"max_tokens": self.max_tokens_for(data)}
         if self.init_from:
@@ -175,7 +176,8 @@ class MLECaptionModule(TrainingModule):
             self.model = self._new_model(data)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """A pretrained decoder must spell and start captions as it did when the checkpoint was trained."""
+        """If the checkpoint's pretrained decoder tokenized or started captions differently from the one that
+        was just built, use the checkpoint's model instead, since its weights were trained that way."""
         if "model" in checkpoint and self.trainer.ckpt_path is not None:
             stored = checkpoint["model"]["architecture"]["decoder"]
             built = self.model.architecture["decoder"]
@@ -191,7 +193,8 @@ class MLECaptionModule(TrainingModule):
     def _read_captions(
         self, data: CaptionDataModule, vocabulary: Vocabulary, max_tokens: int
     ) -> tuple[Tensor, DocumentFrequencies]:
-        """The training captions' tokens and n-grams. It also sets what the loss takes from them."""
+        """The training captions' tokens and n-gram frequencies. This also sets `clip_smoothing` and `boost`,
+        which the loss uses and which are computed from those captions."""
         for warning in caption_warnings(_texts(data), max_tokens):
             tell(f"{data.label}: {warning}")
         tokens, owners = encode_captions(data.clips("train"), vocabulary, max_tokens)
@@ -238,7 +241,8 @@ class MLECaptionModule(TrainingModule):
         vocabulary = Vocabulary.from_captions(_texts(data), min_count=self.min_word_count, known=known_words)
         vocabulary = writable_vocabulary(vocabulary, architecture["decoder"], _texts(data), data.label)
         tokens, frequencies = self._read_captions(data, vocabulary, architecture["max_tokens"])
-        if rehearsed:  # Selection must still tell rare words from common ones in what the model knew.
+        if rehearsed:
+            # Keep the earlier counts too, so that the `select` decoding still knows which old words are rare.
             frequencies = frequencies.joined(earlier.frequencies)
         model = earlier.with_vocabulary(vocabulary, frequencies, data.styles, architecture, encoder_weights)
         if model.generator.pieces:
@@ -291,7 +295,8 @@ class MLECaptionModule(TrainingModule):
             self._rehearsal = Rehearsal(teacher.to(self.device), earlier.generator.output.out_features)
 
     def _teacher(self, earlier: CaptionModel) -> CaptionModel:
-        """The earlier model's weights, in this model's shape."""
+        """A copy of the earlier model that has this model's vocabulary, styles and architecture, so that the
+        two can be compared token by token."""
         model = self.model
         encoder_weights = model.encoder.state_dict() | dict(earlier.encoder.named_parameters())
         return earlier.with_vocabulary(
@@ -309,7 +314,7 @@ class MLECaptionModule(TrainingModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Values:
         related = self.clip_smoothing(batch.captions, batch.clip_ids) if self.clip_smoothing else None
         total, tokens = self._cross_entropy(self.encode_for_training(batch), self.label_smoothing, related)
-        # DDP averages over ranks, so this is the mean over the joined batch's tokens.
+        # DDP averages over ranks, so this scaling gives the mean over the tokens of all the ranks' batches.
         loss = total * self.trainer.world_size / self.sum_over_ranks(tokens)
         if self._rehearsal is None:
             self.update(loss)

@@ -1,4 +1,4 @@
-"""Keeps a model that is being fine-tuned writing as it did about all the sounds that the new data lacks."""
+"""Keeps a model that is being fine-tuned from forgetting how to caption sounds that the new data lacks."""
 
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ from divcap.models.caption_model import CaptionModel
 from divcap.models.generator import real_tokens
 from divcap.models.interfaces import Memory, pad_clips
 
+# How many clips each device rehearses in each step. Inherited clips are those that the encoder kept from
+# earlier rounds of fine-tuning.
 _SIMULATED_CLIPS = 32
 _INHERITED_CLIPS = 8
-"""In each step, on each device."""
 
 
 class _Clips(NamedTuple):
@@ -51,8 +52,8 @@ class Rehearsal:
         return F.kl_div(written, expected, reduction="batchmean")
 
     def _draw_clips(self) -> _Clips:
-        """The generator is rehearsed on what it reads when it captions: each clip as the encoder focuses it,
-        in any of the styles."""
+        """Draw one step's clips, each with a random style. A simulated clip is replaced by its
+        `Evidence.focused` version if it has one, because that is what the generator reads in captioning."""
         encoder = self._teacher.encoder
         simulated = encoder.simulated_clips(_SIMULATED_CLIPS)
         device = simulated[0].device

@@ -78,7 +78,7 @@ class StageModule(LightningModule):
         self._evaluation: Evaluation | None = None
 
     def _check_options(self) -> None:
-        """As the module is made, so that a mistake shows before any stage trains."""
+        """This runs in the constructor, so that a mistaken option is reported before any stage trains."""
         for name in self.metrics:
             METRICS.find(name)
         with _blaming_decoding_option():
@@ -113,13 +113,14 @@ class StageModule(LightningModule):
                 settings[f"class {part.__name__}"] = digest
         starting_folder = self.hparams.get("generator", self.hparams.get("init_from"))
         if starting_folder:
-            with suppress(OSError, ValueError, KeyError, TypeError):  # Loading the model names what is wrong.
+            # A damaged model is ignored here, because loading it later reports what is wrong.
+            with suppress(OSError, ValueError, KeyError, TypeError):
                 description = json.loads(Path(starting_folder, "model.json").read_bytes())
                 settings |= architecture_plugins(description["architecture"])
         return settings
 
     def metric_plugins(self, monitor: str | None = None) -> dict[str, str]:
-        """A hash of each plugin metric's code. With `monitor`, only of a metric that it names."""
+        """A hash of each plugin metric's code. With `monitor`, only the metrics that it names are hashed."""
         hashes: dict[str, str] = {}
         for name in self.metrics:
             if monitor is None or name in monitor:
@@ -128,7 +129,7 @@ class StageModule(LightningModule):
 
     def check_trainer(self, trainer: Trainer, stage: str) -> None:
         """Refuse a Trainer's settings that this module cannot honour. `stage` is as in `setup`.
-        The commands ask before any stage has trained."""
+        The commands also call this before any stage has trained, so that they fail early."""
         precision = trainer.precision
         if precision.endswith("-true") and precision != "32-true":
             instead = "32-true" if precision == "64-true" else precision.replace("-true", "-mixed")
@@ -194,7 +195,8 @@ class StageModule(LightningModule):
         if not gives_evidence(model.encoder):
             frames = ClipFrames(clips.frames, clips.padding, batch.digests)
             return {"captions": generate(model, frames, model.decoding, self.seed)}
-        # Such an encoder chooses what the generator reads, so it starts again from the inputs.
+        # An encoder that gives evidence may replace the clip that the generator reads. So the frames in
+        # `clips` are not used, and captioning starts again from the batch's inputs.
         prepared = []
         for clip, length in enumerate(batch.lengths.tolist()):
             style_id = batch.styles[clip] if batch.styles else 0
@@ -203,7 +205,7 @@ class StageModule(LightningModule):
         return {"captions": [list(captions) for captions in sets]}
 
     def captioner(self) -> Captioner:
-        """For captioning files with a copy of the model as it is now."""
+        """A Captioner for sound files. It has a copy of the model, so further training does not change it."""
         return Captioner(deepcopy(self.model), self.device)
 
     def on_validation_batch_start(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
@@ -226,7 +228,7 @@ class StageModule(LightningModule):
         self._evaluation = None
 
     def _keep_outputs(self, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        if batch.filler:  # It only keeps this rank in step with the others.
+        if batch.filler:  # A filler batch only keeps this rank in step with the others.
             return
         values = {} if outputs is None else on_host(outputs)
         self._outputs.append((batch.clip_ids.tolist(), values))
@@ -325,4 +327,4 @@ class StageModule(LightningModule):
         return module.eval().to("cpu" if map_location is None else map_location)
 
     def restore(self, checkpoint: Mapping[str, Any], path: Path) -> None:
-        """Make what `export` needs besides the model."""
+        """A hook that `load_from_checkpoint` calls, to rebuild whatever `export` needs besides the model."""

@@ -1,5 +1,5 @@
-"""The base of the stages that train. They optimize manually, under which the Trainer runs no schedule and
-refuses to clip or accumulate gradients, so this module does all three."""
+"""The base of the stages that train. They use Lightning's manual optimization, in which the Trainer runs no
+learning-rate schedule and refuses to clip or accumulate gradients. So this module does all three."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -58,7 +58,7 @@ class _WeightKind(NamedTuple):
 
 
 _PLAIN_KINDS = [_WeightKind(part=None, decays=True), _WeightKind(part=None, decays=False)]
-"""Every optimizer's first two groups."""
+"""The kinds of every optimizer's first two parameter groups."""
 _EPOCHS_PER_DROP = 10
 """The `steps` schedule falls tenfold this often."""
 
@@ -180,8 +180,8 @@ class TrainingModule(StageModule):
         return total
 
     def rate_factor(self) -> float:
-        """The share of the peak rate. It depends on the batch's number alone, so a checkpoint needs no
-        scheduler's state."""
+        """The current learning rate, as a share of the peak rate. It depends on the batch's number alone,
+        so a checkpoint needs no scheduler's state."""
         per_epoch = self.trainer.num_training_batches
         warmup = self.optimization.warmup_epochs * per_epoch
         if self.batches_done < warmup:
@@ -203,7 +203,7 @@ class TrainingModule(StageModule):
         self._set_rates()
 
     def on_train_start(self) -> None:
-        # A checkpoint has restored the optimizers by now, and this module's options override what it held.
+        # A resumed run has restored its optimizers by now. This module's options override the stored values.
         for group, kind, _ in self._own_groups():
             group["weight_decay"] = self.optimization.weight_decay if kind.decays else 0.0
         self._set_rates()
@@ -224,7 +224,7 @@ class TrainingModule(StageModule):
             last_scheduled = group.get("scheduled_lr")
             if scheduled == last_scheduled:
                 continue
-            # A callback's change to the rate stays, as a factor on the schedule.
+            # If a callback has changed the rate, keep its change as a factor on the scheduled rate.
             callbacks_factor = group["lr"] / last_scheduled if last_scheduled else 1
             group["lr"] = scheduled * callbacks_factor
             group["scheduled_lr"] = scheduled

@@ -11,13 +11,15 @@ from divcap.text.vocabulary import Vocabulary
 from divcap.text.words import split_words
 
 _MOST_LOST_SHARE = 0.1
-"""Of the running words. More than this is no stray letter, but a tokenizer that does not fit the captions."""
+"""The largest share of the captions' words, counting repeats, that the decoder may be unable to write.
+A larger share means that its tokenizer does not fit the captions."""
 
 
 def writable_vocabulary(
     vocabulary: Vocabulary, decoder: Mapping[str, Any], captions: Sequence[str], data_label: str
 ) -> Vocabulary:
-    """`decoder` is its name and options. The words that it cannot write are left out, and so become <unk>."""
+    """The vocabulary without the words that the decoder cannot write, which then become <unk>.
+    `decoder` holds the decoder's name and options."""
     options = dict(decoder)
     decoder_class = DECODERS.find(options.pop("name", None))
     lost = decoder_class.unwritable_words(vocabulary.words, **options)

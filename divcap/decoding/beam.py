@@ -26,7 +26,7 @@ class _Beams:
     latest: Tensor
     """The last token."""
     parents: Tensor
-    """Which beam of the step before it continues."""
+    """The index of the beam, in the previous step, that this beam continues."""
 
 
 class _History:
@@ -44,7 +44,7 @@ class _History:
         self.ended_scores[searches, step] = beams.scores.masked_fill(~ended, -torch.inf)
 
     def best_captions(self) -> tuple[Tensor, Tensor]:
-        """(searches, beams, tokens), and their scores."""
+        """Trace back each search's best captions, as (searches, beams, tokens), with their scores."""
         _, steps, beam_size = self.tokens.shape
         scores, places = self.ended_scores.flatten(1).topk(beam_size)
         # A tiny vocabulary can have fewer captions than beams. The best one is then repeated.
@@ -132,7 +132,8 @@ def _extend(
     if begins_word is None:  # Every continuation has the same number of words.
         totals, best = totals.topk(beam_size)
         scores = totals / (step + 1)
-    else:  # Per piece, a search would favour long words, whose later pieces are all but certain.
+    else:
+        # Score per word. A score per piece would favour long words, whose later pieces are all but certain.
         lengths = (lengths.view(-1, 1) + begins_word[options]).view_as(totals)
         scores, best = (totals / lengths.clamp(min=1)).topk(beam_size)
         totals = totals.gather(1, best)
@@ -142,7 +143,8 @@ def _extend(
 
 
 def _filtered_log_softmax(logits: Tensor, filters: Sequence[LogitFilter], prefixes: Prefixes) -> Tensor:
-    """Bans come after the softmax, or a beam would gain from having its likeliest word banned."""
+    """Apply the filters that ban words after the softmax, and the others before it. A ban before the softmax
+    would raise the other words' probabilities, so a beam would gain from having its likeliest word banned."""
     for each in filters:
         if not each.bans:
             each.apply(logits, prefixes)

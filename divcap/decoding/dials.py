@@ -1,4 +1,4 @@
-"""What the dials `-n`, `--sigma` and `--diversity` change in a decoding, for every command that has them."""
+"""Turns the "dials", which are the flags `-n`, `--sigma` and `--diversity`, into decoding options."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def dial_options(
     """The options to change in `decoding`. A dial that is None changes nothing."""
     options: dict[str, Any] = {}
     if captions is not None:
-        # Fewer captions than the model's usual number are the first of its usual set.
+        # If fewer captions than usual are asked for, decode the model's usual set and return its first ones.
         options |= {"captions": captions, "set_size": max(decoding.set_size, decoding.captions)}
     if sigma is not None:
         options |= sigma_options(decoding.method, sigma)

@@ -32,13 +32,14 @@ class Prefixes(NamedTuple):
         return cls(owners.new_empty(rows, 0), owners)
 
     def extended(self, parents: Tensor, latest: Tensor) -> "Prefixes":
-        """New rows, each of which is one of these, its parent, with one more word."""
+        """The next step's prefixes. Row i is the present row `parents[i]`, followed by `latest[i]`."""
         return Prefixes(torch.cat([self.words[parents], latest[:, None]], dim=1), self.clips[parents])
 
 
 class LogitFilter:
     bans = False
-    """Whether it only sets logits to −∞. Beam search gives a banned word's probability to no other word."""
+    """Whether the filter only sets logits to −∞. Beam search applies such a filter after its softmax, so that
+    a banned word's probability is not passed on to the other words."""
 
     def apply(self, logits: Tensor, prefixes: Prefixes) -> None:
         """Change (rows, words) in place. Reading a tensor's value here would stall a GPU."""
@@ -72,7 +73,7 @@ class NoRepeatedStem(LogitFilter):
 
 
 class NothingUnheard(LogitFilter):
-    """Bans the words of each clip's unheard stems."""
+    """Bans the words for sounds that the encoder has ruled out of a clip, as listed in `Evidence.unheard`."""
 
     bans = True
 
@@ -98,8 +99,8 @@ class RarityBoost(LogitFilter):
 
 
 class Steering(LogitFilter):
-    """Raises the words for each cue that a caption has yet to name, and holds back its end. A language
-    model tends to leave out what the encoder heard."""
+    """Raises the logits of the words for each cue that a caption has yet to name, and lowers the end token's
+    logit while any cue is unnamed. Without this, a language model tends to omit what the encoder heard."""
 
     def __init__(
         self, clips: Sequence[Sequence[Cue]], vocabulary: Vocabulary, force: float, device: torch.device

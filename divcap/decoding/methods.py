@@ -23,7 +23,7 @@ from divcap.models.interfaces import Memory
 from divcap.text.flaws import broken_captions
 
 _ROWS_AT_ONCE = {"cpu": 640, "cuda": 16_384}
-"""On a CPU, more rows only push the logits out of the cache."""
+"""How many captions are decoded together. On a CPU, more would only push the logits out of its cache."""
 _ROWS_ON_OTHER_DEVICES = 2048
 _BROKEN_PENALTY = 100
 """More than any CIDEr-D, so that broken captions come last."""
@@ -166,8 +166,8 @@ def _replace_duplicates(
 ) -> None:
     """Searches again, more widely, for those draws of one clip, and changes `captions` and `scores` in place.
 
-    A search with as many different beams as the set has captions must have one that the set lacks. It has
-    twice as many, since some may spell the same text.
+    If a search has as many different beams as the set has captions, one of them must be new to the set. The
+    search is made twice that wide, since several beams may spell the same text.
     """
     width = 2 * max(options.captions, options.beam_size)
     filters = token_filters(task, options)
@@ -189,7 +189,8 @@ def _likelihood_per_word(model: Writer, memory: Memory, captions: Tensor) -> Ten
 
 
 def _ranked(model: Writer, captions: Tensor, likelihoods: Tensor, order: str) -> Tensor:
-    """Likelihoods under different z favour repetition, so by default they only break ties in agreement."""
+    """Sort each clip's captions, the best first. By default the best is the one that agrees most with the
+    others. Likelihood then only breaks ties, because across different z it favours repetitive captions."""
     captions = _best_first(captions, likelihoods)
     if order == "likelihood" or captions.shape[1] == 1:
         return captions

@@ -8,13 +8,14 @@ from torch import Tensor
 from divcap.seeding import derive_seed
 
 _SHARE_BETWEEN_MODES = 0.96
-"""Of the variance of z. The rest is within each mode. Narrow modes keep apart, so that each can learn
-its own way to describe a sound."""
+"""The share of z's variance that lies between the modes. The rest is within each mode. Narrow modes do not
+overlap, so the generator can learn a different way to describe a sound for each."""
 
 
 @cache
 def _centres(modes: int, width: int) -> list[list[int]]:
-    """Signs from a hash, and not from torch's generator, so that stored models outlive a change to it."""
+    """Each mode's centre, a vector of ±1. The signs come from a hash and not from torch's random generator,
+    so that stored models keep their modes even if that generator changes."""
     centres = []
     for mode in range(modes):
         centres.append([1 if derive_seed("mode", mode, place) % 2 else -1 for place in range(width)])

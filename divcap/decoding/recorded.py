@@ -21,11 +21,12 @@ class _Recording:
     ):
         self._inputs = [each.clone() for each in inputs]
         self._graph = torch.cuda.CUDAGraph()
-        # Recordings share memory, since each result is copied out at once. NCCL's threads must not stop them.
+        # Recordings can share one memory pool, since each result is copied out at once. The `thread_local`
+        # mode keeps CUDA calls in NCCL's threads from aborting the recording.
         pool = None if earlier is None else earlier._graph.pool()
         recorder = torch.cuda.graph(self._graph, pool=pool, capture_error_mode="thread_local")
         function(*self._inputs)  # Libraries set themselves up on first use, which cannot be recorded.
-        torch.clear_autocast_cache()  # A cast that is skipped now would never be replayed.
+        torch.clear_autocast_cache()  # A cached cast would be left out of the recording, and go stale.
         with recorder:
             self._output = function(*self._inputs)
         torch.clear_autocast_cache()

@@ -27,8 +27,11 @@ def roll_out(
     filters: Sequence[LogitFilter] = (),
     drop_finished: bool = True,
 ) -> Tensor:
-    """(clips, captions per clip, tokens). A CPU drops finished rows; other devices run every step on
-    every row, so that the loop never waits for the host."""
+    """Decode step by step, with `choose` picking each token. The result is (clips, captions, tokens).
+
+    A CPU drops finished rows. Other devices run every step on every row, so that the loop never waits for
+    the host.
+    """
     clips, captions = memory.offsets.shape[:2]
     device = memory.frames.device
     rows = torch.arange(clips * captions, device=device)
@@ -110,7 +113,7 @@ def sample(
 
 
 def roll_out_pairs(generator: Generator, memory: Memory, uniforms: Tensor, temperature: float) -> Tensor:
-    """For each z, a sample and then the greedy caption."""
+    """Decode two captions for each z: a sample in the even row, and the greedy caption in the odd row."""
     draws = uniforms.flatten(0, 1).to(memory.frames.device)
 
     def choose(logits: Tensor, rows: Tensor, step: int) -> Tensor:

@@ -78,7 +78,7 @@ class _Pool(NamedTuple):
 
 
 def select(task: DecodingTask, memory: Memory, options: Select) -> Tensor:
-    """(clips, captions, tokens)"""
+    """Each clip's chosen set of captions, as (clips, captions, tokens)."""
     vocabulary = task.model.vocabulary
     evidence = task.clips.evidence
     sets = []
@@ -175,7 +175,8 @@ def _scored_samples(
 ) -> list[_Candidates]:
     """Each clip's candidates, as words."""
     model = task.model
-    # Here `distinct` refuses whole candidates, so no sample is forced to go on with an unlikely word.
+    # The `distinct` filter is turned off, because it would force a sample to go on with an unlikely word.
+    # `_checked` refuses whole candidates that repeat a stem instead.
     filters = token_filters(task, replace(options, distinct=False))
     written, likelihoods = sample_candidates(model.generator, memory, uniforms, options, filters)
     words = model.generator.words(written)
@@ -306,9 +307,12 @@ def select_set(
     diversity: float,
     for_first: np.ndarray | float = 0.0,
 ) -> list[int]:
-    """Pick one at a time: the best quality, less a penalty for the share of its 3- and 4-grams that the
-    picked ones have. Copies of a picked caption, and captions that are not `allowed`, come last. `for_first`
-    adds to the quality in the first pick."""
+    """Pick `count` candidates greedily, and give their indices.
+
+    A candidate's worth is its quality, less a penalty for the share of its 3- and 4-grams that the captions
+    already picked also have. Copies of a picked caption, and captions that are not `allowed`, come last.
+    `for_first` is added to the quality for the first pick only.
+    """
     ngrams = pack_ngrams(candidates)[:, 2:]  # (candidates, 2 orders, places), with 0 past a caption's end.
     ngram_counts = np.maximum((ngrams != 0).sum(axis=-1), 1)
     # For each occurrence of an n-gram, the candidate that has it and its order.

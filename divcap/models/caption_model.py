@@ -19,7 +19,7 @@ from divcap.text.vocabulary import Vocabulary
 
 
 def _with_defaults(registry: Registry, spec: Mapping[str, Any]) -> dict[str, Any]:
-    """Spell out every option, so that a stored model outlives a change of defaults."""
+    """Fill in every default, so that a stored model is built the same way even if the defaults change."""
     parameters = inspect.signature(registry.find(spec.get("name"))).parameters.values()
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
     return {"name": spec["name"], **defaults, **spec}
@@ -28,7 +28,8 @@ def _with_defaults(registry: Registry, spec: Mapping[str, Any]) -> dict[str, Any
 def _initial(
     registry: Registry, spec: Mapping[str, Any], *arguments: Any
 ) -> tuple[dict[str, Any], dict[str, Tensor] | None]:
-    """From a config's name and options for a part, those that a model stores, and any pretrained weights."""
+    """Turn a config's `spec` of an encoder or a decoder into the name and options that a model stores.
+    The second result is the part's pretrained weights, if it has any."""
     options = dict(spec)
     name = options.pop("name", None)
     options, pretrained = registry.find(name).initial(*arguments, **options)
@@ -85,7 +86,7 @@ class CaptionModel(nn.Module):
             tie_embeddings=tie_embeddings,
         )
         self.styles = list(styles)
-        """The first is the default."""
+        """The names of the caption styles that the model can write. The first is the default."""
         self.style_offsets: nn.Embedding | None = None
         if styles:
             zeros = torch.zeros(len(styles), self.encoder.width)
@@ -115,7 +116,7 @@ class CaptionModel(nn.Module):
         return model
 
     def decode_with(self, given: Mapping[str, Any]) -> None:
-        """Change some of its decoding, or take the whole of one that was stored."""
+        """Update the model's decoding options. `given` may be a few options, or a whole stored decoding."""
         self.decoding = self.decoding.changed(given)
 
     def style_id(self, style: str | None) -> int:
@@ -142,10 +143,10 @@ class CaptionModel(nn.Module):
         """A copy to fine-tune, which keeps the decoding.
 
         Args:
-            vocabulary: It starts with this model's words. Its new words start untrained.
-            styles: They come before the model's own, and a new one starts as the model's default.
-            changes: To the architecture. They must leave the shapes of the weights as they are.
-            encoder_weights: In place of this model's, for an encoder that `changes` replaces.
+            vocabulary: Must begin with this model's words. The further words start untrained.
+            styles: Placed before the model's own styles. A new style starts as a copy of the default one.
+            changes: Changes to the architecture. They must leave the shapes of the weights as they are.
+            encoder_weights: Used in place of this model's encoder weights, if `changes` replaces the encoder.
         """
         styles = list(dict.fromkeys([*styles, *self.styles]))
         architecture: dict[str, Any] = {**self.architecture, **(changes or {}), "styles": styles}
@@ -166,7 +167,8 @@ class CaptionModel(nn.Module):
 
 
 def _copy_known_rows(old: nn.Module, new: nn.Module, old_words: Vocabulary, new_words: Vocabulary) -> None:
-    """Copy every weight. One that has a row for each word leaves the rows of new words as they are."""
+    """Copy every weight from `old` to `new`. In a weight that has a row for each word, the rows of the new
+    words keep their initial values."""
     known = old_words.output_size
     old_weights = old.state_dict()
     for key, weight in new.state_dict().items():

@@ -25,7 +25,7 @@ class CaptionReader(nn.Module):
         return states.unflatten(0, captions.shape[:-1]), real_tokens(captions)
 
     def last_state(self, captions: Tensor) -> Tensor:
-        """The state after each caption's end token. The padding, half of a batch, is never read."""
+        """The state after each caption's end token. Packing skips the padding, about half of a batch."""
         self.gru.train()
         rows = captions.flatten(0, -2)
         lengths = real_tokens(rows).sum(dim=1).cpu()

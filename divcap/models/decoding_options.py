@@ -33,7 +33,8 @@ class Decoding:
 
     method: str
     captions: int = _number(5, 1, MAX_CAPTIONS)
-    set_size: int = _number(5, 1, MAX_CAPTIONS)  # Fewer captions than this are the first of such a set.
+    # At least this many captions are decoded. If `captions` is smaller, only the first ones are returned.
+    set_size: int = _number(5, 1, MAX_CAPTIONS)
     sigma: float = _number(0.0, 0, 1000)  # The standard deviation of z.
     noise_per_clip: bool = True  # Otherwise all clips share their draws of z.
     noise_per_step: bool = False  # Draw z for every word rather than once per caption.
@@ -45,11 +46,11 @@ class Decoding:
     steering: float = _number(0.0, 0, 100)
 
     presets: InitVar[Mapping[str, Mapping[str, Any]]] = {}  # noqa: RUF008 (never changed in place)
-    """For each other method, the options that a switch to it starts with. They decide nothing until then, so
-    they are no field: `asdict` and `==` see only the options in use."""
+    """By method, the options to start with if the decoding is switched to that method. They have no effect
+    until then, so they are not a field: `asdict` and `==` see only the options in use."""
 
     not_inherited: ClassVar[tuple[str, ...]] = ("block_repeats", "distinct", "rarity_boost", "steering")
-    """Filters that were set for another kind of method, and that a switch to this one leaves behind."""
+    """The filter options that are not carried over in a switch to this method from another kind of method."""
 
     def __post_init__(self, presets: Mapping[str, Mapping[str, Any]]) -> None:
         object.__setattr__(self, "presets", presets)  # The class is frozen.
@@ -65,7 +66,7 @@ class Decoding:
         return self.presets  # type: ignore[attr-defined]  # mypy does not know that the InitVar is kept.
 
     def changed(self, given: Mapping[str, Any]) -> "Decoding":
-        """Each `given` option is honoured or refused."""
+        """A copy with the `given` options. An option that the method lacks is refused, and never ignored."""
         presets = self.all_presets()
         if given.get("method", self.method) != self.method:
             given = {**presets.get(str(given["method"]), {}), **given}
@@ -152,7 +153,7 @@ class Select(Sampling):
 
     @property
     def most_guesses(self) -> int:
-        """The lower half of the diversity dial has fewer."""
+        """The limit on guesses: `guesses`, scaled down in proportion when `diversity` is under 0.5."""
         return round(self.guesses * min(1, 2 * self.diversity))
 
 

@@ -1,4 +1,4 @@
-"""A discriminator that has seen real flaws. It reads words, so it serves any English generator."""
+"""A classifier that finds flawed captions. It reads whole words, so it serves any English generator."""
 
 import json
 from collections.abc import Sequence
@@ -15,11 +15,12 @@ from divcap.messages import tell
 from divcap.text.vocabulary import EOS, Vocabulary
 
 WEIGHTS = Path(__file__).with_name("flaw_critic_1.safetensors")
-"""Stored models select with these weights, so better ones need a new file and a new option."""
+"""Stored models choose their captions with these weights, so the file must never change. Better weights need
+a new file and a new option."""
 FLAWED = 0.5
-"""From this chance of a flaw, a caption is refused."""
+"""A caption is refused if its chance of a flaw is at least this."""
 _REPETITION_SCALE = 4.0
-"""Brings the two signs of repetition to the size of the other features."""
+"""Scales the two features from `_repetition` to about the size of the other features."""
 
 
 class FlawCritic(nn.Module):
@@ -72,7 +73,8 @@ class FlawCritic(nn.Module):
         return self.verdict(pooled).squeeze(1)
 
     def _repetition(self, captions: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
-        """For each content word, whether an earlier one has its stem, and its best cosine to one."""
+        """Two features of each content word: whether an earlier content word has the same stem, and the
+        highest cosine between its embedding and an earlier content word's."""
         stems = self.stems[captions]
         is_content = stems != 0
         earlier_pairs = (is_content[:, :, None] & is_content[:, None]).tril(-1)
@@ -83,7 +85,7 @@ class FlawCritic(nn.Module):
 
 
 def load_critic(path: Path) -> FlawCritic:
-    # Making the network must not move the random numbers of whoever asks first.
+    # Building the network draws random initial weights, which must not advance the caller's random state.
     with safe_open(path, "pt") as stored, torch.random.fork_rng([]), torch.inference_mode(False):
         critic = FlawCritic(json.loads(stored.metadata()["words"]))
         critic.load_state_dict({key: stored.get_tensor(key) for key in stored.keys()})  # noqa: SIM118
@@ -109,7 +111,8 @@ def _translation(vocabulary: Vocabulary) -> np.ndarray | None:
 
 
 def flaw_chances(tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
-    """(..., tokens) -> (...). It runs on the CPU in single precision, so every device selects alike."""
+    """Each caption's chance of being flawed: (..., tokens) -> (...). The critic always runs on the CPU in
+    single precision, so that the same captions are selected on every device."""
     translation = _translation(vocabulary)
     if translation is None:
         return np.zeros(tokens.shape[:-1])

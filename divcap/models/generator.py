@@ -51,7 +51,7 @@ class Likelihood:
 
 
 def _root_mean_square(frames: Tensor, padding: Tensor) -> Tensor:
-    """Of each clip's own frames."""
+    """The root mean square of each clip's frames, without the padding."""
     norms = torch.linalg.vector_norm(frames.float().masked_fill(padding[..., None], 0), dim=(1, 2))
     return norms / ((~padding).sum(dim=1) * frames.shape[2]).sqrt()
 
@@ -87,7 +87,8 @@ class Generator(nn.Module):
         self.frame_weight = nn.Parameter(joined.weight.detach()[:, :width].clone())
         scale = 1.0
         if self.pieces and noise_width:
-            # `join` scales a pretrained decoder's z by its frames. At σ=1 it then starts at a third of them.
+            # For a pretrained decoder, `join` scales z by the size of the frames. With this further scale,
+            # the offset that z adds at σ=1 starts at about a third of that size.
             scale = ((width + noise_width) / (3 * noise_width)) ** 0.5
         self.noise_weight = nn.Parameter(joined.weight.detach()[:, width:] * scale)
         self.join_bias = joined.bias
@@ -109,13 +110,13 @@ class Generator(nn.Module):
         self.max_tokens = max_tokens
 
     def words(self, tokens: Tensor) -> Tensor:
-        """What it wrote, as the word ids that critics, rewards and metrics read."""
+        """Convert the generator's tokens to the word ids that critics, rewards and metrics read."""
         if self.pieces is None:
             return tokens
         return tokens.new_tensor(self.pieces.to_words(tokens.cpu().numpy()))
 
     def tokens(self, words: Tensor) -> Tensor:
-        """Word ids, as it would write them."""
+        """Convert word ids to the tokens that the generator writes. This is the inverse of `words`."""
         if self.pieces is None:
             return words
         return words.new_tensor(self.pieces.from_words(words.cpu().numpy()))
@@ -128,15 +129,18 @@ class Generator(nn.Module):
         return torch.randn(clips, captions, steps, self.noise_width, generator=rng)
 
     def join(self, frames: Tensor, padding: Tensor, noise: Tensor) -> Memory:
-        """`noise` is (clips, captions per clip, 1 or max_tokens, noise width)."""
+        """Combine the frames with the noise z, into the Memory that the decoder attends to.
+        `noise` is (clips, captions per clip, 1 or max_tokens, noise width)."""
         frames = F.linear(self.adapter(frames), self.frame_weight)
         noise = noise.to(frames.device)
-        if self.pieces:  # MLE grows or shrinks a pretrained decoder's frames manyfold, and never trains z.
+        if self.pieces:
+            # With a pretrained decoder, MLE training changes the size of the frames manyfold, but never
+            # trains the weights that read z. So z is scaled to stay in proportion to the frames.
             noise = noise * _root_mean_square(frames, padding)[:, None, None, None]
         return Memory(frames, padding, F.linear(noise, self.noise_weight, self.join_bias))
 
     def join_without_noise(self, frames: Tensor, padding: Tensor, captions: int) -> Memory:
-        """z = 0, for that many captions of each clip."""
+        """Like `join` with z = 0. `captions` is the number of captions for each clip."""
         zeros = self.noise_weight.new_zeros(len(frames), captions, 1, self.noise_width)
         return self.join(frames, padding, zeros)
 
@@ -149,7 +153,8 @@ class Generator(nn.Module):
         return self.output(self.states(captions, real, memory)).float()
 
     def likelihood(self, captions: Tensor, memory: Memory, temperature: float = 1.0) -> Likelihood:
-        """Of captions in words. One outside the vocabulary counts as the rarest word in it."""
+        """The likelihood of captions that are given as word ids. For a decoder that writes pieces, a word
+        outside the vocabulary counts as the vocabulary's rarest word."""
         if self.pieces:
             known = captions.clamp(max=self.pieces.vocabulary.unknown - 1)
             captions = self.tokens(known)[..., : self.max_tokens]

@@ -1,4 +1,4 @@
-"""One clip on its way to an encoder, the same for training and for captioning."""
+"""Reads one clip and prepares it for an encoder, in the same way for training and for captioning."""
 
 import hashlib
 from pathlib import Path

@@ -45,7 +45,7 @@ class Evidence(NamedTuple):
     unheard: frozenset[str] = frozenset()
     """The stems that no caption may use."""
     guesses: Sequence[Guess] = ()
-    """If it is unsure, what else the sound may be, the likeliest first."""
+    """If the encoder is unsure, what else the sound may be, the likeliest first."""
     confidence: float | None = None
     """The chance that the first caption names the main sound."""
     focused: Tensor | None = None
@@ -133,26 +133,28 @@ class Encoder(nn.Module):
         return {}
 
     def load_helpers(self) -> None:
-        """Load any network that it uses and a stored model does not hold, so that a fault shows at once."""
+        """Load any network that the encoder uses but that is not stored with the model, such as a tagger.
+        A missing or damaged one is then reported at once, and not at the first clip."""
 
     def prepare(self, source: Any) -> Tensor:
         """The front end, on the CPU: one clip (mono samples at `sample_rate`) -> (time, ...)."""
         return source
 
     def prepare_and_embed(self, samples: Tensor) -> tuple[Tensor, Tensor | None]:
-        """What `prepare` gives for a sound, and one vector to compare sounds by, if that comes with it."""
+        """What `prepare` gives for a sound, and an embedding to compare sounds by, if the encoder has one."""
         return self.prepare(samples), None
 
     def front_end_identity(self) -> object:
-        """If `prepare` is slow enough to be cached, all that decides its result, as JSON values."""
+        """A cache key for `prepare`: everything besides the clip that decides its result, as JSON values.
+        None means that `prepare` is fast, and is not cached."""
         return None
 
     def simulated_clips(self, count: int) -> list[Tensor]:
-        """Prepared clips of random sounds, if it can make them up without audio."""
+        """Prepared clips of random sounds, if the encoder can make them up without audio."""
         return []
 
     def inherited_clips(self) -> list[Tensor]:
-        """Prepared clips that it kept from earlier rounds of fine-tuning, to rehearse."""
+        """Prepared clips that the encoder kept from earlier rounds of fine-tuning, to rehearse."""
         return []
 
     def prepare_events(self, spans: Iterable[Span]) -> Iterator[PreparedEvent]:
@@ -167,7 +169,7 @@ class Encoder(nn.Module):
         return []
 
     def evidence(self, inputs: Tensor) -> list[Evidence] | None:
-        """For each clip of a batch, if the encoder can tell which sounds it has."""
+        """The Evidence for each clip of a batch. None if the encoder cannot tell which sounds a clip has."""
         return None
 
     def augment(self, inputs: Tensor) -> Tensor:
@@ -204,7 +206,7 @@ class Memory:
     """(clips, captions per clip, 1 or steps, width)"""
 
     def repeat(self, times: int) -> "Memory":
-        """Each caption's z `times` in a row."""
+        """A Memory in which each caption's z is repeated `times` times in a row, as for a search's beams."""
         return Memory(self.frames, self.padding, self.offsets.repeat_interleave(times, dim=1))
 
 
@@ -224,9 +226,9 @@ class Decoder(nn.Module):
     width: int
     embedding: nn.Embedding
     most_tokens = 1000
-    """The longest caption that its context holds."""
+    """The length of the longest caption that fits in the decoder's context."""
     rate_scale = 1.0
-    """Its learning rate, as a share of the stage's."""
+    """The decoder's learning rate, as a share of the stage's."""
 
     @classmethod
     def initial(
@@ -237,11 +239,12 @@ class Decoder(nn.Module):
 
     @classmethod
     def unwritable_words(cls, words: Sequence[str], **options: Any) -> list[str]:
-        """Those of the words that it has no tokens for. `options` are a config's or a stored model's."""
+        """The words that the decoder has no tokens for. `options` are a config's or a stored model's."""
         return []
 
     def pieces(self, vocabulary: Vocabulary) -> Pieces | None:
-        """Its own tokens, if they are not the words. `embedding` is then the output layer's weights."""
+        """The decoder's own subword tokens, or None if it writes whole words. With subword tokens,
+        `embedding` also serves as the output layer's weights."""
         return None
 
     def forward(self, tokens: Tensor, real: Tensor, memory: Memory) -> Tensor:
@@ -249,7 +252,7 @@ class Decoder(nn.Module):
         raise NotImplementedError
 
     def start(self, memory: Memory, max_tokens: int) -> Any:
-        """A new cache."""
+        """Begin decoding. The result is the cache that `step`, `select` and `fork` take."""
         raise NotImplementedError
 
     def step(self, tokens: Tensor, cache: Any) -> Tensor:

@@ -1,4 +1,4 @@
-"""The output layer and its cross-entropy, against targets that a few words may share."""
+"""The output layer and its cross-entropy loss. A target's probability may be spread over several words."""
 
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ _ENTROPY_STRIDE = 8
 
 
 def _logits(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """In the weights' own precision, even under autocast. A pretrained decoder's logits can lie near −80,
-    where bfloat16's steps are 0.5, so its best words would tie."""
+    """Compute the logits in the weights' own precision, even under autocast. A pretrained decoder's logits
+    can lie near −80, where bfloat16's steps are 0.5, so its best words would tie."""
     device = states.device.type
     if not torch.amp.is_autocast_available(device) or not torch.is_autocast_enabled(device):
         return F.linear(states, weight, bias)
@@ -44,7 +44,7 @@ class TiedOutput(nn.Module):
 
     @torch.no_grad()
     def start_from_counts(self, counts: Tensor) -> None:
-        """With each word's frequency in the bias, the embeddings need not hold it."""
+        """Start the bias at each word's log count, so that the embeddings need not learn word frequencies."""
         logits = counts[: self.out_features].log1p()
         self.bias.copy_(logits - logits.mean())
 
@@ -63,7 +63,8 @@ class WordShares(NamedTuple):
 
 
 def on_first_pieces(related: WordShares, captions: Tensor, pieces: Pieces, width: int) -> WordShares:
-    """From the words of `captions` to their first `width` tokens: a word's share goes to its first piece."""
+    """Convert `related` from words to subword pieces. Each related word is replaced by its first piece, and
+    moves to the position at which the caption's own word begins. The first `width` positions are kept."""
     first_pieces = captions.new_tensor([spelling[0] for spelling in pieces.spellings])
     # Words that begin past `width` all go to one further place, which is then cut off.
     starts = captions.new_tensor(pieces.places(captions.cpu().numpy())).clamp(max=width)
@@ -77,7 +78,8 @@ def on_first_pieces(related: WordShares, captions: Tensor, pieces: Pieces, width
 
 
 def _expected(log_probabilities: Tensor, targets: WordShares, smoothing: float) -> Tensor:
-    """The mean of each row under its target, of which all words share `smoothing` evenly."""
+    """Each row's expected log-probability under its target distribution. That distribution has the shares in
+    `targets`, plus `smoothing` spread evenly over all words."""
     listed = (log_probabilities.gather(1, targets.words) * targets.shares).sum(dim=1)
     if not smoothing:
         return listed
@@ -108,7 +110,7 @@ def word_losses(
             torch.cat([targets.words, related.words], dim=1), torch.cat([own_shares, related.shares], dim=1)
         )
     bias = output.bias if boost is None else output.bias - boost
-    # The states are far fewer numbers than the logits, so the temperature divides them.
+    # Dividing the states and the bias by the temperature is cheaper than dividing the far larger logits.
     logits = _logits(states.to(bias.dtype) / temperature, output.weight, bias / temperature)
     log_probabilities = logits.float().log_softmax(dim=1)
     entropy = _entropy(log_probabilities.detach()[::_ENTROPY_STRIDE].exp())

@@ -1,4 +1,7 @@
-"""The `model/` folder and the discriminator's: safetensors and JSON, with no pickle and no outside path."""
+"""Saves and loads a model's folder and a discriminator's folder.
+
+Both hold safetensors and JSON. They use no pickle, and refer to no file outside the folder.
+"""
 
 import json
 from collections.abc import Iterator
@@ -33,7 +36,7 @@ TRAINED_SOUNDS = "trained_sounds.txt"
 
 @contextmanager
 def _description(path: Path) -> Iterator[dict[str, Any]]:
-    """Yield a JSON description, and blame the file for whatever cannot be built from it."""
+    """Yield the content of a JSON description. An error in the block is reported as a fault of that file."""
     if not path.is_file():
         inner = path.parent / "model"
         hint = f"; did you mean {inner}?" if (inner / path.name).is_file() else ""
@@ -46,7 +49,7 @@ def _description(path: Path) -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
-    """Turn any fault inside into one message that names the file."""
+    """Turn an error that is raised in the block into one message that names the file."""
     try:
         yield
     except DivcapError as error:
@@ -138,7 +141,7 @@ def load_model(folder: Path) -> CaptionModel:
 
 
 def open_checkpoint(path: Path) -> dict[str, Any]:
-    """One of divcap's own checkpoints, in today's form."""
+    """Read one of divcap's own checkpoints, and upgrade it to the current format."""
     checkpoint = read_checkpoint(path)
     check_format_version(checkpoint, CHECKPOINT_VERSION, path)
     if "model" in checkpoint:
@@ -163,7 +166,7 @@ def model_in_checkpoint(checkpoint: dict[str, Any], path: Path) -> CaptionModel:
 
 
 def open_model(path: Path) -> CaptionModel:
-    """From a model folder or a checkpoint."""
+    """Load a model from a model folder or from a checkpoint."""
     if path.is_file():
         return model_in_checkpoint(open_checkpoint(path), path)
     return load_model(path)

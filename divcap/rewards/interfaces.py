@@ -51,8 +51,9 @@ class Reward(nn.Module):
         super().__init__()
 
     def before_training(self, training_clips: Callable[[], Iterable[EncodedBatch]]) -> None:
-        """For work that is done once for each clip. `training_clips()` gives them all, with no augmentation.
-        Every process calls this, and calls it again when it resumes, with the same random numbers."""
+        """A hook for work that is done once for each training clip. `training_clips()` gives all those clips,
+        with no augmentation. Every process calls this, with the same random numbers, and calls it again
+        when a run resumes."""
 
     def forward(self, batch: EncodedBatch, captions: Tensor) -> Tensor:
         """(clips, captions per clip, tokens) -> (clips, captions per clip); higher is better."""

@@ -13,7 +13,7 @@ from divcap.text.ngrams import shared_ngrams
 
 
 def _as_rewards(scores: np.ndarray, captions: Tensor) -> Tensor:
-    """(clips, captions per clip), on the captions' device."""
+    """The scores as a (clips, captions per clip) tensor, on the captions' device."""
     return torch.from_numpy(scores.astype(np.float32)).view(captions.shape[:2]).to(captions.device)
 
 

@@ -17,8 +17,11 @@ from divcap.text.vocabulary import EOS
 
 @register_reward("anchor")
 class AnchorReward(Reward):
-    """A caption's log-probability under the generator as the stage found it, at z = 0. CIDEr-D rewards
-    the right words in any order, and this does not. A mean over tokens would reward predictable filler."""
+    """A caption's log-probability at z = 0, under a frozen copy of the generator from the stage's start.
+
+    CIDEr-D rewards the right words even in a poor order, and this reward does not. It is a sum over the
+    tokens, because a mean would reward predictable filler.
+    """
 
     def __init__(self, context: RewardContext) -> None:
         super().__init__(context)
@@ -31,10 +34,10 @@ class AnchorReward(Reward):
 
 @register_reward("consensus")
 class ConsensusReward(Reward):
-    """CIDEr-D against `samples` captions from the generator as the stage found it, at z = 0.
+    """CIDEr-D against `samples` captions, sampled at z = 0 from the generator as it was at the stage's start.
 
     Five references are a noisy sample of what people might say, and hold details that the frames do not.
-    These vary less from one similar clip to the next, so the policy learns more from each step.
+    The sampled captions vary less between similar clips, so the policy learns more from each step.
     """
 
     def __init__(self, context: RewardContext, *, samples: int = 24, temperature: float = 0.9) -> None:
