@@ -32,7 +32,7 @@ _STANDARD_ERRORS = 3.0
 _FEWEST_VALIDATION_CLIPS = 8
 
 _DEFAULT_LEARNING_RATE = 2e-4
-"""That of conf/gan.yaml, which is known to train soundly. The advice never suggests a higher one."""
+"""The rate in conf/gan.yaml, which is known to train soundly. The advice never suggests a higher one."""
 
 _FLAWS = {"repeated_bigram": "repeat a pair of words", "dangling_end": "are empty or stop in mid-phrase"}
 

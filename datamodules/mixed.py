@@ -35,7 +35,7 @@ class _Member(NamedTuple):
 
 
 def _join_once(separator: str, texts: Iterable[str]) -> str:
-    """Leaves out repeats and empty texts."""
+    """Join the texts, leaving out repeats and empty ones."""
     return separator.join(dict.fromkeys(text for text in texts if text))
 
 
@@ -114,7 +114,8 @@ class MixedDataModule(CaptionDataModule):
     def never_test_on(self, sounds: Collection[Identity]) -> None:
         for part in self._parts:
             part.never_test_on(sounds)
-        super().never_test_on(())  # The sets leave the sounds out. This only forgets the joined lists.
+        # Each set leaves the sounds out itself. This call only clears the mixture's cached lists of clips.
+        super().never_test_on(())
 
     def _clips_of(self, part: CaptionDataModule, split: Split) -> list[Clip]:
         """A set's clips, less those that another set holds out."""

@@ -42,7 +42,7 @@ _OF_TRAINING = (
 )
 """The beginnings of the keys that only training reads."""
 _ON_ONE_DEVICE = [("trainer.devices", 1), ("trainer.num_nodes", 1), ("trainer.strategy", "auto")]
-"""How many devices test is this command's choice, and not that of the training."""
+"""A test runs on one device unless this command is told otherwise, however many the training used."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _test_config(model: TrainedModel, overrides: Overrides) -> tuple[Config, Set
             raise DivcapError(f"--{key} has no effect on a test, and evaluate trains nothing")
 
     config = deepcopy(model.test_config)
-    config["model"]["init_args"]["generator"] = str(model.generator)  # `--sigma` asks how it decodes.
+    config["model"]["init_args"]["generator"] = str(model.generator)  # `--sigma` needs its decoding method.
     if other_module := _other_data_module(config["data"], given):
         general = option_defaults(CaptionDataModule).keys() - {"merge_splits"}
         kept = {key: value for key, value in config["data"]["init_args"].items() if key in general}
@@ -152,7 +152,7 @@ def _test_config(model: TrainedModel, overrides: Overrides) -> tuple[Config, Set
         return config, changes
 
     if config["data"]["class_path"] == "TableDataModule" and "data.table" in given:
-        # Nothing that described the first table describes this one.
+        # The options that described the run's own table do not apply to the new one, so they are reset.
         data |= {key: None for key in _DESCRIBING_A_TABLE if f"data.{key}" not in given}
         data |= {key: given.get(f"data.{key}", True) for key in ("folder_splits", "test_only")}
     changes.pop("data.class_path", None)

@@ -1,4 +1,4 @@
-"""`run.json`, in which a folder says what it is. A folder's name is for people, and means nothing."""
+"""Reads and writes `run.json`, which records a folder's role, so that the folder can have any name."""
 
 import json
 import os
@@ -39,18 +39,18 @@ class Role(StrEnum):
 class RunRecord:
     role: Role
     name: str | None = None
-    """What tables call it within its parent. A run has none, and goes by whatever its folder is called."""
+    """The name that tables show for this folder. A top-level run has none, and goes by its folder's name."""
     parent: Path | None = None
     baseline: Path | None = None
     control: Path | None = None
     seed: int | None = None
     settings: Settings | None = field(default_factory=dict)
-    """The settings in which it differs from its parent. A trial or a variant is found again by these, and not
-    by its folder's name. They are None where the folder did not record them."""
+    """The settings in which this folder differs from its parent. A trial or a variant is found again by
+    these, and not by its folder's name. They are None where the folder did not record them."""
 
 
 def read_record(folder: Path) -> RunRecord:
-    """A folder that says nothing of itself is a run that has not begun."""
+    """The folder's record. A folder that has none is treated as a run that has not begun."""
     return find_record(folder) or RunRecord(Role.RUN)
 
 
@@ -91,10 +91,10 @@ def pretrained_folder(folder: Path) -> Path:
 
 
 def folder_for(settings: Settings, container: Path, name: str) -> Path:
-    """The folder in `container` whose identity is `settings`, whatever it is called.
+    """The folder in `container` whose record has these `settings`, whatever the folder is called.
 
-    If there is none, it is the folder called `name`. Where other settings have taken that name, a hash of
-    these is added to it.
+    If there is none, it is the folder called `name`. If a folder with other settings has that name already,
+    a hash of `settings` is added to the name.
     """
     identity = json.loads(json.dumps(settings))
     for path in sorted(container.glob(f"*/{RECORD}")):
@@ -119,6 +119,6 @@ def _followed(folder: Path, link: str | None) -> Path | None:
     target = (folder / link).resolve()
     if target == folder.resolve():
         raise ValueError(f"{link!r} leads back to its own folder")
-    # Messages show these paths, so they keep the form that the user typed where that is right.
+    # Messages show these paths, so keep the form that the user typed if it leads to the same place.
     as_typed = Path(os.path.normpath(folder / link))
     return as_typed if as_typed.resolve() == target else target

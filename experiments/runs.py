@@ -1,6 +1,6 @@
 """Finished runs: their scores, their captions, and the runs that they are compared with.
 
-Nothing that a folder names is imported.
+Reading a run never imports a class that its files name.
 """
 
 import csv
@@ -36,9 +36,10 @@ CONTROL = "control"
 STARTING = "starting_model"
 """The folder of a fine-tuning run's copy of the model that it began from, and of that model's test."""
 SIGMAS = "other_sigmas"
-"""In the control: the same test at each further σ."""
+"""The folder, inside the control's, that holds the same test at each further σ."""
 VALIDATION = "test/validation.json"
-"""It lies in `test/`, so that it is set aside with the test whose decoding it used."""
+"""The tested model's validation scores. The file lies in `test/`, so that it is set aside together with the
+test whose decoding it used."""
 GAIN = "gain_over_noise"
 PREDICTED = ColumnChoice(caption="caption_predicted")
 """The column of a run's captions. The reader cannot guess it, as a poor model's may not look like text."""
@@ -102,7 +103,7 @@ class Run:
 
     @property
     def is_result(self) -> bool:
-        """Whether it is what a run or a trial set out to train, and not a baseline or a further test."""
+        """Whether this is what a run or a trial set out to train, and not a baseline or a further test."""
         return self.role in _RESULT_ROLES and (self.folder / "gan").is_dir()
 
     @property
@@ -114,7 +115,7 @@ class Run:
 
     @property
     def start(self) -> "Run | None":
-        """The model that this run fine-tuned."""
+        """The test of the model that this run began from. None if the run did not fine-tune a model."""
         if self.role not in (*_RESULT_ROLES, Role.BASELINE):
             return None
         return _open_if_finished(pretrained_folder(self.folder) / STARTING)
@@ -139,7 +140,7 @@ class Run:
 
     @cached_property
     def noise_curve(self) -> NoiseCurve | None:
-        """The control at each σ that it was tested with."""
+        """The control's scores at each σ that it was tested with. None if this run has no such control."""
         if not self.varies_by_noise or "mbleu_4" not in self.scores:
             return None
         control = self.control
@@ -192,11 +193,12 @@ class Run:
 
     @property
     def system(self) -> str:
-        """Its training and its decoding, in a few words."""
+        """The run's name in tables, of the form "training; decoding"."""
         return f"{self.training}; {describe_decoding(self.results.get('decoding') or {})}"
 
     def beside_baselines(self) -> dict[str, "Run"]:
-        """Any starting model, MLE, MLE decoded as this run is, and this run, under their true names."""
+        """This run and those that it is compared with, keyed by their `system` names. In order, they are the
+        starting model, the MLE baseline, the control and this run. Any that does not exist is left out."""
         named = {}
         for baseline in (self.start, self.baseline):
             if baseline is not None:
@@ -220,7 +222,7 @@ class Run:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """What decided the result, as `stage.section.option`, but for the seed and for paths."""
+        """The settings that decided the result, keyed as `stage.section.option`, without seeds and paths."""
         sections = {}
         for name, folder in self.stage_folders().items():
             if (folder / "config.yaml").is_file():
@@ -279,19 +281,20 @@ def runs_under(folder: Path) -> list[Path]:
 
 
 def require_unused(folder: Path, *patterns: str) -> None:
-    """Until a run has begun in a sweep's or a study's folder, files of these names are someone else's."""
+    """Refuse a sweep's or a study's folder that has files matching `patterns`, unless a run has begun in it.
+    Without a run, divcap cannot have written those files, and must not overwrite them."""
     if not any((run / "config.yaml").is_file() for run in runs_under(folder)):
         require_none_in(folder, *patterns)
 
 
 def read_validation(folder: Path) -> dict[str, Any]:
-    """Empty if the folder's model was not validated after its test."""
+    """The content of the folder's `validation.json`. Empty if its model was not validated after its test."""
     path = folder / VALIDATION
     return upgrade_validation(read_versioned_json(path, VALIDATION_VERSION)) if path.is_file() else {}
 
 
 def validation_scores(folder: Path) -> dict[str, float]:
-    """As `val/KEY`."""
+    """The folder's validation scores, under keys of the form `val/KEY`."""
     return dict(read_validation(folder).get("scores", {}))
 
 

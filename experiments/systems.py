@@ -1,4 +1,4 @@
-"""A system's true name: how it was trained, and how it is decoded."""
+"""Names a system for tables and plots, by how it was trained and how it is decoded."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,7 +28,8 @@ def takes_steps(config: Mapping[str, Any]) -> bool:
 
 
 def describe_training(config: Mapping[str, Any], path: Path) -> str:
-    """From the adversarial stage's config. It is a GAN only if a critic is a reward and steps are taken."""
+    """A short name for the training, from the adversarial stage's config. It is called a GAN only if the
+    stage takes steps and the discriminator is one of its rewards."""
     if not takes_steps(config):
         return "MLE"
     try:

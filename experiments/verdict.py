@@ -15,7 +15,8 @@ from experiments.runs import Run, read_validation
 OTHER_SOUNDS = "other_sounds.json"
 _OTHER_SOUNDS_VERSION = 1
 _FEWEST_CLIPS = 6
-"""With fewer, even a gain on every clip has more than a 5% chance of being luck (a two-sided sign test)."""
+"""No interval is computed for fewer clips. Even a gain on every one of them would not be significant at 5% in
+a two-sided sign test."""
 _TOLERATED_LOSS = 0.05
 """A model has kept what it knew if its share of right captions for other sounds fell by no more than this."""
 
@@ -29,13 +30,13 @@ class FineTuningVerdict:
 
 @dataclass(frozen=True)
 class _Change:
-    """Of one score, from the starting model to the fine-tuned one."""
+    """How one score changed, from the starting model to the fine-tuned one."""
 
     name: str
     before: float
     after: float
     interval: PairedDifference | None
-    """None if the clips are too few for one, or if their own scores were not stored."""
+    """The change's 95% interval. None if there are too few clips, or if per-clip scores were not stored."""
 
     @property
     def shows_gain(self) -> bool:
@@ -89,7 +90,8 @@ def _on_validation(start: Run, run: Run, has_kept_others: bool) -> tuple[str, bo
     rose = any(change.after > change.before for change in changes)
     if not rose and any(change.shows_loss for change in changes):
         return f"Fine-tuning did harm: {measured}.", True
-    # A few clips may miss a real gain. The user's training is then set aside only if it may have cost them.
+    # A small validation split can miss a real gain. So the starting model is kept only if no score rose,
+    # and the fine-tuned model is not known to have kept the other sounds.
     keeps_start = not rose and not has_kept_others
     advice = "That could be chance. A larger --data.validation_share can tell more."
     return f"{unknown}: {measured}. {advice}", keeps_start
@@ -129,7 +131,7 @@ def _on_other_sounds(others: _Change | None) -> str:
 
 
 def record_other_sounds(folder: Path, before: Sequence[bool], after: Sequence[bool]) -> None:
-    """For each simulated clip, whether the starting model's first caption was right, and the result's."""
+    """Store whether each simulated clip's first caption was right, `before` and `after` fine-tuning."""
     content = {"format_version": _OTHER_SOUNDS_VERSION, "before": list(before), "after": list(after)}
     write_json(folder / OTHER_SOUNDS, content)
 

@@ -47,7 +47,8 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
         run = partial(_run_stage, plan, stages, tracker)
         if plan.is_scratch:
             first_rank_does(trainer, lambda: shutil.rmtree(plan.folder, ignore_errors=True))
-        # Training reads its own splits as it starts. A fault in this one must not wait a week to show.
+        # Training reads its own splits as it starts. Check the test split's files now too, so that a bad one
+        # is not found only after a week of training.
         test_data = stages["test"].data
         test_data.never_test_on(trained_sounds(stages["mle"].starts_from))
         first_rank_does(trainer, lambda: require_readable_once(test_data.clips("test"), test_data.cache_dir))
@@ -79,7 +80,8 @@ def run_plan(plan: Plan, *, pretrain_only: bool = False) -> None:
 
 
 def _publish(folder: Path, *, keep_collapsed: bool) -> None:
-    """A model that was published earlier stays as it is, even if the user removed its record."""
+    """Publish the model. Its list of trained sounds is copied in only the first time, so a user who deletes
+    that list does not get it back."""
     is_new = not (folder / "model").exists()
     publish_model(folder, keep_collapsed=keep_collapsed)
     if is_new:
@@ -100,7 +102,7 @@ def _run_stage(plan: Plan, stages: dict[str, Stage], tracker: Tracker, name: str
 
 
 def _describe_folders(plan: Plan, stages: dict[str, Stage], starting: str) -> None:
-    """As a stage starts, write what the run or the trial that it belongs to is, and its configs."""
+    """As the stage named `starting` begins, write `run.json` and `config.yaml` for its run or its trial."""
     place = plan.pretraining if starting in SHARED else plan.result
     names = list(stages) if place is plan.result else SHARED
     write_record(place.folder, place.record)
@@ -120,7 +122,7 @@ def _test_controls(plan: Plan, trainer: Trainer, tracker: Tracker) -> None:
 
     def test(place: Place, decoding: Config, tracker: Tracker, changes: Overrides = ()) -> None:
         generator = plan.configs["gan"]["model"]["init_args"]["generator"]
-        # The null comes first, or the decoding would merge with the test's own.
+        # `model.decoding` is first set to None. Otherwise the new decoding would merge with the test's own.
         settings = [("model.generator", generator), ("model.decoding", None), ("model.decoding", decoding)]
         stage = make_test(plan.configs["test"], place.folder, [*settings, *changes])
         stage.test(tracker, name=CONTROL, on_start=partial(write_record, place.folder, place.record))

@@ -37,7 +37,7 @@ class Plan:
     pretraining: Place
     """The run that holds the pretrained stages."""
     result: Place
-    """What holds the adversarial stage and the results: that run, or a trial inside it."""
+    """The place of the adversarial stage and the results: `pretraining` itself, or a trial inside it."""
     configs: dict[str, Config]
     sets_noise: bool = False
     """Whether a recipe, or the user, chose how the adversarial stage's model decodes."""
@@ -57,7 +57,7 @@ class Plan:
         return self.result.record.role is Role.TRIAL
 
     def place_within(self, parent: Path, name: str, role: Role) -> Place:
-        """For a baseline, a starting model or a control."""
+        """The place for a baseline, a starting model or a control, in the subfolder `name` of `parent`."""
         return Place(parent / name, RunRecord(role, name, parent, seed=self.pretraining.record.seed))
 
 
@@ -104,7 +104,8 @@ def make_plan(
 
 
 def variant_place(parent: Path, settings: Settings, seed: int) -> Place:
-    """For trials that need their own pretraining. `settings` are how it differs from their parent's."""
+    """The place of a variant, which is a run inside `parent` for trials that need their own pretraining.
+    `settings` are those in which that pretraining differs from the parent's."""
     folder = folder_for(settings, parent / VARIANTS, folder_name(settings))
     record = RunRecord(Role.VARIANT, folder.name, parent, folder / "mle", folder / CONTROL, seed, settings)
     return Place(folder, record)
@@ -188,13 +189,14 @@ def _pretrained_seed(folder: Path, layered: Layered) -> int | None:
     """The seed that the pretrained stages in `folder` have, or are going to have."""
     if (folder / "mle" / "config.yaml").is_file():
         return read_stage_config(folder / "mle" / "config.yaml").get("seed_everything")
-    if "WANDB_SWEEP_ID" in os.environ:  # Agents start side by side, so the folder is the usual seed's.
+    if "WANDB_SWEEP_ID" in os.environ:
+        # W&B agents start at the same time with different seeds, so all must agree on the default seed.
         return _seed(layered.default)
     return _seed(layered.configs)
 
 
 def _placed(config: Config, folder: Path, folders: dict[str, Path], cache: Path) -> Config:
-    """With absolute paths for its folder, its data and the models that it reads."""
+    """A stage's config, with absolute paths for its folder, its data and the models that it reads."""
     own_models = {f"${{run}}/{name}/model": place / "model" for name, place in folders.items()}
     models = {}
     for option in ("generator", "discriminator"):

@@ -38,7 +38,7 @@ def _as_it_ran(stage: str, config: Config) -> Config:
 
 
 def _commit() -> str | None:
-    """None unless divcap runs from a clone."""
+    """The git commit of divcap's source. None unless divcap runs from a clone."""
     checkout = Path(divcap.__file__).parent.parent
     if not (checkout / ".git").exists():
         return None

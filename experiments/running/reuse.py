@@ -20,11 +20,11 @@ class Action(Enum):
     RUN = auto()
     """Start the stage, or resume it from its last checkpoint."""
     SKIP = auto()
-    """It is finished."""
+    """Do nothing, because the stage is finished."""
     EXTEND = auto()
     """Train further from its last checkpoint, on a longer schedule."""
     REDO = auto()
-    """Set its work aside and start again, because what that work rested on has been replaced."""
+    """Set the stage's work aside and start again, because a model or the clips that it used have changed."""
     REFUSE = auto()
 
 
@@ -44,7 +44,7 @@ def decide_training(
     has_checkpoint: bool = True,
     superseded: Collection[str] = (),
 ) -> Decision:
-    """For a stage that has begun.
+    """Decide what to do with a training stage that has already begun.
 
     A `shared` stage is pretraining that other trials use too, so one trial may not change it. `superseded`
     holds the hashes of earlier stages' models that have since been trained further.
@@ -65,7 +65,7 @@ def decide_training(
 def decide_testing(
     stored: Settings, wanted: Settings, *, shared: bool = False, superseded: Collection[str] = ()
 ) -> Decision:
-    """For a folder that has results."""
+    """Decide what to do with a test whose folder already has results."""
     changes = differences(stored, wanted)
     if not changes or (shared and changes.keys() <= _HARDWARE):
         return Decision(Action.SKIP, changes)
@@ -75,7 +75,8 @@ def decide_testing(
 
 
 def differences(stored: Settings, wanted: Settings) -> dict[str, str]:
-    """Only the settings that both have are compared. Within one that is a mapping, every key counts."""
+    """Each setting that differs, with both its values in words. Only the settings that both sides have are
+    compared. But if such a setting is a mapping, a key that only one side has is a difference."""
     shared_keys = [key for key in stored if key in wanted]
     before = _as_stored({key: stored[key] for key in shared_keys})
     now = _as_stored({key: wanted[key] for key in shared_keys})
@@ -91,7 +92,7 @@ def describe_changes(changes: Mapping[str, str]) -> str:
 
 
 def _as_stored(settings: Settings) -> Settings:
-    """Flat, and with the types that JSON gives back, so that a tuple equals its list."""
+    """The settings, flattened and with the types that JSON gives back, so that a tuple equals its list."""
     return flatten(json.loads(json.dumps(settings)))
 
 
@@ -106,7 +107,7 @@ def _is_longer(now: int | None, before: int | None) -> bool:
 
 
 def _rests_on_superseded(stored: Settings, changes: Mapping[str, str], superseded: Collection[str]) -> bool:
-    """Whether all that changed, besides its own length, is that an earlier stage was trained further."""
+    """Whether the only change, besides this stage's length, is that an earlier stage was trained further."""
     other_models = changes.keys() & set(MODEL_FOLDERS)
     if not other_models or not changes.keys() <= other_models | _LENGTHS:
         return False

@@ -36,13 +36,13 @@ from lightning_modules.training import TrainingModule
 @dataclass
 class Stage:
     config: Config
-    """Resolved, with every default."""
+    """The stage's config, with its interpolations resolved and every default filled in."""
     trainer: Trainer
     module: StageModule
     data: CaptionDataModule
     wandb: WandbOptions
     make_trainer: Callable[..., Trainer]
-    """Another Trainer like this stage's, with the arguments that differ."""
+    """Builds another Trainer like this stage's. Its keyword arguments override the config's."""
 
     @property
     def folder(self) -> Path:
@@ -54,7 +54,7 @@ class Stage:
 
     @property
     def stored(self) -> StageFolder:
-        """What its folder holds already."""
+        """The stage's folder, as an object that compares what is stored there with this config."""
         return StageFolder(self.folder, self.config, self.module, self.data)
 
     @property
@@ -66,7 +66,7 @@ class Stage:
         return Path(generator) if generator else None
 
     def leave_out_trained_sounds(self, checkpoint: Path | None = None) -> None:
-        """Neither validate nor test on what that model, or the checkpoint, was trained on."""
+        """Neither validate nor test on the sounds that `starts_from`, or the checkpoint, was trained on."""
         self.data.never_test_on(trained_sounds(self.starts_from, checkpoint))
 
     def move_to(self, folder: Path) -> None:
@@ -97,7 +97,8 @@ class Stage:
         shared: bool = False,
         on_start: Callable[[], None] | None = None,
     ) -> None:
-        """`shared` stages serve other runs too, so a finished one may come from other hardware."""
+        """Train the stage and export its model, unless it is finished. A `shared` stage serves other trials
+        too, so it is reused even if it was trained on other hardware."""
         if not isinstance(self.module, TrainingModule):
             raise DivcapError(f"{type(self.module).__name__} has nothing to train")
         trainer = self.trainer
@@ -201,7 +202,8 @@ def tracked(stage: Stage, folder: Path, config: Config) -> Iterator[Tracker]:
         if trainer.local_rank == 0:
             on_sigterm = exit_at_once
         elif is_child(trainer):
-            # It waits to be ended. If it left first, Lightning would kill the rank that is telling W&B.
+            # A child rank ignores the signal, and waits for the first rank to end it. If it exited first,
+            # Lightning would kill the first rank while that is still reporting to W&B.
             on_sigterm = signal.SIG_IGN
         with handling(signal.SIGTERM, on_sigterm):
             status = 1
@@ -220,7 +222,8 @@ def tracked(stage: Stage, folder: Path, config: Config) -> Iterator[Tracker]:
 
 
 def _settings_hash(config: Config) -> str:
-    """Tells a command that is being run again, which continues its W&B run, from a new one."""
+    """A hash of the deciding settings. A command that is run again has the same hash, and so continues its
+    W&B run instead of starting a new one."""
     stages = [each for each in (config, *config.values()) if isinstance(each, dict) and "trainer" in each]
     settings = [changed_settings({}, each) for each in stages]
     return f"{derive_seed(repr(settings)):x}"[:8]

@@ -149,7 +149,8 @@ class StageFolder:
         }
 
     def _stored_settings(self, folder: Path, wanted: Settings) -> Settings:
-        """An option that was added after the folder was made counts as having had its default."""
+        """The settings that the folder was made with. An option that divcap has gained since then counts as
+        having had its default."""
         stored = in_todays_terms(folder, read_settings_file(folder), wanted, self.data.clips)
         parts: dict[str, type] = {"model": type(self.module), "data": type(self.data)}
         for key in wanted.keys() - stored.keys():
@@ -185,7 +186,7 @@ class StageFolder:
         """The subfolders that would be out of date once this folder's test is replaced."""
         holds_adversarial_stage = (self.path / "gan").is_dir()
         if holds_adversarial_stage:
-            # The handed-over model has the test's scores on its card, and the control repeats the test.
+            # The published model has the test's scores on its card, and the control repeats the test.
             return ["model", CONTROL]
         # A control holds the same test at other σ. A baseline's `model/` is the trained stage, and stays.
         return [SIGMAS]
@@ -193,7 +194,8 @@ class StageFolder:
     def _has_full_metrics_if_wanted(self) -> bool:
         if not self.config["predictions"]["full_metrics"]:
             return True
-        # Of the full metrics, SPIDEr needs the most to be installed. Results without it may gain some.
+        # Of the full metrics, SPIDEr needs the most optional software. If the results lack it, testing again
+        # may add metrics whose software has been installed since.
         return "spider" in open_run(self.path).results
 
     def _set_aside(self, names: Iterable[str]) -> Path:

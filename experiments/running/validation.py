@@ -1,4 +1,7 @@
-"""`validation.json`: a tested model's scores on the validation split, to rank or to judge by."""
+"""`validation.json`: a tested model's scores on the validation split.
+
+Sweeps rank their trials by these scores, and fine-tuning is judged by them.
+"""
 
 import json
 from typing import Any
@@ -16,7 +19,8 @@ from lightning_modules.evaluation import Evaluation
 
 
 def validate_result(plan: Plan, stage: Stage) -> None:
-    """The last validation in training will not do: it may be of another epoch, and of another decoding."""
+    """Validate the tested model and store its scores, unless they are already stored. The last validation of
+    training cannot be reused, because it may be of another epoch and another decoding."""
     trainer = stage.trainer
     path = stage.folder / VALIDATION
     stage.leave_out_trained_sounds()
@@ -43,7 +47,7 @@ def _settings_hash(stage: Stage) -> str:
 
 
 def _content(evaluation: Evaluation, settings_hash: str) -> dict[str, Any]:
-    # Two files with one `references_hash` then list their clips' values in one order.
+    # Sorted, so that two files with the same `references_hash` list their clips' values in the same order.
     captioned = sorted(evaluation.captioned, key=lambda pair: (pair[0].file_name, tuple(pair[0].captions)))
     named_references = [(clip.file_name, tuple(clip.captions)) for clip, _ in captioned]
     predictions = [captions for _, captions in captioned]

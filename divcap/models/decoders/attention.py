@@ -73,7 +73,7 @@ class FrameAttention:
     Args:
         projections: Each layer's key and value projections.
         slots: The most queries that one clip has.
-        places: Of the queries, in a (clips, slots) grid.
+        places: Each query's index in a flattened (clips, slots) grid.
     """
 
     def __init__(
@@ -119,7 +119,8 @@ class FrameAttention:
         return rows if len(rows) == len(self.places) else rows.index_select(0, self.places)
 
     def keep(self, rows: Tensor) -> None:
-        """Go on with these rows alone. They are grouped by clip, and each clip's take its first slots."""
+        """Go on with these rows alone. They must be grouped by clip. Each clip's rows move to that clip's
+        first slots."""
         clips = self.places[rows] // self.slots
         live_clips, owners, counts = torch.unique_consecutive(clips, return_inverse=True, return_counts=True)
         first_rows = counts.cumsum(0) - counts

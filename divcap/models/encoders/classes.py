@@ -1,4 +1,7 @@
-"""The AudioSet classes that a tagger hears, as frames. It trains on labels or sound, and listens to sound."""
+"""An encoder whose frames are the AudioSet classes that a tagger finds in a clip.
+
+It captions sound, but it can be trained on either sound or class labels.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -26,7 +29,7 @@ from divcap.text.words import ORDER_WORDS, stem
 _FAINTEST_SHARE = 0.04
 """A class with under this share of the best score is not read."""
 _SURE = 0.82
-"""From this confidence, no caption is another guess."""
+"""At or above this confidence, the encoder offers no other guesses at what the sound is."""
 _ORDER_STEMS = frozenset(map(stem, ORDER_WORDS))
 
 
@@ -120,8 +123,8 @@ class ClassEncoder(Encoder):
     def options_to_fine_tune(
         cls, stored: Mapping[str, Any], given: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Without rehearsal, new captions may name any sound in any clip. So the limit to what it heard, and
-        the calibration, go unless they are given again."""
+        """Without rehearsal, new captions may name any sound in any clip. So `supported_stems`, which limits
+        captions to the sounds that were heard, and `calibration` are dropped unless they are given again."""
         unsettled = dict(given)
         options = dict(stored)
         options["calibration"] = unsettled.pop("calibration", None)
@@ -158,7 +161,8 @@ class ClassEncoder(Encoder):
             yield PreparedEvent(event.start, event.end, inputs, event.digest, heard, event.confidence)
 
     def _recognised(self, listening: Listening) -> Tensor | None:
-        """The prepared clip of a sound that it knows by more than its classes. Only a subclass knows any."""
+        """A hook for `TaughtClassEncoder`: the prepared clip if the sound is one that it was taught in
+        fine-tuning, and otherwise None."""
         return None
 
     def _without_embedding(self, hearing: Tensor) -> Tensor:
@@ -181,7 +185,7 @@ class ClassEncoder(Encoder):
         return [Heard(label=self.classes[place], score=round(score, 3)) for place, score in heard]
 
     def _ontology(self) -> Ontology:
-        """It is made anew each time, because its tables are weights, which loading replaces."""
+        """The Ontology is built on each call, because its tables are weights, which loading replaces."""
         return Ontology(self.classes, self.cue_stems, self.imitation.ancestors, self.imitation.commonness)
 
     def _as_tagged(self, inputs: Tensor, *, noisy: bool = False) -> Tensor:
@@ -199,7 +203,7 @@ class ClassEncoder(Encoder):
         return torch.where(is_labelled[..., None], imitated.rows(), rows)
 
     def sounds(self, inputs: Tensor) -> list[Sounds]:
-        """For each clip of a batch."""
+        """The `Sounds` that the tagged classes amount to, for each clip of a batch."""
         ontology = self._ontology()
         return [ontology.sounds(Hearing.from_rows(rows)) for rows in self._as_tagged(inputs).cpu()]
 
@@ -225,7 +229,7 @@ class ClassEncoder(Encoder):
         return unheard if sounds.has_order() else unheard | _ORDER_STEMS
 
     def _focused(self, sounds: Sounds, hearing: Hearing) -> Tensor:
-        """If no class is supported, the generator reads an indistinct noise."""
+        """The prepared clip for `Evidence.focused`. If no class is supported, it holds only a noise."""
         focused = sounds.focused()
         if focused:
             return Hearing.of(focused, Origin.TAGGER).rows()

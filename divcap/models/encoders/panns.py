@@ -45,7 +45,7 @@ class _ConvBlock(nn.Module):
         return F.avg_pool2d(maps, pool) if pool > 1 else maps
 
     def _winograd(self) -> winograd.WinogradBlock:
-        """Kept for as long as the weights stay as they are."""
+        """This block as a faster Winograd convolution. It is cached until the weights change."""
         state = list(self.state_dict().values())
         if self._fast_block is None or not all(map(torch.equal, state, self._fast_block_weights)):
             first_weight, first_bias = _folded(self.conv1, self.bn1)
@@ -58,7 +58,7 @@ class _ConvBlock(nn.Module):
 
 
 def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
-    """Batch norm with fixed statistics is part of the weight and bias of the convolution before it."""
+    """The weight and bias of one convolution that equals `conv` followed by `norm` in eval mode."""
     assert norm.running_mean is not None and norm.running_var is not None
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
     return conv.weight * scale.view(-1, 1, 1, 1), norm.bias - scale * norm.running_mean

@@ -35,7 +35,8 @@ _CHANCE_SLOPE = 19.0
 """The midpoint and the slope of the logistic curve that gives the chance that a clip is the same kind of
 sound as its nearest example. It was fitted to YAMNet's embeddings of twenty ESC-50 classes."""
 _SURE = 0.8
-"""From this confidence, no caption is another guess, and one example cannot overrule the tagger."""
+"""At or above this confidence, the encoder offers no other guesses at the sound, and a single example cannot
+overrule the tagger."""
 
 
 @register_encoder("taught_classes")
@@ -49,8 +50,8 @@ class TaughtClassEncoder(ClassEncoder):
 
     Args:
         example_stems: For each example, the stems of its captions, with spaces between.
-        inherited_examples: How many of the examples, the first, are from earlier rounds of fine-tuning.
-        embedding_width: Of the tagger's embedding, rounded up to fill its last row.
+        inherited_examples: How many of the examples are from earlier rounds of fine-tuning. They come first.
+        embedding_width: The width of the tagger's embedding, rounded up to fill its last row.
         min_likeness: A clip is a taught sound if its likeness to some example is at least this. See
             `_likeness`.
         options: Those of `ClassEncoder`.
@@ -75,7 +76,8 @@ class TaughtClassEncoder(ClassEncoder):
         self.examples = nn.Buffer(
             torch.zeros(len(example_stems), self._embedding_rows + self.slots, _COLUMNS)
         )
-        """Prepared clips. Their hearings are kept so that a later round can rehearse them."""
+        """The examples, as prepared clips. Their hearings are kept so that a later round of fine-tuning can
+        rehearse them."""
         self.centre = nn.Buffer(torch.zeros(embedding_width))
         rng = torch.Generator().manual_seed(0)
         projection = torch.randn(embedding_width, self.width, generator=rng) / math.sqrt(self.width)
@@ -91,7 +93,8 @@ class TaughtClassEncoder(ClassEncoder):
     def options_to_fine_tune(
         cls, stored: Mapping[str, Any], given: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The calibration and the limit to what was heard stay, since taught sounds have their own."""
+        """Unlike `ClassEncoder`, this keeps `calibration` and `supported_stems`. They still suit the other
+        sounds, and a taught sound gets its confidence and its allowed words from the examples."""
         kept = {name: stored[name] for name in ("calibration", "supported_stems")}
         options, unsettled = super().options_to_fine_tune(stored, kept | dict(given))
         if "min_likeness" in unsettled:
@@ -114,7 +117,8 @@ class TaughtClassEncoder(ClassEncoder):
         inherited = (~is_replaced).nonzero()[:, 0].tolist()
 
         weights = encoder.state_dict() | {"examples": torch.cat([encoder.examples[inherited], added])}
-        if len(added) and not len(encoder.examples):  # Later rounds keep it, so that offsets stay the same.
+        # Only the first round sets the centre, so that the offsets of earlier examples stay the same.
+        if len(added) and not len(encoder.examples):
             weights["centre"] = encoder._embeddings(added).mean(dim=0)
         of_examples = {
             "example_stems": [encoder._example_stems[place] for place in inherited] + added_stems,
@@ -125,7 +129,7 @@ class TaughtClassEncoder(ClassEncoder):
 
     @classmethod
     def _without_examples(cls, earlier: ClassEncoder, options: Mapping[str, Any]) -> "TaughtClassEncoder":
-        # Only a sound shows how wide the tagger's embedding is, if it has one.
+        # Tag a test tone, to find out whether the tagger gives an embedding and how wide that is.
         tone = torch.sin(torch.arange(earlier.sample_rate, dtype=torch.float32))
         _, embedding = earlier.prepare_and_embed(tone)
         width = len(earlier.classes) if embedding is None else len(embedding)
@@ -225,8 +229,11 @@ class TaughtClassEncoder(ClassEncoder):
         return results
 
     def _is_taught_sound(self, likeness: Tensor, of_classes: Evidence) -> bool:
-        """One like example is enough, unless the model is sure of a sound that this example's captions do not
-        name. Otherwise a single unusual or mislabelled example would rename a whole class that it knew."""
+        """Whether the clip is similar enough to the examples to be captioned as they are.
+
+        One similar example is enough, unless the model is sure of a sound that this example's captions do not
+        name. Otherwise a single unusual or mislabelled example would rename a whole class that it knew.
+        """
         like_examples = int((likeness >= self.min_likeness).sum())
         if like_examples != 1:
             return like_examples > 1
@@ -257,8 +264,8 @@ class TaughtClassEncoder(ClassEncoder):
         return evidence._replace(guesses=best_guess, confidence=confidence)
 
     def _cue_of(self, example: int) -> Cue:
-        """The stems of its captions that name a known source of sound or, if none does, all that carry
-        meaning."""
+        """A cue made of the stems in the example's captions that name a known source of sound. If none does,
+        it has all their stems except those of function words."""
         stems = frozenset(self._example_stems[example].split())
         sources = stems & frozenset[str]().union(*self.cue_stems)
         return Cue(sources or stems - _FUNCTION_STEMS, 1.0)
