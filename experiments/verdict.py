@@ -102,9 +102,10 @@ def _deciding_keys(before: dict[str, float], after: dict[str, float], is_decoded
     accuracy = "val/cider_d_mean" if "val/cider_d_mean" in shared else "val/cider_d"
     if before[accuracy] == 0 and after[accuracy] == 0:  # CIDEr-D ignores the words that every clip has.
         accuracy = "val/rouge_l"
-    # Another decoding may have been chosen to trade accuracy for diversity.
-    if not is_decoded_alike and "val/diverse_cider" in shared:
-        return [accuracy, "val/diverse_cider"]
+    # Another decoding may have been chosen to trade accuracy for diversity. Coverage rewards that, if the
+    # varied captions are right.
+    if not is_decoded_alike and "val/coverage" in shared:
+        return [accuracy, "val/coverage"]
     return [accuracy]
 
 

@@ -109,9 +109,9 @@ def test_nothing_is_exported_before_it_is_validated(copy, capsys):
 SPREAD = [0.3, 0.7, 0.4, 0.6, 0.2, 0.8]
 
 
-def scores(mean, diverse=0.0, rouge=0.0):
+def scores(mean, coverage=0.0, rouge=0.0):
     """Each is one number for all of six clips, or a list with one for each."""
-    given = {"val/cider_d_mean": mean, "val/diverse_cider": diverse, "val/rouge_l": rouge}
+    given = {"val/cider_d_mean": mean, "val/coverage": coverage, "val/rouge_l": rouge}
     clips = len(mean) if isinstance(mean, list) else 6
     values = {key: np.broadcast_to(value, clips).tolist() for key, value in given.items()}
     means = {key: float(np.mean(each)) for key, each in values.items()}
@@ -135,7 +135,7 @@ def verdict_with(folder, before, after, same_decoding=True):
         (scores([0.1] * 5), scores([0.9] * 5), True, False, "not known: on 5 validation clips"),
         (scores(0.5), scores(0.5), True, True, "not known: .*from 0.500 to 0.500"),
         (scores(0.5, 0.1), scores(0.4, 0.3), True, True, "did harm"),
-        (scores(0.5, 0.1), scores(0.4, 0.3), False, False, "helped: .*diverse_cider went from 0.100"),
+        (scores(0.5, 0.1), scores(0.4, 0.3), False, False, "helped: .*coverage went from 0.100"),
         (scores(0, rouge=0.1), scores(0, rouge=0.6), True, False, "helped: .*rouge_l went"),
         (scores([0.5]), scores([0.4]), True, False, "not known: one validation clip"),
         (scores(0.5), scores(0.4) | {"references_hash": "0"}, True, False, "different clips"),

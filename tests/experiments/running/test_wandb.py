@@ -34,7 +34,7 @@ def test_the_real_agent_runs_two_trials_of_the_shipped_sweep(tiny_run, tmp_path)
         assert logged["config"]["gan"]["model"]["sigma"] == point["sigma"]
         assert {key: logged["summary"][key] for key in open_run(trial).scores} == open_run(trial).scores
         ranked_by = read_sweep(SWEEPS / "sigma_lambda.yaml").metric.name
-        assert logged["summary"][ranked_by] == validation_scores(trial)["val/diverse_cider"]
+        assert logged["summary"][ranked_by] == validation_scores(trial)["val/coverage"]
         assert logged["axes"]["gan/*"] == "gan/batch"
         assert [row["gan/batch"] for row in logged["history"] if "gan/val/mbleu_4" in row] == [0, 4, 8]
         rewards = [row for row in logged["history"] if "gan/entropy" in row]
