@@ -90,7 +90,7 @@ def upgrade_settings(content: Content, steering_callbacks: Callable[[Any], list[
 
 def changed_defaults(stage: str, settings_file: Content) -> list[str]:
     """The settings whose shipped values have changed since that stage began."""
-    began_with: int = settings_file.get("began_with", settings_file["format_version"])
+    began_with: Any = settings_file.get("began_with", settings_file["format_version"])
     changed: list[str] = []
     for version, stages in _CHANGED_DEFAULTS.items():
         if version > began_with:
