@@ -118,7 +118,8 @@ class Tracker:
     def _was_uploaded(self, run_id: str) -> bool:
         """Whether the run was ever online, or has the marker file that `wandb sync` writes."""
         logs = self._folder / "wandb"
-        return any(logs.glob(f"run-*-{run_id}")) or any(logs.glob(f"offline-run-*-{run_id}/*.synced"))
+        # wandb adds a number to the folder's name if two starts fall within one second.
+        return any(logs.glob(f"run-*-{run_id}*")) or any(logs.glob(f"offline-run-*-{run_id}*/*.synced"))
 
     def _init(self, mode: str, run_id: str | None = None, resume: str | None = None) -> Any:
         wandb = import_wandb()

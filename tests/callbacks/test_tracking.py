@@ -35,4 +35,5 @@ def test_offline_a_run_is_continued_only_until_it_has_been_uploaded(server, tmp_
     assert fail_in(tmp_path, "offline") == first
     log = next(tmp_path.glob("wandb/offline-run-*/run-*.wandb"))
     log.with_suffix(".wandb.synced").touch()  # As `wandb sync` does.
+    log.parent.rename(f"{log.parent}-9")  # As wandb names a second start within one second.
     assert fail_in(tmp_path, "offline") != first
