@@ -11,8 +11,9 @@ import numpy as np
 
 from callbacks.collapse_record import CollapseRecord, read_collapse
 from datamodules.clips import Clip
+from divcap.metrics.bootstrap import compare_means
 from divcap.metrics.scores import score_captions
-from divcap.metrics.shuffling import shuffle_among_clips
+from divcap.metrics.shuffling import deciding_key, is_gain, shuffle_among_clips
 from experiments.clip_values import clip_values
 from experiments.paired import PairedDifference, paired_difference
 from experiments.records import Role
@@ -169,9 +170,9 @@ def _measure(captions: CaptionsByClip, clips: Sequence[Clip], keys: Collection[s
     values = clip_values(predictions, references, {*keys, *_CIDER_KEYS})
     scores = {key: float(each.mean()) for key, each in values.items()}
 
-    # A system that writes one caption for each clip has only cider_d.
-    cider = "cider_d_mean" if "cider_d_mean" in values else "cider_d"
-    shuffled = clip_values(shuffle_among_clips(predictions), references, [cider])[cider]
-    scores[SHUFFLED] = float(shuffled.mean())
-    lead = paired_difference({"seed": values[cider]}, {"seed": shuffled})
-    return SeedScores(scores, values, ties_with_shuffled=lead.finding != "higher")
+    # This is the verdict of `score_shuffled`, without the cost of the scores that do not decide it.
+    cider = deciding_key(values)
+    shuffled = clip_values(shuffle_among_clips(predictions), references, [cider])
+    scores[SHUFFLED] = float(shuffled[cider].mean())
+    lead = compare_means(values, shuffled)[cider]
+    return SeedScores(scores, values, ties_with_shuffled=not is_gain(lead))

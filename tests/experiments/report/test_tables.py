@@ -10,10 +10,11 @@ import pytest
 from datamodules.clips import Clip
 from divcap.cli.main import main
 from divcap.errors import DivcapError
-from divcap.metrics import score_captions
+from divcap.metrics import score_captions, score_shuffled
 from experiments.records import Role
 from experiments.report.layout import TableLayout
 from experiments.report.published import read_published
+from experiments.report.rows import score_file
 from experiments.report.summary import compare_runs, summarise_run
 from experiments.report.table_forms import paper_grids, terminal_text, write_tables
 from experiments.report.tables import named_table
@@ -141,6 +142,20 @@ def test_a_run_says_when_its_model_does_not_use_the_audio(add_run, right_share, 
     printed = summarise_run(add_run("run", CLIPS, gan={}, said=said(right_share, 0)))
     assert "shuffled" in printed.partition("Scores on")[2].splitlines()[1]
     assert ("does not use the audio" in printed) == is_deaf
+
+
+def test_a_table_and_the_score_command_agree_on_who_uses_the_audio():
+    """With three right clips of six, a t interval would give another verdict than the bootstrap."""
+    clips = CLIPS[:6]
+    references = [clip.captions for clip in clips]
+    verdicts = set()
+    for right_clips in range(6):
+        predictions = [*said(1, 0)[:right_clips], *said(0, 0)[right_clips:6]]
+        captions = {clip.file_name: own for clip, own in zip(clips, predictions, strict=True)}
+        uses_audio = score_shuffled(predictions, references).uses_audio
+        assert score_file(captions, clips, []).ties_with_shuffled != uses_audio, right_clips
+        verdicts.add(uses_audio)
+    assert verdicts == {True, False}
 
 
 def test_two_clips_are_too_few_to_call_a_model_deaf(add_run):
