@@ -24,10 +24,10 @@ from benchmarks.generated_sounds import RATE, at_peak, crowd, hiss, mains_hum, r
 from benchmarks.real_recordings import CLASS_WORDS, Figures, interval, print_figures
 from divcap import Captioner, Captions, DivcapError
 from divcap.audio.reading import read_sound
-from divcap.captioner import BUILT_IN_MODEL
 from divcap.files.atomic import write_json
 from divcap.listening.sounds import FEATURES
 from divcap.models.encoders.classes import ClassEncoder
+from divcap.models.finding import BUILT_IN_MODEL
 from divcap.models.storage import open_model
 from divcap.text.captions import DOUBTFUL
 from divcap.text.words import ORDER_WORDS

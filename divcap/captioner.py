@@ -1,6 +1,5 @@
 """Captions for your own sounds."""
 
-import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -33,9 +32,10 @@ from divcap.models.caption_model import CaptionModel
 from divcap.models.decoding_options import Decoding
 from divcap.models.encoders.precomputed import read_frames
 from divcap.models.encoders.tags import TagEncoder
+from divcap.models.finding import BUILT_IN_MODEL, find_model
 from divcap.models.inputs import Content, content_digest, prepare_content
 from divcap.models.interfaces import PreparedEvent
-from divcap.models.storage import MODEL_FILES, TRAINED_SOUNDS, open_model
+from divcap.models.storage import open_model
 from divcap.models.weights import weights_digest
 from divcap.text.captions import CLIP_SECONDS, Captions, FileDescription, TimedCaptions
 
@@ -43,7 +43,6 @@ Source = str | PathLike[str] | np.ndarray | torch.Tensor | Sequence[str]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-BUILT_IN_MODEL = Path(__file__).with_name("builtin")
 CLIPS_IN_A_BATCH = 16
 _KINDS = {"audio": "audio", "tags": "tags", "frames": "precomputed frames (.npy)"}
 
@@ -84,28 +83,6 @@ def _in_batches(
 
 def kind_of_file(path: Path) -> str:
     return "frames" if path.suffix.lower() == ".npy" else "audio"
-
-
-def find_model(name: str | PathLike[str]) -> Path:
-    folder = Path(name)
-    if folder.exists():
-        return folder
-    # A mistyped local path must not be sent to the hub.
-    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or folder.parent.exists():
-        raise DivcapError(f"{name}: no such model folder")
-    try:
-        from huggingface_hub import snapshot_download
-    except ImportError as error:
-        raise DivcapError(
-            f"{name}: no such folder, and loading from the hub needs divcap's `hf` extra"
-        ) from error
-    try:
-        return Path(snapshot_download(name, allow_patterns=[*MODEL_FILES, TRAINED_SOUNDS]))
-    except Exception as error:  # The hub client's errors share no base class.
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise DivcapError(
-            f"{name}: no such folder, and the Hugging Face hub did not give it ({cause})"
-        ) from error
 
 
 class Captioner:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from divcap.captioner import BUILT_IN_MODEL, find_model
 from divcap.errors import DivcapError
 from divcap.messages import tell
 from divcap.models.caption_model import CaptionModel
+from divcap.models.finding import BUILT_IN_MODEL, find_model
 from divcap.models.generator import real_tokens
 from divcap.models.interfaces import TrainingData
 from divcap.registry import ENCODERS

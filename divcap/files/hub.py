@@ -24,6 +24,12 @@ def import_hf(package: str = "transformers") -> Any:
         ) from error
 
 
+def is_hub_name(name: str) -> bool:
+    """Whether it has the form `owner/name`. If a folder is called `owner`, it is taken for a mistyped local
+    path, which must not be sent to the hub."""
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and not Path(name).parent.exists()
+
+
 def architecture_options(config_class: Any, config: Mapping[str, Any]) -> dict[str, Any]:
     """Only the architecture's own settings, with defaults spelled out: others can name paths and code."""
     defaults = config_class().to_dict()
@@ -50,8 +56,7 @@ def reading_model(name: str, kind: str, needed: Sequence[Sequence[str]]) -> Iter
         for files in needed:
             if not any((folder / file).is_file() for file in files):
                 raise DivcapError(f"{name}: not a Hugging Face {kind} model's folder: it has no {files[0]}")
-    elif not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or folder.parent.exists():
-        # A mistyped local path must not be sent to the hub.
+    elif not is_hub_name(name):
         raise DivcapError(f"{name}: no such model folder. A model on the hub is named owner/name")
     # Otherwise transformers asks a hub service to convert a repository that has no safetensors.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")

@@ -66,18 +66,6 @@ def none_as_null(text: str) -> str:
     return text
 
 
-def joined_with_values(words: Sequence[str]) -> list[str]:
-    """Turn each `--key value` into `--key=value`."""
-    joined: list[str] = []
-    for word in words:
-        awaits_value = bool(joined) and joined[-1].startswith("--") and "=" not in joined[-1]
-        if awaits_value and not word.startswith("--"):
-            joined[-1] += f"={word}"
-        else:
-            joined.append(word)
-    return joined
-
-
 def parse_overrides(arguments: Sequence[str]) -> list[tuple[str, Any]]:
     """Each is `--key=value`, with the value in YAML."""
     overrides = []

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 from divcap.errors import DivcapError
 from experiments.config.files import PRETRAINING, read_yaml
-from experiments.config.overrides import joined_with_values
 
 SWEEPS = Path(__file__).parent
 SEED_KEYS = ("seed", "seed_everything")
@@ -217,4 +216,16 @@ def _fixed_arguments(path: Path, content: dict[str, Any]) -> list[str]:
 
     words = command[command.index("run") + 1 :]
     words = [word for word in words if word != "--trial" and not _PARAMETERS_MACRO.fullmatch(word)]
-    return joined_with_values([_VARIABLE_MACRO.sub(variable, word) for word in words])
+    return _joined_with_values([_VARIABLE_MACRO.sub(variable, word) for word in words])
+
+
+def _joined_with_values(words: Sequence[str]) -> list[str]:
+    """Turn each `--key value` into `--key=value`."""
+    joined: list[str] = []
+    for word in words:
+        awaits_value = bool(joined) and joined[-1].startswith("--") and "=" not in joined[-1]
+        if awaits_value and not word.startswith("--"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined

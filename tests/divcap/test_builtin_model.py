@@ -12,12 +12,12 @@ from benchmarks.listening import CHANGES, GENERATED
 from benchmarks.real_recordings import stated_order
 from divcap import Captioner
 from divcap.audio.reading import read_sound
-from divcap.captioner import BUILT_IN_MODEL
 from divcap.cli.main import main
 from divcap.decoding.dials import dial_options
 from divcap.describing import PreparedClip, caption_prepared
 from divcap.listening.hearing import THROUGHOUT, Hearing, Origin
 from divcap.listening.phrases import supported_stems
+from divcap.models.finding import BUILT_IN_MODEL
 from divcap.models.storage import open_model
 from divcap.text.words import ORDER_WORDS
 from experiments.config.files import CONF, read_yaml

@@ -13,6 +13,7 @@ import divcap
 from divcap import Captioner
 from divcap.errors import DivcapError
 from divcap.models.encoders.classes import ClassEncoder
+from divcap.models.finding import BUILT_IN_MODEL
 from divcap.models.storage import load_model, save_model
 from divcap.tables.predictions import write_csv
 from experiments.config.files import as_yaml, read_yaml
@@ -208,7 +209,7 @@ def test_rehearsal_is_refused_where_it_cannot_be_done(tmp_path, start, kettles, 
 
 
 def test_forgetting_shows_on_simulated_clips():
-    builtin = load_model(divcap.captioner.BUILT_IN_MODEL)
+    builtin = load_model(BUILT_IN_MODEL)
     builtin.decode_with({"method": "greedy", "captions": 1, "set_size": 1})
     deaf = builtin.with_vocabulary(builtin.vocabulary, builtin.frequencies).eval()
     deaf.generator.frame_weight.data.zero_()

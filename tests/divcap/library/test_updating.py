@@ -242,7 +242,7 @@ def test_a_typed_cat_id_gets_its_names(tones):
 
 
 def test_every_class_of_the_built_in_model_has_a_line_with_a_real_cat_id():
-    from divcap.captioner import BUILT_IN_MODEL
+    from divcap.models.finding import BUILT_IN_MODEL
     from divcap.models.storage import open_model
 
     assert set(class_categories()) == set(open_model(BUILT_IN_MODEL).encoder.classes)

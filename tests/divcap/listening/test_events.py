@@ -10,9 +10,9 @@ from benchmarks.generated_sounds import RATE, at_level, at_peak, coloured_noise,
 from benchmarks.subtitles import cues_of
 from divcap import Captioner, Captions
 from divcap.audio.reading import read_sound
-from divcap.captioner import BUILT_IN_MODEL
 from divcap.listening.events import as_cues
 from divcap.listening.summary import CaptionedWindow, summarise
+from divcap.models.finding import BUILT_IN_MODEL
 from divcap.models.storage import open_model
 from divcap.text.captions import TimedCaptions
 from tests.support.sounds import write_sound

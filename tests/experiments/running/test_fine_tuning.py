@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from divcap import Captioner
-from divcap.captioner import BUILT_IN_MODEL
 from divcap.cli.main import main
+from divcap.models.finding import BUILT_IN_MODEL
 from divcap.models.storage import load_model, save_model
 from divcap.tables.predictions import write_csv
 from experiments.config.overrides import parse_overrides
