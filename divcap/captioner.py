@@ -85,6 +85,17 @@ def kind_of_file(path: Path) -> str:
     return "frames" if path.suffix.lower() == ".npy" else "audio"
 
 
+def _caveats(model: CaptionModel) -> list[str]:
+    """What a user should be told once, before reading this model's captions."""
+    facts = model.training_facts
+    caveats = []
+    if facts.get("caveat"):
+        caveats.append(facts["caveat"])
+    if facts.get("collapse"):
+        caveats.append("this model's training collapsed, so its captions are probably spoiled")
+    return caveats
+
+
 class Captioner:
     """A trained model that writes several captions for a sound, the best first."""
 
@@ -95,7 +106,7 @@ class Captioner:
             torch.zeros(1, device=self._device).item()
         except (RuntimeError, AssertionError, ImportError) as error:
             raise DivcapError(f"cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
-        self._untold_caveat = model.training_facts.get("caveat")
+        self._untold_caveats = _caveats(model)
         self._known_guesses: KnownGuesses = {}
 
     @classmethod
@@ -259,9 +270,9 @@ class Captioner:
         decoding = model.decoding.changed(dial_options(model.decoding, n, sigma, diversity))
         request = _Request(decoding, seed, model.style_id(style), track)
         model.encoder.load_helpers()
-        if self._untold_caveat:
-            tell(f"divcap: {self._untold_caveat}")
-            self._untold_caveat = None
+        for caveat in self._untold_caveats:
+            tell(f"divcap: {caveat}")
+        self._untold_caveats = []
         return request
 
     def _read(self, source: Source, sample_rate: int | None, track: int | None) -> Content:

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from divcap import Captioner, DivcapError
+from divcap.models.storage import load_model
 from tests.support.sounds import noise, tone, write_sound
 
 
@@ -83,6 +84,18 @@ def test_a_model_that_reads_tags(tags_model, tmp_path):
         captioner.caption(write_sound(tmp_path / "clip.wav", tone()))
     with pytest.raises(DivcapError, match="knows none of the tags"):
         captioner.caption(["thunder"])
+
+
+def test_a_collapsed_model_says_so_once(tags_model, capsys):
+    Captioner.load(tags_model).caption(["rain"])
+    assert "collapsed" not in capsys.readouterr().err
+
+    model = load_model(tags_model)
+    model.training_facts["collapse"] = "The entropy fell from 0.82 to 0.000."
+    captioner = Captioner(model)
+    captioner.caption(["rain"])
+    captioner.caption(["dog"])
+    assert capsys.readouterr().err.count("this model's training collapsed") == 1
 
 
 @pytest.mark.parametrize("device", ["toaster", "cuda:99", "meta"])
