@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from datamodules.sketches import Sketch, find_copies, sketch_sound
 from divcap.audio.reading import Sound, read_sound
 from divcap.bars import progress_bar
 from divcap.errors import DivcapError
+from divcap.kernels.workers import map_ahead
 from divcap.messages import is_first_process
 
 _SILENCE = 1e-4  # −80 dB of full scale
@@ -59,8 +61,11 @@ def sound_identity(sound: Sound, path: Path) -> Identity:
 def identities(clips: Sequence[Clip], cache: Path) -> list[Identity]:
     """Each clip's Identity. A file is read only if its identity is not in the cache."""
     notes = FileNotes(cache, "sketch")
-    bar = progress_bar(clips, "Looking for copies", unit="clip", delay=2, disable=not is_first_process())
-    return [_clip_identity(clip, notes) for clip in bar]
+    found = map_ahead(partial(_clip_identity, notes=notes), clips)
+    quiet = not is_first_process()
+    return list(
+        progress_bar(found, "Looking for copies", total=len(clips), unit="clip", delay=2, disable=quiet)
+    )
 
 
 def _clip_identity(clip: Clip, notes: FileNotes) -> Identity:

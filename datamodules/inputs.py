@@ -20,6 +20,7 @@ from divcap.audio.reading import read_sound
 from divcap.bars import progress_bar
 from divcap.errors import DivcapError
 from divcap.files.atomic import atomic_file
+from divcap.kernels.workers import map_ahead
 from divcap.models.caption_model import encoder_plugins
 from divcap.models.encoders.precomputed import PrecomputedEncoder, read_frames
 from divcap.models.inputs import content_digest, prepare_content, read_content
@@ -38,14 +39,22 @@ class _Unreadable(DivcapError):
 
 
 def _visit_all(items: Sequence[Item], visit: Callable[[Item], Found], label: str, quiet: bool) -> list[Found]:
-    """Call `visit` on each item. Every unreadable file is found before any is reported."""
-    found = []
-    faults = []
-    for item in progress_bar(items, label, unit="clip", delay=2, disable=quiet):
+    """Call `visit` on each item, several at once. Every unreadable file is found before any is reported."""
+
+    def attempt(item: Item) -> Found | _Unreadable:
         try:
-            found.append(visit(item))
+            return visit(item)
         except _Unreadable as error:
-            faults.append(str(error))
+            return error
+
+    found: list[Found] = []
+    faults = []
+    outcomes = map_ahead(attempt, items)
+    for outcome in progress_bar(outcomes, label, total=len(items), unit="clip", delay=2, disable=quiet):
+        if isinstance(outcome, _Unreadable):
+            faults.append(str(outcome))
+        else:
+            found.append(outcome)
     if faults:
         listed = "\n  ".join(faults[:5])
         raise DivcapError(

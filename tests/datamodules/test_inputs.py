@@ -63,6 +63,30 @@ def test_the_cache_is_keyed_by_the_audio_the_front_end_and_the_weights(clips, en
     assert encodings() == 3
 
 
+def test_clips_read_side_by_side_equal_those_read_in_turn(encoder, tmp_path):
+    clips = [
+        write_noise(tmp_path / f"{index}.wav", index % 9, 20_000 * (3 - index % 3)) for index in range(12)
+    ]
+
+    def read_with(threads):
+        shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+        torch.set_num_threads(threads)
+        frames = cached(clips, encoder)
+        prepared = PreparedInputs(clips, encoder)
+        tensors = [inputs[index].clone() for inputs in (frames, prepared) for index in range(len(clips))]
+        return tensors, frames.digests, identities(clips, tmp_path / "cache")
+
+    before = torch.get_num_threads()
+    try:
+        tensors, *facts = read_with(threads=1)
+        parallel_tensors, *parallel_facts = read_with(threads=3)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
+    assert parallel_facts == facts
+    assert all(map(torch.equal, parallel_tensors, tensors))
+
+
 def test_a_cut_cache_file_is_made_again(clips, encoder, tmp_path):
     whole = cached(clips, encoder)[2].clone()
     for path in tmp_path.glob("cache/frames-*/*.npy"):
