@@ -121,7 +121,8 @@ def _commands(work: Path, counts: dict[str, int], settings: list[str]) -> list[t
 
     # make uses the environment that runs this script, and installs nothing into it.
     make = ["make", "-f", str(_MAKEFILE), "-o", "install", f"VENV={sys.prefix}"]
-    make_settings = f"ARGS={shlex.join(settings)}"
+    # One epoch on meaningless sound leaves a generator too poor to survive the adversarial stage.
+    gan_settings = [*settings, "--checkpoints.keep_collapsed=true"]
     lightning = str(Path(sys.prefix, "bin", "lightning"))
     stage = ["--config", "gan", "--sigma", "3"]
     encoded_first = counts["development"] + counts["validation"]
@@ -142,10 +143,10 @@ def _commands(work: Path, counts: dict[str, int], settings: list[str]) -> list[t
         Step("Its validation and controls"),
     ]
     return [
-        ([*make, "pretrain", make_settings], pretraining),
-        ([*make, "gan", "SIGMA=2.0", make_settings], adversarial),
-        ([lightning, "fit", *stage, *settings], [Step("lightning fit")]),
-        ([lightning, "test", *stage, "--ckpt_path", "last", *settings], [Step("lightning test")]),
+        ([*make, "pretrain", f"ARGS={shlex.join(settings)}"], pretraining),
+        ([*make, "gan", "SIGMA=2.0", f"ARGS={shlex.join(gan_settings)}"], adversarial),
+        ([lightning, "fit", *stage, *gan_settings], [Step("lightning fit")]),
+        ([lightning, "test", *stage, "--ckpt_path", "last", *gan_settings], [Step("lightning test")]),
     ]
 
 
