@@ -31,13 +31,12 @@ COLUMNS = {
     "Gain over noise": "gain_over_noise",
 }
 RECIPES = {
-    "MLE, five beams": ("mle", "MLE"),
-    "MLE, decoded as the C-GAN": ("control", "MLE, decoded as the C-GAN"),
-    "C-GAN": ("cgan", "λ=1"),
-    "Trained modes": ("trained", "trained modes"),
-    "Selection": ("best", "best selection"),
+    "MLE, five beams": "mle",
+    "MLE, decoded as the C-GAN": "control",
+    "C-GAN": "cgan",
+    "Trained modes": "trained",
+    "Selection": "best",
 }
-"""Each row's file of captions, and its label in the `study.json` that has its other seeds."""
 PAPERS_ROWS = {
     "MLE": "mle",
     "λ=1": "lambda_1.0",
@@ -110,14 +109,15 @@ def assert_rows(table, expected, unchecked=()):
         assert checked == wanted, name
 
 
-def seeds_of(label):
-    (system,) = (system for system in study()["systems"] if system["label"] == label)
-    return system["seeds"]
+def seeds_of(name):
+    systems = {system["name"]: system for system in study()["systems"]}
+    return systems["cgan"]["control"] if name == "control" else systems[name]["seeds"]
 
 
-def means_of(label):
-    seeds = seeds_of(label)
-    return {key: fmean(seed[key] for seed in seeds) for key in seeds[0]} | {"seeds": len(seeds)}
+def means_of(name):
+    seeds = seeds_of(name)
+    keys = seeds[0].keys() & COLUMNS.values()
+    return {key: fmean(seed[key] for seed in seeds) for key in keys} | {"seeds": len(seeds)}
 
 
 def rows_of(folder, names, table):
@@ -131,12 +131,11 @@ def rows_of(folder, names, table):
     return rows
 
 
-@pytest.mark.parametrize("row", RECIPES)
-def test_the_first_seeds_stored_scores_are_those_of_its_captions(row, clotho):
-    name, label = RECIPES[row]
-    scores = scores_of(RESULTS / f"{name}.csv", clotho)
+@pytest.mark.parametrize(("name", "seed"), [*((name, 0) for name in RECIPES.values()), ("trained", 2)])
+def test_a_seeds_stored_scores_are_those_of_its_captions(name, seed, clotho):
+    scores = scores_of(RESULTS / (f"{name}-seed{seed}.csv" if seed else f"{name}.csv"), clotho)
     keys = ("cider_d", "cider_d_mean", "mbleu_4", "vocab_size", "duplicate_share")
-    assert [scores[key] for key in keys] == pytest.approx([seeds_of(label)[0][key] for key in keys])
+    assert [scores[key] for key in keys] == pytest.approx([seeds_of(name)[seed][key] for key in keys])
 
 
 def test_peoples_stored_scores_are_those_of_the_references(people):
@@ -148,8 +147,8 @@ def test_peoples_stored_scores_are_those_of_the_references(people):
 
 
 def test_the_recipes_have_their_means_and_their_first_seeds_scores(clotho, people):
-    means = {row: means_of(label) for row, (_, label) in RECIPES.items()} | {"People": study()["humans"]}
-    firsts = {row: scores_of(RESULTS / f"{name}.csv", clotho) for row, (name, _) in RECIPES.items()}
+    means = {row: means_of(name) for row, name in RECIPES.items()} | {"People": study()["humans"]}
+    firsts = {row: scores_of(RESULTS / f"{name}.csv", clotho) for row, name in RECIPES.items()}
     over_seeds, first_seed = tables_under("docs/results.md", "Which recipe to use")
     assert list(over_seeds) == list(first_seed) == [*RECIPES, "People"]
     assert_rows(over_seeds, means)
@@ -158,6 +157,15 @@ def test_the_recipes_have_their_means_and_their_first_seeds_scores(clotho, peopl
     (headline,) = tables_under("README.md", "Past the paper")
     assert list(headline) == [*RECIPES, "People"]
     assert_rows(headline, firsts | {"People": people})
+
+
+def test_each_seeds_gain_over_noise():
+    (table,) = tables_under("docs/results.md", "What adversarial training adds")
+    assert list(table) == ["C-GAN", "Trained modes"]
+    for row, cells in table.items():
+        gains = [seed["gain_over_noise"] for seed in seeds_of(RECIPES[row])]
+        assert cells["Gain for each seed"] == ", ".join(written("gain_over_noise", gain) for gain in gains)
+        assert float(cells["Mean"].replace("−", "-")) == pytest.approx(fmean(gains), abs=5e-4)
 
 
 @pytest.mark.parametrize(
