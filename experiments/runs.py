@@ -250,7 +250,8 @@ class Run:
         return [clip for clip in self.data().clips("test") if clip.file_name in self.predictions]
 
 
-def open_run(folder: Path) -> Run:
+def open_run(folder: str | Path) -> Run:
+    folder = Path(folder)
     if not (folder / "results.json").is_file():
         if (folder / "mle" / "results.json").is_file():
             raise DivcapError(

@@ -44,7 +44,7 @@ def test_a_run_without_the_other_sigmas_says_so_and_gains_only_them(finished, ti
     assert open_run(finished).gain_over_noise is None
     assert "more σ must be tested" in gain_notes({"old": [open_run(finished)]})[0]
     assert run(finished) == 0
-    assert f"{open_run(tiny_run).gain_over_noise:.4f}" in capsys.readouterr().out
+    assert f"{open_run(str(tiny_run)).gain_over_noise:.4f}" in capsys.readouterr().out
     after = snapshot(finished)
     assert {path: content for path, content in after.items() if "other_sigmas" not in path.parts} == before
 
