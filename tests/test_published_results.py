@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import product
 from statistics import fmean
 
 import pytest
@@ -178,6 +179,15 @@ def test_the_papers_rows_stand_beside_ours(clotho, page, heading, rows):
     assert sum(map(len, tables)) == rows
     for table in tables:
         assert_rows(table, ours | read_published())
+
+
+def test_the_sweep_over_sigma_and_lambda(real_data):
+    names = {"MLE, five beams": "mle"}
+    for sigma, weight in product((1.0, 2.0, 3.0), (0.0, 0.5, 1.0)):
+        names[f"σ={sigma:g}, λ={weight:g}"] = f"lambda{weight}-sigma{sigma}"
+    (table,) = tables_under("docs/results.md", "Choosing σ and λ")
+    assert list(table) == list(names)
+    assert_rows(table, rows_of("sweep", names, real_data / "clotho/clotho_captions_validation.csv"))
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
