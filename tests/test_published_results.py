@@ -39,7 +39,6 @@ RECIPES = {
     "Selection": "best",
 }
 PAPERS_ROWS = {
-    "MLE": "mle",
     "λ=1": "lambda_1.0",
     "λ=0.7": "lambda_0.7",
     "λ=0.5": "lambda_0.5",
@@ -48,6 +47,7 @@ PAPERS_ROWS = {
     "discriminator alone": "naturalness_only",
     "semantic evaluator alone": "semantic_only",
 }
+WHOLE_SCHEDULE_ROWS = ("λ=1", "λ=0")
 FEATURES_ROWS = {"MLE, five beams": "mle", "C-GAN": "cgan", "Trained modes": "modes", "Selection": "best"}
 
 
@@ -171,10 +171,13 @@ def test_each_seeds_gain_over_noise():
 
 @pytest.mark.parametrize(
     ("page", "heading", "rows"),
-    [("docs/results.md", "The paper's tables", 16), ("README.md", "The paper's method", 6)],
+    [("docs/results.md", "The paper's tables", 18), ("README.md", "The paper's method", 8)],
 )
 def test_the_papers_rows_stand_beside_ours(clotho, page, heading, rows):
-    ours = rows_of("default", {f"Ours: {row}": name for row, name in PAPERS_ROWS.items()}, clotho)
+    default_stage = {f"Ours: {row}, 4 epochs": name for row, name in PAPERS_ROWS.items()}
+    whole_schedule = {f"Ours: {row}, 30 epochs": PAPERS_ROWS[row] for row in WHOLE_SCHEDULE_ROWS}
+    ours = rows_of("default", default_stage | {"Ours: MLE": "mle"}, clotho)
+    ours |= rows_of("paper", whole_schedule, clotho)
     tables = tables_under(page, heading)
     assert sum(map(len, tables)) == rows
     for table in tables:
