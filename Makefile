@@ -111,8 +111,9 @@ metrics: install ## Install what the flaw judge, METEOR, SPICE and FENSE need
 bench: $(VENV)/.installed-dev ## Time divcap beside plain implementations and Google's interpreter
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# xdist would put the files with the fewest tests last, and some of those are the slowest.
 test: $(VENV)/.installed-dev ## Run the tests
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.installed-dev ## Check the style, the types and the layers
 	$(BIN)/ruff check .

@@ -1,11 +1,9 @@
 """`divcap caption`: caption sound files and folders."""
 
 import argparse
-import gc
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +12,7 @@ from divcap import __version__
 from divcap.cli.caption_formats import CATALOG, FORMATS, SUBTITLES, Entry, pieces
 from divcap.cli.captioning import CaptionJob, caption_tags, warn_if_empty
 from divcap.cli.coverage import CoveredRecordings
+from divcap.cli.garbage import without_garbage_collection
 from divcap.cli.progress import DRAFT, Progress, resumable, unfinished_folder
 from divcap.cli.recordings import RecordingFinder, Tally
 from divcap.errors import DivcapError, name_some
@@ -67,20 +66,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     form.add_argument("--json", dest="format", action="store_const", const="json", help="--format json")
     return parser
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Keep the garbage collector away from the objects that the block makes, which live until the exit.
-
-    It would otherwise go through all of torch's objects many times during the import, and again at the exit.
-    """
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -148,7 +133,7 @@ def _decoding_options(options: argparse.Namespace) -> dict[str, Any]:
 
 def _load_captioner(options: argparse.Namespace) -> "Captioner":
     """Also refuses options that are wrong for the model, before any file is blamed for them."""
-    with _without_garbage_collection():
+    with without_garbage_collection():
         from divcap.audio.reading import check_window
         from divcap.audio.tracks import check_track_number
         from divcap.captioner import Captioner

@@ -4,6 +4,7 @@ import argparse
 import shutil
 
 from callbacks.collapse_record import refuse_collapsed
+from divcap.cli.garbage import without_garbage_collection
 from divcap.messages import is_first_process, tell
 from experiments.commands.options import experiment_parser, parse_with_overrides
 
@@ -33,11 +34,12 @@ def main(arguments: list[str]) -> int:
     options, settings = parse_with_overrides(parser, arguments)
 
     # These imports take seconds, which `--help` should not.
-    from experiments.config.files import STAGES, as_yaml, resolved
-    from experiments.config.overrides import SHORTHANDS, parse_overrides
-    from experiments.report.summary import summarise_run
-    from experiments.running.pipeline import run_plan
-    from experiments.running.planning import make_plan
+    with without_garbage_collection():
+        from experiments.config.files import STAGES, as_yaml, resolved
+        from experiments.config.overrides import SHORTHANDS, parse_overrides
+        from experiments.report.summary import summarise_run
+        from experiments.running.pipeline import run_plan
+        from experiments.running.planning import make_plan
 
     named = {"data.root": options.data_root, "recipe": options.recipe}
     overrides = [(key, value) for key, value in named.items() if value] + parse_overrides(settings)

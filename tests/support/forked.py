@@ -1,6 +1,7 @@
 """`python -m divcap` in a process forked from one that has imported Lightning, which takes ten seconds."""
 
 import atexit
+import gc
 import multiprocessing
 import os
 import runpy
@@ -14,6 +15,7 @@ _SERVER.set_forkserver_preload(["lightning.pytorch.cli", "torchaudio"])
 
 
 def _run(arguments, environment, output):
+    gc.freeze()  # Collecting would copy every page of the imports.
     os.setpgid(0, 0)
     os.environ.clear()
     os.environ.update(environment)
