@@ -47,7 +47,6 @@ PAPERS_ROWS = {
     "discriminator alone": "naturalness_only",
     "semantic evaluator alone": "semantic_only",
 }
-WHOLE_SCHEDULE_ROWS = ("λ=1", "λ=0.7", "λ=0.5", "λ=0.3", "λ=0", "discriminator alone")
 FEATURES_ROWS = {"MLE, five beams": "mle", "C-GAN": "cgan", "Trained modes": "modes", "Selection": "best"}
 
 
@@ -171,11 +170,11 @@ def test_each_seeds_gain_over_noise():
 
 @pytest.mark.parametrize(
     ("page", "heading", "rows"),
-    [("docs/results.md", "The paper's tables", 22), ("README.md", "The paper's method", 8)],
+    [("docs/results.md", "The paper's tables", 23), ("README.md", "The paper's method", 8)],
 )
 def test_the_papers_rows_stand_beside_ours(clotho, page, heading, rows):
     default_stage = {f"Ours: {row}, 4 epochs": name for row, name in PAPERS_ROWS.items()}
-    whole_schedule = {f"Ours: {row}, 30 epochs": PAPERS_ROWS[row] for row in WHOLE_SCHEDULE_ROWS}
+    whole_schedule = {f"Ours: {row}, 30 epochs": name for row, name in PAPERS_ROWS.items()}
     ours = rows_of("default", default_stage | {"Ours: MLE": "mle"}, clotho)
     ours |= rows_of("paper", whole_schedule, clotho)
     tables = tables_under(page, heading)
